@@ -1,0 +1,61 @@
+cmake_minimum_required(VERSION 3.22)
+project(sherd VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# Assertions stay on in every build.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+
+set(SHERD_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=: address,undefined or thread")
+option(SHERD_TESTS "Build the unit tests" OFF)
+option(SHERD_LTO "Optimise across files" ON)
+option(SHERD_WERROR "Treat warnings as errors" OFF)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET liburing ck libxxhash luajit libcrypto)
+find_library(MIMALLOC mimalloc REQUIRED)
+
+add_compile_definitions(_GNU_SOURCE SHERD_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+                    -Wno-missing-field-initializers -ffp-contract=off)
+include_directories(${PROJECT_SOURCE_DIR})
+if(SHERD_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(SHERD_SANITIZE)
+  # The sanitizers must see every allocation, so these builds use their malloc.
+  add_compile_definitions(SHERD_SYSTEM_MALLOC)
+  add_compile_options(-O1 -fsanitize=${SHERD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${SHERD_SANITIZE})
+  set(MIMALLOC "")
+elseif(SHERD_LTO)
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+
+if(SHERD_SANITIZE STREQUAL "thread")
+  # Concurrency Kit synchronises in assembly, which TSan cannot follow; this file annotates it instead.
+  set_source_files_properties(shard/sync.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-DSHERD_TSAN")
+endif()
+
+file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS storage/*.c net/*.c shard/*.c server/*.c)
+list(REMOVE_ITEM CORE_SOURCES ${PROJECT_SOURCE_DIR}/server/main.c)
+add_library(core OBJECT ${CORE_SOURCES})
+target_link_libraries(core PUBLIC ${MIMALLOC} PkgConfig::DEPS Threads::Threads m)
+
+add_executable(sherd server/main.c)
+target_link_libraries(sherd PRIVATE core)
+install(TARGETS sherd)
+
+if(SHERD_TESTS)
+  pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+  file(GLOB UNIT_SOURCES CONFIGURE_DEPENDS tests/unit/*.c)
+  add_executable(unit-tests ${UNIT_SOURCES})
+  target_compile_options(unit-tests PRIVATE -Wno-missing-prototypes)
+  target_link_libraries(unit-tests PRIVATE core PkgConfig::CRITERION)
+endif()

@@ -1,0 +1,65 @@
+/* A socket with its unparsed input and unsent output. Only the thread of its loop may change it. */
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "net/output.h"
+
+struct connection {
+    int fd;
+    struct loop *loop;
+
+    /* While `input_pinned`, parsed arguments point into `input`, and what arrives goes to `later_input`. */
+    struct buffer input;
+    struct buffer later_input;
+    size_t parsed_bytes;
+    bool input_pinned;
+    bool input_ended; /* The peer will send no more. */
+    bool broken;      /* Nothing more can be sent or received. */
+    bool closing;
+
+    /* `sending` stays as it is until the kernel has taken all of it; meanwhile `output` collects more. */
+    struct output output;
+    struct output sending;
+    struct send_position {
+        size_t offset;
+        uint32_t splice;
+        size_t blob_offset;
+        size_t total;
+    } sent;
+    bool flush_queued;
+    bool send_pending; /* The backend will report when the socket has taken more. */
+    struct connection *next_to_flush;
+
+    /* The backend's own. */
+    bool receiving;
+    struct vectored_send *vectored;
+
+    uint64_t received_bytes;
+    uint64_t sent_bytes;
+};
+
+/* The bytes still to be parsed. */
+static inline size_t connection_unparsed(const struct connection *connection)
+{
+    return connection->input.len - connection->parsed_bytes + connection->later_input.len;
+}
+
+static inline size_t connection_unsent(const struct connection *connection)
+{
+    return output_size(&connection->output) + output_size(&connection->sending) - connection->sent.total;
+}
+
+/* Heap bytes held by its buffers. */
+size_t connection_bytes(const struct connection *connection);
+
+/* Drops the parsed input, once nothing points into it. An idle connection then holds no input buffer. */
+void connection_unpin(struct connection *connection);
+
+/* For backends. */
+void connection_received(struct connection *connection, struct slice bytes);
+/* Lists what to send next in at most `max` vectors, and returns how many: zero when all has been sent. */
+int connection_gather(struct connection *connection, struct iovec *vectors, int max);
+void connection_sent(struct connection *connection, size_t len);
+void connection_free_buffers(struct connection *connection);

@@ -1,0 +1,59 @@
+/* Bytes on their way to a socket. Large blobs are referenced in place rather than copied:
+ *
+ *     bytes    | $16384\r\n | \r\n:1\r\n |
+ *     splices               ^ blob
+ *
+ * A zeroed output is empty. One thread at a time may use it. */
+#pragma once
+
+#include "storage/base/blob.h"
+#include "storage/base/buffer.h"
+
+/* Below this size, copying a blob is cheaper than sharing it. */
+enum { OUTPUT_SPLICE_MIN = 4096 };
+
+struct splice {
+    size_t offset; /* The blob goes before this byte. */
+    struct blob *blob;
+};
+
+struct output {
+    struct buffer bytes;
+    struct splice *splices;
+    uint32_t splice_count;
+    uint32_t splice_capacity;
+    size_t spliced_bytes;
+};
+
+/* A position between two writes. */
+struct output_mark {
+    size_t offset;
+    uint32_t splice;
+};
+
+/* Takes its own reference if it does not copy. */
+void output_append_blob(struct output *output, struct blob *blob);
+
+/* Appends what was written to `from` between two marks. */
+void output_append_range(struct output *output, const struct output *from, struct output_mark start,
+                         struct output_mark end);
+
+/* Drops what was written after `mark`. */
+void output_rewind(struct output *output, struct output_mark mark);
+
+/* Copies spliced blobs in, so that `bytes` holds everything. */
+void output_flatten(struct output *output);
+
+/* Empties the output, keeping its memory unless that is large. */
+void output_clear(struct output *output);
+void output_free(struct output *output);
+
+static inline struct output_mark output_mark(const struct output *output)
+{
+    return (struct output_mark){output->bytes.len, output->splice_count};
+}
+
+static inline size_t output_size(const struct output *output)
+{
+    return output->bytes.len + output->spliced_bytes;
+}

@@ -1,0 +1,42 @@
+/* Parses requests: RESP arrays of bulk strings, and inline commands. It never waits and allocates nothing
+ * for a length that is merely declared. */
+#pragma once
+
+#include "storage/base/slice.h"
+
+/* How much of an incomplete request has been checked, so that a large one is not read again and again.
+ * Zero at the start of a connection. */
+struct request_progress {
+    size_t checked_bytes;
+    uint32_t arguments_left;
+};
+
+struct request_limits {
+    size_t bulk_bytes;
+    bool unauthenticated; /* Then only a few short arguments are accepted. */
+};
+
+struct arguments {
+    struct slice *items;
+    size_t count;
+    size_t capacity;
+};
+
+enum request_status { REQUEST_COMPLETE, REQUEST_INCOMPLETE, REQUEST_INVALID };
+
+enum { REQUEST_ERROR_MAX = 64 };
+
+struct request {
+    size_t size;                   /* If complete: the bytes that it took. */
+    char error[REQUEST_ERROR_MAX]; /* If invalid: what follows "Protocol error: ". */
+};
+
+/* Parses the request at the start of `input`. If it is complete, appends its arguments, which may be none.
+ * They point into `input`, where an inline command is unquoted in place. */
+enum request_status request_parse(char *input, size_t len, const struct request_limits *limits,
+                                  struct request_progress *progress, struct arguments *arguments,
+                                  struct request *request);
+
+/* Appends the words of a line, unquoting them in place as Redis does for inline commands and config files.
+ * Returns false, with some words appended, if a quote is unbalanced. */
+bool request_split_line(char *line, size_t len, struct arguments *arguments);

@@ -1,0 +1,73 @@
+/* A connected client. Its home thread owns it. Another thread may use it only to run one of its
+ * CMD_USES_CLIENT commands, or while the server is frozen. */
+#pragma once
+
+#include "net/connection.h"
+#include "net/request.h"
+#include "server/command.h"
+#include "server/config.h"
+#include "shard/shards.h"
+
+enum reply_mode { REPLIES_ON, REPLIES_OFF, REPLIES_SKIP_NEXT, REPLIES_SKIP_THIS };
+
+struct client {
+    struct connection connection;
+    struct request_progress progress;
+    struct home *home;
+    uint64_t id; /* Never changes, so any thread may read it. */
+
+    /* What commands set. */
+    int db;
+    uint8_t protocol;
+    uint8_t reply_mode;
+    bool authenticated;
+    bool no_touch;
+    bool no_evict;
+    bool close_after_reply; /* Nothing more is parsed, and it is closed once its replies have been sent. */
+    char *name;             /* These three are NULL until set. */
+    char *library_name;
+    char *library_version;
+
+    /* Each is NULL unless the client is using that feature. */
+    struct transaction *transaction;
+    struct watcher *watcher;
+    struct waiter *waiter;
+    struct subscriber *subscriber;
+    struct tracker *tracker;
+
+    /* For CLIENT LIST and the limits. */
+    const struct command *last_command;
+    uint64_t command_count;
+    int64_t created_ms; /* These three are on the steady clock. */
+    int64_t last_active_ms;
+    int64_t over_soft_limit_since_ms;
+
+    /* Its home thread's bookkeeping. */
+    bool in_batch;   /* Some of its commands are in the order. */
+    bool is_ready;   /* It is queued to be parsed. */
+    bool killed;     /* To be closed without sending more. */
+    bool must_close; /* Killed by a frozen command; its home thread has yet to notice. */
+    struct client *next_ready;
+    struct client *previous;
+    struct client *next;
+};
+
+/* Visits every client, in order of id, until `visit` returns false. Only while frozen. */
+void clients_visit(bool (*visit)(void *context, struct client *client), void *context);
+struct client *client_with_id(uint64_t id);
+
+/* Connections open now. Any thread may ask. */
+size_t clients_connected(void);
+
+/* Closes another client without sending what it is still owed. Only while frozen. */
+void client_kill(struct client *client);
+
+enum client_class client_class(const struct client *client);
+
+/* Whether the client must authenticate before other commands. */
+bool client_needs_auth(const struct client *client);
+
+/* For CLIENT LIST: commands queued by MULTI (-1 outside one), their bytes, and keys watched. */
+int64_t client_queued_commands(const struct client *client);
+size_t client_queued_bytes(const struct client *client);
+size_t client_watched_keys(const struct client *client);

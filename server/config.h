@@ -1,0 +1,56 @@
+/* The settings in force. They change only while the server is frozen (see CMD_FREEZE), so handlers and
+ * network code read them without a lock. settings.c declares their names, defaults and bounds. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum io_backend_choice { IO_BACKEND_AUTO, IO_BACKEND_IO_URING, IO_BACKEND_EPOLL };
+
+enum client_class { CLIENT_CLASS_NORMAL, CLIENT_CLASS_REPLICA, CLIENT_CLASS_PUBSUB, CLIENT_CLASS_COUNT };
+
+/* Zero means no limit. */
+struct output_limit {
+    int64_t hard_bytes;
+    int64_t soft_bytes;
+    int64_t soft_seconds;
+};
+
+/* Numbers and choices are int64_t, switches are bool, and texts are never NULL. */
+struct config {
+    /* Fixed at start. */
+    int64_t shards; /* Never zero once the configuration is loaded. */
+    int64_t io_backend;
+    int64_t databases;
+    int64_t port;
+    char *bind; /* Addresses separated by spaces. */
+    char *unixsocket;
+    int64_t unixsocketperm;
+    int64_t tcp_backlog;
+
+    /* Connections. */
+    bool protected_mode;
+    char *requirepass;
+    int64_t maxclients;
+    int64_t timeout;
+    int64_t tcp_keepalive;
+    int64_t proto_max_bulk_len;
+    int64_t client_query_buffer_limit;
+    struct output_limit client_output_buffer_limit[CLIENT_CLASS_COUNT];
+    int64_t busy_poll_us;
+
+    /* Commands. */
+    int64_t maxmemory;
+    int64_t busy_reply_threshold;
+    int64_t notify_keyspace_events;
+    int64_t tracking_table_max_keys;
+};
+
+extern struct config config;
+
+/* Applies the defaults, then the file and flags on the command line. Prints and exits for --help and
+ * --version, and on any error. */
+void config_load(int argc, char **argv);
+
+/* Applies only the defaults, for tests. */
+void config_load_defaults(void);

@@ -1,0 +1,48 @@
+/* Counters for INFO. Each thread adds to its own; they are summed or reset only while the server is frozen.
+ */
+#pragma once
+
+#include "storage/base/slice.h"
+
+struct command_stats {
+    uint64_t calls;
+    uint64_t nanoseconds;
+    uint64_t rejected;
+    uint64_t failed;
+};
+
+/* Every field is a uint64_t, so that they can be summed as an array. */
+struct counters {
+    uint64_t connections_received;
+    uint64_t connections_rejected;
+    uint64_t net_input_bytes;
+    uint64_t net_output_bytes;
+    uint64_t query_limit_disconnections;
+    uint64_t output_limit_disconnections;
+    uint64_t keyspace_hits;
+    uint64_t keyspace_misses;
+    uint64_t changes;
+    uint64_t expired_keys;
+    uint64_t expired_keys_active;
+    uint64_t expired_subkeys;
+    uint64_t evicted_keys;
+    uint64_t error_replies;
+    uint64_t batches;
+    uint64_t cross_shard_commands;
+};
+
+/* This thread's. */
+extern _Thread_local struct counters counters;
+extern _Thread_local struct command_stats *command_stats; /* By command id. */
+
+/* Each thread that runs commands calls these, at its start and end. */
+void stats_thread_start(void);
+void stats_thread_end(void);
+
+/* Counts an error reply under its code. `text` starts after the '-', and may run past the error's end. */
+void stats_count_error(struct slice text);
+
+struct counters stats_total(void);
+struct command_stats stats_of_command(size_t id);
+void stats_visit_errors(void (*visit)(void *context, struct slice code, uint64_t count), void *context);
+void stats_reset(void);

@@ -1,0 +1,14 @@
+/* The server's log, in Redis's line format. Any thread may write to it.
+ * Control characters in a message are escaped, so users' text cannot forge a line. */
+#pragma once
+
+#include <stdbool.h>
+
+enum log_level { LOG_DEBUG, LOG_VERBOSE, LOG_NOTICE, LOG_WARNING, LOG_NOTHING };
+
+void log_set_level(enum log_level level);
+
+/* Appends to `path` from now on; an empty path means standard output. On failure errno says why. */
+bool log_set_file(const char *path);
+
+void log_write(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,0 +1,16 @@
+/* Floating-point numbers as text, byte for byte as Redis reads and writes them. */
+#pragma once
+
+#include "storage/base/slice.h"
+
+enum { DOUBLE_TEXT_MAX = 32, LONG_DOUBLE_TEXT_MAX = 5 * 1024 };
+
+/* Both refuse NaN, spaces, trailing bytes, and values that overflow or underflow. */
+bool double_parse(struct slice text, double *value);
+bool long_double_parse(struct slice text, long double *value);
+
+/* A score's text, which reads back as the same double. Returns the length; writes no terminator. */
+size_t double_format(char to[DOUBLE_TEXT_MAX], double value);
+
+/* INCRBYFLOAT's text: 17 decimals with trailing zeros removed, and no exponent. */
+size_t long_double_format(char to[LONG_DOUBLE_TEXT_MAX], long double value);

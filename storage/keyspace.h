@@ -1,0 +1,50 @@
+/* One shard's share of one database. It stores deadlines but does not enforce them: the caller decides what
+ * has expired. One thread at a time may use a keyspace. `hash` is always keyed_hash(key). */
+#pragma once
+
+#include "storage/entry.h"
+#include "storage/table.h"
+
+struct keyspace {
+    struct table table;
+    size_t expiring;        /* Keys with a deadline. */
+    __int128 deadline_sum;  /* Of those, for INFO's average. */
+    uint32_t earliest_note; /* No page's note is earlier. */
+    uint32_t sweep_note;    /* The same for the pages that the current sweep has passed. */
+    uint32_t sweep_page;
+};
+
+struct keyspace *keyspace_new(void);
+
+/* Frees the keyspace and its values: in slices, through reclaim(), or at once. */
+void keyspace_free_later(struct keyspace *keyspace);
+void keyspace_free(struct keyspace *keyspace);
+
+bool keyspace_find(struct keyspace *keyspace, struct slice key, uint64_t hash, struct entry *entry);
+
+/* Adds an absent key, in form 0, with `size` unset bytes of payload. */
+void keyspace_add(struct keyspace *keyspace, struct slice key, uint64_t hash, enum value_type type,
+                  size_t size, int64_t deadline_ms, struct entry *entry);
+
+/* Frees the value too. */
+void keyspace_remove(struct entry *entry);
+
+/* Removes the key, and turns the handle into a detached entry with its value, deadline and access bits. */
+void keyspace_detach(struct entry *entry);
+
+/* The reverse, under an absent key: the handle then refers to the stored entry. */
+void keyspace_attach(struct keyspace *keyspace, struct slice key, uint64_t hash, struct entry *detached);
+
+/* Makes a handle on a record that came from table_next(), table_scan() or table_random(). */
+void keyspace_entry_at(struct keyspace *keyspace, struct record record, struct entry *entry);
+
+/* Background expiry needs no index, because each page of records notes its earliest deadline. This visits
+ * the entries that have a deadline before `now_ms`, their own or one inside the value, and `due` may change
+ * or remove them. Each record read costs a unit of *budget. Returns false if the budget ran out first. */
+bool keyspace_sweep(struct keyspace *keyspace, int64_t now_ms, size_t *budget,
+                    void (*due)(void *context, struct entry *entry), void *context);
+
+static inline size_t keyspace_count(const struct keyspace *keyspace)
+{
+    return table_count(&keyspace->table);
+}

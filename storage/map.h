@@ -1,0 +1,33 @@
+/* Names to pointers, for the server's own registries. The map copies the names and does not own the
+ * pointers. A zeroed map is empty, and an empty map holds no memory. One thread at a time may change it. */
+#pragma once
+
+#include "storage/table.h"
+
+struct map {
+    struct table table;
+};
+
+struct map_item {
+    struct slice name; /* Valid until the name is removed. */
+    void *value;
+    record_id id;
+};
+
+void *map_get(const struct map *map, struct slice name);
+
+/* Adds the name or replaces its value, which must not be NULL. Returns the map's own copy of the name. */
+struct slice map_put(struct map *map, struct slice name, void *value);
+
+/* Returns the removed value, or NULL. */
+void *map_remove(struct map *map, struct slice name);
+
+void map_clear(struct map *map);
+
+/* for (struct map_item item = {0}; map_next(map, &item);) visits every item. It may remove any of them. */
+bool map_next(const struct map *map, struct map_item *item);
+
+static inline size_t map_count(const struct map *map)
+{
+    return table_count(&map->table);
+}

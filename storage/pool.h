@@ -1,0 +1,97 @@
+/* Packs a table's records tightly and names each by a 32-bit id.
+ *
+ * A general allocator rounds small sizes up to 16 bytes, and a pointer takes 8 more. Here a page holds
+ * slots of one exact size, so a record costs no header, no length and no rounding:
+ *
+ *     id = page number << 8 | slot number
+ *
+ *     up to POOL_EXACT_MAX bytes   the slot is the record
+ *     up to POOL_SLOT_MAX bytes    the slot is a multiple of 8, and its last byte counts the padding
+ *     larger                       the slot holds the address and size of a heap block
+ *
+ * A record never moves unless it is resized. Records are not aligned. A zeroed pool is empty.
+ * One thread at a time may use a pool. */
+#pragma once
+
+#include "storage/base/check.h"
+#include "storage/base/slice.h"
+
+enum {
+    POOL_SLOT_BITS = 8,
+    POOL_PAGE_SLOTS = 1 << POOL_SLOT_BITS,
+    POOL_EXACT_MAX = 256,
+    POOL_SLOT_MAX = 2048
+};
+
+/* Zero means no record. */
+typedef uint32_t record_id;
+
+struct record {
+    char *data;
+    uint32_t size;
+    record_id id;
+};
+
+struct pool_page {
+    char *slots; /* NULL when the page number is unused. */
+    uint16_t slot_size;
+    bool exact;
+    /* For the pool's owner: the keyspace keeps the page's earliest deadline here. Starts as UINT32_MAX. */
+    uint32_t note;
+};
+
+struct pool {
+    struct pool_page *pages; /* Page 0 is never used. */
+    struct pool_class *classes;
+    size_t bytes; /* Of pages and heap blocks. */
+    uint32_t count;
+    uint32_t page_count;
+    uint32_t page_capacity;
+    uint32_t unused_page; /* Head of the list of unused page numbers, linked through `note`. */
+    uint16_t class_count;
+};
+
+/* The bytes of a new record are unset. */
+struct record pool_alloc(struct pool *pool, size_t size);
+void pool_free(struct pool *pool, record_id id);
+
+/* Keeps the bytes that fit. The id may change. */
+struct record pool_resize(struct pool *pool, struct record record, size_t size);
+
+/* The live record with the lowest id above `after`, or one with id 0. */
+struct record pool_next(const struct pool *pool, record_id after);
+
+/* Frees pages until *budget runs out. Returns true when the pool is empty and zeroed. */
+bool pool_release(struct pool *pool, size_t *budget);
+
+size_t pool_bytes(const struct pool *pool);
+
+struct record pool_get_inexact(const struct pool *pool, record_id id);
+
+static inline struct pool_page *pool_page_of(const struct pool *pool, record_id id)
+{
+    return &pool->pages[id >> POOL_SLOT_BITS];
+}
+
+static inline char *pool_slot(const struct pool *pool, record_id id)
+{
+    const struct pool_page *page = pool_page_of(pool, id);
+    return page->slots + (size_t)(id % POOL_PAGE_SLOTS) * page->slot_size;
+}
+
+static inline struct record pool_get(const struct pool *pool, record_id id)
+{
+    const struct pool_page *page = pool_page_of(pool, id);
+    if (unlikely(!page->exact))
+        return pool_get_inexact(pool, id);
+    return (struct record){pool_slot(pool, id), page->slot_size, id};
+}
+
+static inline void pool_prefetch(const struct pool *pool, record_id id)
+{
+    const char *slot = pool_slot(pool, id);
+    size_t size = pool_page_of(pool, id)->slot_size;
+    __builtin_prefetch(slot);
+    __builtin_prefetch(slot + (size > 128 ? 64 : size / 2));
+    __builtin_prefetch(slot + size - 1);
+}

@@ -1,0 +1,3 @@
+#include "storage/types/limits.h"
+
+struct type_limits type_limits;
