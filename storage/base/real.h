@@ -9,6 +9,10 @@ enum { DOUBLE_TEXT_MAX = 32, LONG_DOUBLE_TEXT_MAX = 5 * 1024 };
 bool double_parse(struct slice text, double *value);
 bool long_double_parse(struct slice text, long double *value);
 
+/* For the ends of score ranges, where Redis also takes leading spaces, the empty text (as 0), values that
+ * overflow or underflow, and anything after a zero byte. */
+bool double_parse_lenient(struct slice text, double *value);
+
 /* A score's text, which reads back as the same double. Returns the length; writes no terminator. */
 size_t double_format(char to[DOUBLE_TEXT_MAX], double value);
 
