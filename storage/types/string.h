@@ -1,0 +1,52 @@
+/* Strings, which also hold counters, bitmaps and HyperLogLogs. A short string is its entry's payload, and an
+ * integer is just its decimal text. A long one is a boxed blob, which replies and copies share until one
+ * side changes it. */
+#pragma once
+
+#include "storage/base/blob.h"
+#include "storage/entry.h"
+
+/* Leaves room for a key and a deadline in the pool's largest slot. */
+enum { STRING_INLINE_MAX = POOL_SLOT_MAX - 128 };
+
+/* The form changes nothing but OBJECT ENCODING, whose answer in Redis depends on how a value was written. */
+enum string_form {
+    STRING_WHOLE,  /* Written at once: "int", "embstr" or "raw", by its bytes. */
+    STRING_FLOAT,  /* A sum of floats: never "int". */
+    STRING_EDITED, /* Changed in place: always "raw". */
+};
+
+/* Valid until the entry changes. */
+static inline struct slice string_bytes(const struct entry *entry)
+{
+    if (unlikely(entry_is_boxed(entry)))
+        return blob_slice(entry_box(entry));
+    return (struct slice){entry->payload, entry->size};
+}
+
+/* The payload size to ask of call_replace() or entry_reset() before string_fill(). */
+static inline size_t string_payload_size(size_t len)
+{
+    return len <= STRING_INLINE_MAX ? len : sizeof(struct blob *);
+}
+
+static inline void string_fill(struct entry *fresh, struct slice bytes)
+{
+    if (likely(bytes.len <= STRING_INLINE_MAX))
+        slice_copy(fresh->payload, bytes);
+    else
+        entry_set_box(fresh, blob_from(bytes));
+}
+
+/* Replaces the value and keeps the deadline. `bytes` must not be the value's own. */
+void string_assign(struct entry *entry, struct slice bytes, enum string_form form);
+
+/* These return the bytes for changing in place. */
+
+/* Makes the string exactly `len` bytes long. New bytes are unset. */
+char *string_resize(struct entry *entry, size_t len);
+/* Pads the string with zeros to at least `len` bytes. Repeated growth takes linear time. */
+char *string_extend(struct entry *entry, size_t len);
+
+/* The form that the value should have under another key: a "raw" string stays so under a shorter one. */
+enum string_form string_form_when_moved(const struct entry *entry);
