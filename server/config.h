@@ -1,5 +1,5 @@
 /* The settings in force. They change only while the server is frozen (see CMD_FREEZE), so handlers and
- * network code read them without a lock. settings.c declares their names, defaults and bounds. */
+ * network code read them without a lock. config/settings.c declares their names, defaults and bounds. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,6 +8,9 @@
 enum io_backend_choice { IO_BACKEND_AUTO, IO_BACKEND_IO_URING, IO_BACKEND_EPOLL };
 
 enum client_class { CLIENT_CLASS_NORMAL, CLIENT_CLASS_REPLICA, CLIENT_CLASS_PUBSUB, CLIENT_CLASS_COUNT };
+
+/* Who may use a dangerous feature. */
+enum protected_access { ACCESS_NO, ACCESS_YES, ACCESS_LOCAL };
 
 /* Zero means no limit. */
 struct output_limit {
@@ -27,6 +30,12 @@ struct config {
     char *unixsocket;
     int64_t unixsocketperm;
     int64_t tcp_backlog;
+    bool daemonize;
+    char *pidfile;
+    char *logfile;
+    char *file; /* The absolute path of the config file; empty if there is none. */
+    int64_t enable_debug_command;
+    int64_t enable_protected_configs;
 
     /* Connections. */
     bool protected_mode;
@@ -44,6 +53,10 @@ struct config {
     int64_t busy_reply_threshold;
     int64_t notify_keyspace_events;
     int64_t tracking_table_max_keys;
+
+    /* Diagnostics. */
+    int64_t loglevel;
+    bool crash_log_enabled;
 };
 
 extern struct config config;

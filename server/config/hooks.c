@@ -1,0 +1,99 @@
+#include "server/config/hooks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "net/request.h"
+#include "server/config.h"
+#include "server/config/machine.h"
+#include "server/config/setting.h"
+#include "shard/shards.h"
+#include "storage/base/alloc.h"
+#include "storage/base/log.h"
+#include "storage/base/number.h"
+
+/* As in Redis, this takes effect at once, so a later `include` is relative to it. */
+const char *hook_parse_dir(struct slice text)
+{
+    char *path = mem_strndup(text.data, text.len);
+    const char *error = chdir(path) == 0 ? NULL : strerror(errno);
+    mem_free(path);
+    return error;
+}
+
+void hook_format_dir(struct buffer *text)
+{
+    char path[PATH_MAX];
+    if (getcwd(path, sizeof path))
+        buffer_append(text, slice_of(path));
+}
+
+static const char *const class_names[CLIENT_CLASS_COUNT] = {"normal", "slave", "pubsub"};
+
+/* words: class, hard limit, soft limit, seconds. */
+static const char *parse_output_limit(const struct slice words[4], struct output_limit *limits)
+{
+    struct slice name = slice_is(words[0], "replica") ? SLICE("slave") : words[0];
+    for (size_t class = 0; class < CLIENT_CLASS_COUNT; class ++) {
+        if (!slice_is(name, class_names[class]))
+            continue;
+        struct output_limit *limit = &limits[class];
+        bool valid = bytes_parse(words[1], &limit->hard_bytes) && bytes_parse(words[2], &limit->soft_bytes) &&
+                     int_parse(words[3], &limit->soft_seconds) && limit->soft_seconds >= 0 &&
+                     limit->soft_seconds <= INT32_MAX;
+        return valid ? NULL : "Error in hard, soft or soft_seconds setting in buffer limit configuration.";
+    }
+    return "Invalid client class specified in buffer limit configuration.";
+}
+
+/* Classes that the text does not name keep their limits. */
+const char *hook_parse_output_limits(struct slice text)
+{
+    struct output_limit limits[CLIENT_CLASS_COUNT];
+    memcpy(limits, config.client_output_buffer_limit, sizeof limits);
+
+    char *copy = mem_strndup(text.data, text.len);
+    struct arguments words = {0};
+    const char *error = NULL;
+    if (!request_split_line(copy, text.len, &words) || words.count == 0 || words.count % 4 != 0)
+        error = "Wrong number of arguments in buffer limit configuration.";
+    for (size_t i = 0; !error && i < words.count; i += 4)
+        error = parse_output_limit(words.items + i, limits);
+    mem_free(words.items);
+    mem_free(copy);
+
+    if (!error)
+        memcpy(config.client_output_buffer_limit, limits, sizeof limits);
+    return error;
+}
+
+void hook_format_output_limits(struct buffer *text)
+{
+    for (size_t class = 0; class < CLIENT_CLASS_COUNT; class ++) {
+        const struct output_limit *limit = &config.client_output_buffer_limit[class];
+        buffer_printf(text, "%s%s %" PRId64 " %" PRId64 " %" PRId64, class ? " " : "", class_names[class],
+                      limit->hard_bytes, limit->soft_bytes, limit->soft_seconds);
+    }
+}
+
+const char *hook_apply_shards(void)
+{
+    if (config.shards == 0) {
+        unsigned cores = machine_cores();
+        config.shards = cores < SHARDS_MAX ? cores : SHARDS_MAX;
+    }
+    return NULL;
+}
+
+const char *hook_apply_loglevel(void)
+{
+    log_set_level((enum log_level)config.loglevel);
+    return NULL;
+}
+
+const char *hook_apply_logfile(void)
+{
+    return log_set_file(config.logfile) ? NULL : strerror(errno);
+}

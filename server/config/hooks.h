@@ -1,0 +1,14 @@
+/* The `parse`, `format` and `apply` functions of the settings that belong to no other module. */
+#pragma once
+
+#include "storage/base/buffer.h"
+
+const char *hook_parse_dir(struct slice text);
+void hook_format_dir(struct buffer *text);
+
+const char *hook_parse_output_limits(struct slice text);
+void hook_format_output_limits(struct buffer *text);
+
+const char *hook_apply_shards(void);
+const char *hook_apply_loglevel(void);
+const char *hook_apply_logfile(void);

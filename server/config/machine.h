@@ -1,0 +1,22 @@
+/* What this process may use of the machine. In a container that is less than the machine has. */
+#pragma once
+
+#include <stdint.h>
+
+/* Zero means no limit. */
+struct cgroup_limits {
+    unsigned cores; /* The CPU quota, rounded up. */
+    uint64_t memory_bytes;
+};
+
+/* The tightest limits of a cgroup and its ancestors, under cgroup v1 or v2. `membership` is a file like
+ * /proc/self/cgroup, and `mount` a folder like /sys/fs/cgroup. */
+struct cgroup_limits cgroup_limits_read(const char *membership, const char *mount);
+
+/* By the affinity mask and the CPU quota; at least one. */
+unsigned machine_cores(void);
+
+/* The cgroup's memory limit, or zero if it has none below the machine's memory. */
+uint64_t machine_memory_limit(void);
+
+uint64_t machine_memory(void);

@@ -1,0 +1,292 @@
+/* Every setting. A row starts with the name, the default as it would be written, and the kind. */
+#include "server/config.h"
+#include "server/config/hooks.h"
+#include "server/config/setting.h"
+#include "shard/shards.h"
+#include "storage/types/limits.h"
+
+// clang-format off
+#define TEXT(variable) .kind = SETTING_TEXT, .value = (variable)
+#define SWITCH(variable) .kind = SETTING_SWITCH, .value = (variable)
+#define NUMBER(variable, low, high) .kind = SETTING_NUMBER, .value = (variable), .min = (low), .max = (high)
+#define BYTES(variable, low, high) .kind = SETTING_BYTES, .value = (variable), .min = (low), .max = (high)
+#define CHOICE(variable, list) .kind = SETTING_CHOICE, .value = (variable), .choices = (list)
+#define CUSTOM(parser, formatter) .kind = SETTING_CUSTOM, .parse = (parser), .format = (formatter)
+
+/* For settings that nothing reads. */
+#define ANY_TEXT TEXT(NULL)
+#define ANY_WORDS TEXT(NULL), .flags = SETTING_WORDS
+#define ANY_SWITCH SWITCH(NULL)
+#define ANY_NUMBER NUMBER(NULL, 0, INT32_MAX)
+#define ANY_BYTES BYTES(NULL, 0, INT64_MAX)
+#define FAMILY .kind = SETTING_FAMILY, .flags = SETTING_WORDS | SETTING_SENSITIVE
+
+#define NO_SNAPSHOTS "sherd writes no snapshots."
+#define NO_AOF "sherd keeps no append-only file."
+#define NO_EVICTION "sherd does not evict keys."
+#define NO_REPLICATION "sherd does not replicate."
+#define NO_TLS "sherd has no TLS."
+#define NO_CLUSTER "sherd has no cluster mode."
+#define NO_SYSLOG "sherd logs to standard output or to logfile."
+#define NO_PINNING "Threads are not pinned; use taskset or a cpuset."
+#define NO_TITLE "The process keeps its command line."
+#define NO_TUNING "Background work paces itself."
+#define NO_FREEING "sherd decides by itself when to free in the background."
+#define ONE_LOG_FORMAT "The log has one format, Redis's."
+
+#define MB ((int64_t)1 << 20)
+
+const struct setting settings[] = {
+    /* Threads. */
+    {"shards", "0", NUMBER(&config.shards, 0, SHARDS_MAX), .flags = SETTING_FIXED, .apply = hook_apply_shards,
+     .help = "Threads, and parts of the keyspace. 0 means the cores that the affinity mask and CPU quota allow."},
+    {"io-backend", "auto", CHOICE(&config.io_backend, "auto, io_uring, epoll"), .flags = SETTING_FIXED,
+     .help = "How sockets are served. auto uses io_uring where the kernel permits it."},
+    {"busy-poll-us", "50", NUMBER(&config.busy_poll_us, 0, 1000000),
+     .help = "Microseconds that a thread keeps looking for work before it sleeps."},
+
+    /* The network. */
+    {"port", "6379", NUMBER(&config.port, 0, 65535), .flags = SETTING_FIXED,
+     .help = "The TCP port. 0 turns TCP off."},
+    {"bind", "* -::*", TEXT(&config.bind), .flags = SETTING_FIXED | SETTING_WORDS,
+     .help = "Addresses to listen on. One that starts with - is skipped if it is unavailable."},
+    {"unixsocket", "", TEXT(&config.unixsocket), .flags = SETTING_FIXED,
+     .help = "The path of a Unix socket to listen on."},
+    {"unixsocketperm", "0", .kind = SETTING_OCTAL, .value = &config.unixsocketperm, .max = 0777,
+     .flags = SETTING_FIXED, .help = "The Unix socket's mode. 0 leaves it to the umask."},
+    {"tcp-backlog", "511", NUMBER(&config.tcp_backlog, 0, INT32_MAX), .flags = SETTING_FIXED,
+     .help = "Connections that may wait to be accepted."},
+    {"tcp-keepalive", "300", NUMBER(&config.tcp_keepalive, 0, INT32_MAX),
+     .help = "Seconds of silence before a peer is probed. 0 turns probes off."},
+    {"timeout", "0", NUMBER(&config.timeout, 0, INT32_MAX),
+     .help = "Seconds after which an idle client is closed. 0 means never."},
+    {"maxclients", "10000", NUMBER(&config.maxclients, 1, UINT32_MAX),
+     .help = "Clients that may be connected at once."},
+    {"proto-max-bulk-len", "512mb", BYTES(&config.proto_max_bulk_len, MB, 2000 * MB),
+     .help = "The longest argument or string value, from 1mb to 2000mb."},
+    {"client-query-buffer-limit", "1gb", BYTES(&config.client_query_buffer_limit, MB, INT64_MAX),
+     .help = "Unprocessed input at which a client is closed."},
+    {"client-output-buffer-limit", "normal 0 0 0 slave 268435456 67108864 60 pubsub 33554432 8388608 60",
+     CUSTOM(hook_parse_output_limits, hook_format_output_limits), .flags = SETTING_WORDS,
+     .help = "Unsent output at which a client is closed: class, hard limit, soft limit and its seconds."},
+
+    /* Access. */
+    {"protected-mode", "yes", SWITCH(&config.protected_mode),
+     .help = "Serve only local clients while the default user has no password."},
+    {"requirepass", "", TEXT(&config.requirepass), .flags = SETTING_SENSITIVE,
+     .help = "The default user's password."},
+    {"enable-debug-command", "no", CHOICE(&config.enable_debug_command, "no, yes, local"),
+     .flags = SETTING_FIXED, .help = "Which connections may use DEBUG."},
+    {"enable-protected-configs", "no", CHOICE(&config.enable_protected_configs, "no, yes, local"),
+     .flags = SETTING_FIXED, .help = "Which connections may change protected settings, such as dir."},
+    {"aclfile", "", ANY_TEXT, .flags = SETTING_FIXED, .refused = "sherd has only the default user."},
+    {"acl-pubsub-default", "resetchannels", CHOICE(NULL, "allchannels, resetchannels"),
+     .ignored = "sherd has only the default user."},
+    {"acllog-max-len", "128", ANY_NUMBER, .ignored = "sherd has only the default user."},
+
+    /* The process. */
+    {"dir", ".", CUSTOM(hook_parse_dir, hook_format_dir), .flags = SETTING_PROTECTED,
+     .help = "The working directory."},
+    {"daemonize", "no", SWITCH(&config.daemonize), .flags = SETTING_FIXED,
+     .help = "Detach from the terminal and run in the background."},
+    {"pidfile", "", TEXT(&config.pidfile), .flags = SETTING_FIXED,
+     .help = "A file that holds the process id while the server runs."},
+    {"logfile", "", TEXT(&config.logfile), .flags = SETTING_FIXED, .apply = hook_apply_logfile,
+     .help = "The file to log to. Empty means standard output."},
+    {"loglevel", "notice", CHOICE(&config.loglevel, "debug, verbose, notice, warning, nothing"),
+     .apply = hook_apply_loglevel, .help = "The least important messages that are logged."},
+    {"crash-log-enabled", "yes", SWITCH(&config.crash_log_enabled), .help = "Log a backtrace on a crash."},
+
+    /* Commands. */
+    {"databases", "16", NUMBER(&config.databases, 1, 16384), .flags = SETTING_FIXED,
+     .help = "How many numbered databases there are."},
+    {"maxmemory", "0", BYTES(&config.maxmemory, 0, INT64_MAX),
+     .help = "Memory above which commands that need more are refused. 0 means no limit."},
+    {"busy-reply-threshold", "5000", NUMBER(&config.busy_reply_threshold, 0, INT64_MAX),
+     .aliases = "lua-time-limit", .help = "Milliseconds that a script runs before other clients get BUSY."},
+    {"notify-keyspace-events", "", ANY_TEXT, .refused = "sherd publishes no keyspace events."},
+    {"tracking-table-max-keys", "1000000", NUMBER(&config.tracking_table_max_keys, 0, INT64_MAX),
+     .help = "Keys remembered for client-side caching. 0 means no limit."},
+    {"slowlog-log-slower-than", "10000", NUMBER(NULL, -1, INT64_MAX), .ignored = "There is no slow log."},
+    {"slowlog-max-len", "128", ANY_NUMBER, .ignored = "There is no slow log."},
+    {"latency-monitor-threshold", "0", ANY_NUMBER, .ignored = "There is no latency monitor."},
+
+    /* Encodings. */
+    {"hash-max-listpack-entries", "512", NUMBER(&type_limits.hash_max_listpack_entries, 0, INT64_MAX),
+     .aliases = "hash-max-ziplist-entries", .help = "The most fields in a compact hash."},
+    {"hash-max-listpack-value", "64", BYTES(&type_limits.hash_max_listpack_value, 0, INT64_MAX),
+     .aliases = "hash-max-ziplist-value", .help = "The longest field or value in a compact hash."},
+    {"list-max-listpack-size", "-2", NUMBER(&type_limits.list_max_listpack_size, INT32_MIN, INT32_MAX),
+     .aliases = "list-max-ziplist-size",
+     .help = "The most elements in a compact list; -1 to -5 limit it to 4, 8, 16, 32 or 64 KB instead."},
+    {"set-max-intset-entries", "512", NUMBER(&type_limits.set_max_intset_entries, 0, INT64_MAX),
+     .help = "The most members in a compact set of integers."},
+    {"set-max-listpack-entries", "128", NUMBER(&type_limits.set_max_listpack_entries, 0, INT64_MAX),
+     .help = "The most members in any other compact set."},
+    {"set-max-listpack-value", "64", NUMBER(&type_limits.set_max_listpack_value, 0, INT64_MAX),
+     .help = "The longest member in a compact set."},
+    {"zset-max-listpack-entries", "128", NUMBER(&type_limits.zset_max_listpack_entries, 0, INT64_MAX),
+     .aliases = "zset-max-ziplist-entries", .help = "The most members in a compact sorted set."},
+    {"zset-max-listpack-value", "64", BYTES(&type_limits.zset_max_listpack_value, 0, INT64_MAX),
+     .aliases = "zset-max-ziplist-value", .help = "The longest member in a compact sorted set."},
+    {"stream-node-max-bytes", "4096", BYTES(&type_limits.stream_node_max_bytes, 0, INT64_MAX),
+     .help = "The size of a stream's nodes. 0 means no limit."},
+    {"stream-node-max-entries", "100", NUMBER(&type_limits.stream_node_max_entries, 0, INT64_MAX),
+     .help = "The most entries in a stream's node. 0 means no limit."},
+    {"stream-idmp-duration", "100", NUMBER(&type_limits.stream_idmp_duration, 1, 86400),
+     .help = "Seconds for which a stream remembers an idempotent id."},
+    {"stream-idmp-maxsize", "100", NUMBER(&type_limits.stream_idmp_maxsize, 1, 10000),
+     .help = "Idempotent ids that a stream remembers for each producer."},
+    {"hll-sparse-max-bytes", "3000", BYTES(&type_limits.hll_sparse_max_bytes, 0, INT64_MAX),
+     .help = "The size at which a HyperLogLog becomes dense."},
+
+    /* Eviction. */
+    {"maxmemory-policy", "noeviction",
+     CHOICE(NULL, "volatile-lru, volatile-lfu, volatile-random, volatile-ttl, volatile-lrm, allkeys-lru, "
+                  "allkeys-lfu, allkeys-random, allkeys-lrm, noeviction"), .refused = NO_EVICTION},
+    {"maxmemory-clients", "0", ANY_TEXT, .refused = "Clients are limited one by one, by their buffer limits."},
+    {"maxmemory-samples", "5", NUMBER(NULL, 1, 64), .ignored = NO_EVICTION},
+    {"maxmemory-eviction-tenacity", "10", NUMBER(NULL, 0, 100), .ignored = NO_EVICTION},
+    {"lfu-log-factor", "10", ANY_NUMBER, .ignored = NO_EVICTION},
+    {"lfu-decay-time", "1", ANY_NUMBER, .ignored = NO_EVICTION},
+    {"activedefrag", "no", ANY_SWITCH, .ignored = "sherd does not defragment."},
+    {"active-defrag-*", "", FAMILY, .ignored = "sherd does not defragment."},
+
+    /* Snapshots. */
+    {"save", "", ANY_WORDS, .refused = NO_SNAPSHOTS},
+    {"dbfilename", "dump.rdb", ANY_TEXT, .flags = SETTING_PROTECTED, .ignored = NO_SNAPSHOTS},
+    {"stop-writes-on-bgsave-error", "yes", ANY_SWITCH, .ignored = NO_SNAPSHOTS},
+    {"rdbcompression", "yes", ANY_SWITCH, .ignored = NO_SNAPSHOTS},
+    {"rdbchecksum", "yes", ANY_SWITCH, .ignored = NO_SNAPSHOTS},
+    {"rdb-del-sync-files", "no", ANY_SWITCH, .ignored = NO_SNAPSHOTS},
+    {"rdb-save-incremental-fsync", "yes", ANY_SWITCH, .ignored = NO_SNAPSHOTS},
+    {"rdb-version-check", "strict", CHOICE(NULL, "strict, relaxed"), .ignored = NO_SNAPSHOTS},
+    {"shutdown-on-sigint", "default", ANY_WORDS, .refused = NO_SNAPSHOTS},
+    {"shutdown-on-sigterm", "default", ANY_WORDS, .refused = NO_SNAPSHOTS},
+
+    /* The append-only file. */
+    {"appendonly", "no", ANY_SWITCH, .refused = NO_AOF},
+    {"appendfilename", "appendonly.aof", ANY_TEXT, .flags = SETTING_FIXED, .ignored = NO_AOF},
+    {"appenddirname", "appendonlydir", ANY_TEXT, .flags = SETTING_FIXED, .ignored = NO_AOF},
+    {"appendfsync", "everysec", CHOICE(NULL, "everysec, always, no"), .ignored = NO_AOF},
+    {"no-appendfsync-on-rewrite", "no", ANY_SWITCH, .ignored = NO_AOF},
+    {"auto-aof-rewrite-percentage", "100", ANY_NUMBER, .ignored = NO_AOF},
+    {"auto-aof-rewrite-min-size", "64mb", ANY_BYTES, .ignored = NO_AOF},
+    {"aof-load-truncated", "yes", ANY_SWITCH, .ignored = NO_AOF},
+    {"aof-load-corrupt-tail-max-size", "0", ANY_BYTES, .ignored = NO_AOF},
+    {"aof-use-rdb-preamble", "yes", ANY_SWITCH, .ignored = NO_AOF},
+    {"aof-timestamp-enabled", "no", ANY_SWITCH, .ignored = NO_AOF},
+    {"aof-rewrite-incremental-fsync", "yes", ANY_SWITCH, .ignored = NO_AOF},
+
+    /* Replication. */
+    {"replicaof", "", TEXT(NULL), .aliases = "slaveof", .flags = SETTING_FIXED | SETTING_WORDS,
+     .refused = NO_REPLICATION},
+    {"min-replicas-to-write", "0", ANY_NUMBER, .aliases = "min-slaves-to-write", .refused = NO_REPLICATION},
+    {"min-replicas-max-lag", "10", ANY_NUMBER, .aliases = "min-slaves-max-lag", .ignored = NO_REPLICATION},
+    {"masterauth", "", ANY_TEXT, .aliases = "primaryauth", .flags = SETTING_SENSITIVE, .ignored = NO_REPLICATION},
+    {"masteruser", "", ANY_TEXT, .aliases = "primaryuser", .flags = SETTING_SENSITIVE, .ignored = NO_REPLICATION},
+    {"bind-source-addr", "", ANY_TEXT, .ignored = NO_REPLICATION},
+    {"replica-serve-stale-data", "yes", ANY_SWITCH, .aliases = "slave-serve-stale-data", .ignored = NO_REPLICATION},
+    {"replica-read-only", "yes", ANY_SWITCH, .aliases = "slave-read-only", .ignored = NO_REPLICATION},
+    {"replica-priority", "100", ANY_NUMBER, .aliases = "slave-priority", .ignored = NO_REPLICATION},
+    {"replica-announced", "yes", ANY_SWITCH, .ignored = NO_REPLICATION},
+    {"replica-announce-ip", "", ANY_TEXT, .aliases = "slave-announce-ip", .ignored = NO_REPLICATION},
+    {"replica-announce-port", "0", NUMBER(NULL, 0, 65535), .aliases = "slave-announce-port",
+     .ignored = NO_REPLICATION},
+    {"replica-ignore-maxmemory", "yes", ANY_SWITCH, .aliases = "slave-ignore-maxmemory", .ignored = NO_REPLICATION},
+    {"replica-ignore-disk-write-errors", "no", ANY_SWITCH, .ignored = NO_REPLICATION},
+    {"replica-full-sync-buffer-limit", "0", ANY_BYTES, .ignored = NO_REPLICATION},
+    {"repl-backlog-size", "1mb", ANY_BYTES, .ignored = NO_REPLICATION},
+    {"repl-backlog-ttl", "3600", ANY_NUMBER, .ignored = NO_REPLICATION},
+    {"repl-timeout", "60", ANY_NUMBER, .ignored = NO_REPLICATION},
+    {"repl-ping-replica-period", "10", ANY_NUMBER, .aliases = "repl-ping-slave-period", .ignored = NO_REPLICATION},
+    {"repl-disable-tcp-nodelay", "no", ANY_SWITCH, .ignored = NO_REPLICATION},
+    {"repl-diskless-sync", "yes", ANY_SWITCH, .ignored = NO_REPLICATION},
+    {"repl-diskless-sync-delay", "5", ANY_NUMBER, .ignored = NO_REPLICATION},
+    {"repl-diskless-sync-max-replicas", "0", ANY_NUMBER, .ignored = NO_REPLICATION},
+    {"repl-diskless-load", "disabled", CHOICE(NULL, "disabled, on-empty-db, swapdb, flushdb, flush-before-load"),
+     .ignored = NO_REPLICATION},
+    {"dual-channel-replication-enabled", "no", ANY_SWITCH, .aliases = "repl-rdb-channel", .ignored = NO_REPLICATION},
+    {"propagation-error-behavior", "ignore", CHOICE(NULL, "ignore, panic, panic-on-replicas"),
+     .ignored = NO_REPLICATION},
+    {"shutdown-timeout", "10", ANY_NUMBER, .ignored = NO_REPLICATION},
+
+    /* TLS. */
+    {"tls-port", "0", NUMBER(NULL, 0, 65535), .refused = NO_TLS},
+    {"tls-replication", "no", ANY_SWITCH, .refused = NO_TLS},
+    {"tls-*", "", FAMILY, .ignored = NO_TLS},
+
+    /* Features that are left out. */
+    {"cluster-enabled", "no", ANY_SWITCH, .flags = SETTING_FIXED, .refused = NO_CLUSTER},
+    {"cluster-*", "", FAMILY, .ignored = NO_CLUSTER},
+    {"slot-migration-*", "", FAMILY, .ignored = NO_CLUSTER},
+    {"rdma-port", "0", ANY_NUMBER, .refused = "sherd has no RDMA."},
+    {"rdma-*", "", FAMILY, .ignored = "sherd has no RDMA."},
+    {"array-*", "", FAMILY, .ignored = "sherd has no arrays."},
+    {"vset-*", "", FAMILY, .ignored = "sherd has no vector sets."},
+    {"commandlog-*", "", FAMILY, .ignored = "Use the slowlog settings."},
+    {"enable-module-command", "no", CHOICE(NULL, "no, yes, local"), .flags = SETTING_FIXED,
+     .ignored = "sherd has no modules."},
+    {"gopher-enabled", "no", ANY_SWITCH, .ignored = "sherd does not speak Gopher."},
+    {"import-mode", "no", ANY_SWITCH, .refused = "Expiry cannot be suspended for an import."},
+    {"unixsocketgroup", "", ANY_TEXT, .refused = "Give the socket's folder the group and the setgid bit."},
+    {"socket-mark-id", "0", NUMBER(NULL, 0, UINT32_MAX), .refused = "Sockets are not marked for firewall rules."},
+    {"hash-seed", "", ANY_TEXT, .refused = "Keys are always hashed with a random secret."},
+    {"mptcp", "no", ANY_SWITCH, .ignored = "Connections use plain TCP."},
+    {"repl-mptcp", "no", ANY_SWITCH, .ignored = "Connections use plain TCP."},
+    {"availability-zone", "", ANY_TEXT, .ignored = "HELLO and INFO answer as Redis does, without a zone."},
+    {"extended-redis-compatibility", "no", ANY_SWITCH, .ignored = "sherd always presents itself as Redis."},
+
+    /* Tuning for another design. */
+    {"io-threads", "1", NUMBER(NULL, 1, 256), .ignored = "Every shard's thread serves sockets; see shards."},
+    {"io-threads-do-reads", "no", ANY_SWITCH, .ignored = "Every shard's thread serves sockets; see shards."},
+    {"hz", "10", ANY_NUMBER, .ignored = NO_TUNING},
+    {"dynamic-hz", "yes", ANY_SWITCH, .ignored = NO_TUNING},
+    {"active-expire-effort", "1", NUMBER(NULL, 1, 10), .ignored = NO_TUNING},
+    {"activerehashing", "yes", ANY_SWITCH, .ignored = NO_TUNING},
+    {"max-new-connections-per-cycle", "10", ANY_NUMBER, .ignored = NO_TUNING},
+    {"max-new-tls-connections-per-cycle", "1", ANY_NUMBER, .ignored = NO_TUNING},
+    {"lookahead", "16", ANY_NUMBER, .aliases = "prefetch-batch-max-size",
+     .ignored = "Whole batches are always parsed and prefetched ahead."},
+    {"lazyfree-lazy-eviction", "no", ANY_SWITCH, .ignored = NO_FREEING},
+    {"lazyfree-lazy-expire", "no", ANY_SWITCH, .ignored = NO_FREEING},
+    {"lazyfree-lazy-server-del", "no", ANY_SWITCH, .ignored = NO_FREEING},
+    {"lazyfree-lazy-user-del", "no", ANY_SWITCH, .ignored = NO_FREEING},
+    {"lazyfree-lazy-user-flush", "no", ANY_SWITCH, .ignored = NO_FREEING},
+    {"replica-lazy-flush", "no", ANY_SWITCH, .aliases = "slave-lazy-flush", .ignored = NO_FREEING},
+    {"list-compress-depth", "0", ANY_NUMBER, .ignored = "Lists are not compressed."},
+    {"list-max-ziplist-entries", "512", ANY_NUMBER, .ignored = "Use list-max-listpack-size."},
+    {"list-max-ziplist-value", "64", ANY_NUMBER, .ignored = "Use list-max-listpack-size."},
+    {"lua-replicate-commands", "yes", ANY_SWITCH, .ignored = "Scripts are always journaled by their effects."},
+    {"sanitize-dump-payload", "no", CHOICE(NULL, "no, yes, clients"),
+     .ignored = "Serialised values are never used unchecked."},
+    {"key-memory-histograms", "no", ANY_SWITCH, .ignored = "INFO has no histograms of key sizes."},
+    {"latency-tracking", "yes", ANY_SWITCH, .ignored = "INFO has no latency percentiles."},
+    {"latency-tracking-info-percentiles", "50 99 99.9", ANY_WORDS, .ignored = "INFO has no latency percentiles."},
+    {"jemalloc-bg-thread", "yes", ANY_SWITCH, .ignored = "The allocator is mimalloc."},
+    {"disable-thp", "yes", ANY_SWITCH, .ignored = "Huge pages slow down forks, and sherd does not fork to save."},
+    {"locale-collate", "", ANY_TEXT, .ignored = "Text is always compared byte by byte."},
+    {"server-cpulist", "", ANY_TEXT, .aliases = "server_cpulist", .ignored = NO_PINNING},
+    {"bio-cpulist", "", ANY_TEXT, .aliases = "bio_cpulist", .ignored = NO_PINNING},
+    {"aof-rewrite-cpulist", "", ANY_TEXT, .aliases = "aof_rewrite_cpulist", .ignored = NO_PINNING},
+    {"bgsave-cpulist", "", ANY_TEXT, .aliases = "bgsave_cpulist", .ignored = NO_PINNING},
+    {"oom-score-adj", "no", CHOICE(NULL, "no, yes, relative, absolute"),
+     .ignored = "Set the score in the service manager."},
+    {"oom-score-adj-values", "0 200 800", ANY_WORDS, .ignored = "Set the score in the service manager."},
+    {"supervised", "no", CHOICE(NULL, "upstart, systemd, auto, no"),
+     .ignored = "sherd does not signal readiness; use Type=exec."},
+    {"set-proc-title", "yes", ANY_SWITCH, .ignored = NO_TITLE},
+    {"proc-title-template", "{title} {listen-addr} {server-mode}", ANY_TEXT, .ignored = NO_TITLE},
+    {"syslog-enabled", "no", ANY_SWITCH, .ignored = NO_SYSLOG},
+    {"syslog-ident", "redis", ANY_TEXT, .ignored = NO_SYSLOG},
+    {"syslog-facility", "local0", ANY_TEXT, .ignored = NO_SYSLOG},
+    {"log-format", "legacy", ANY_TEXT, .ignored = ONE_LOG_FORMAT},
+    {"log-timestamp-format", "legacy", ANY_TEXT, .ignored = ONE_LOG_FORMAT},
+    {"always-show-logo", "no", ANY_SWITCH, .ignored = "There is no logo."},
+    {"ignore-warnings", "", ANY_WORDS, .ignored = "No warning stops the server from starting."},
+    {"hide-user-data-from-log", "no", ANY_SWITCH, .ignored = "Keys and values are never logged."},
+    {"crash-memcheck-enabled", "yes", ANY_SWITCH, .ignored = "Memory is not tested after a crash."},
+};
+// clang-format on
+
+const size_t setting_count = COUNT_OF(settings);
