@@ -13,6 +13,7 @@
  * A "detached" entry is in no keyspace and has no key: commands build results in one, then store it. */
 #pragma once
 
+#include "storage/base/number.h"
 #include "storage/pool.h"
 
 enum value_type {
@@ -74,7 +75,11 @@ void entry_set_deadline(struct entry *entry, int64_t deadline_ms);
 /* Call when value_ops.next_deadline may have become earlier, so that background expiry comes by in time. */
 void entry_note_deadline(const struct entry *entry);
 
-struct slice entry_key(const struct entry *entry);
+/* The earliest deadline of the key or inside its value. */
+int64_t entry_next_deadline(const struct entry *entry);
+
+/* Frees the box, if there is one, and leaves the payload meaningless. */
+void entry_release_box(struct entry *entry);
 
 /* Bytes that the key and value occupy. */
 size_t entry_bytes(const struct entry *entry);
@@ -128,4 +133,23 @@ static inline void entry_set_access(struct entry *entry, uint32_t access)
 {
     uint32_t header = access << 8 | entry_flags(entry);
     memcpy(entry->record.data, &header, sizeof header);
+}
+
+static inline struct slice entry_key(const struct entry *entry)
+{
+    uint64_t len;
+    const char *key = varint_read(entry->record.data + ENTRY_HEADER_BYTES, &len);
+    return (struct slice){key, len};
+}
+
+/* Points the handle at a record whose flags and key are in place. */
+static inline void entry_open(struct entry *entry, struct record record)
+{
+    entry->record = record;
+    struct slice key = entry_key(entry);
+    size_t offset = (size_t)(key.data - record.data) + key.len;
+    if (entry_flags(entry) & ENTRY_EXPIRES)
+        offset += sizeof(int64_t);
+    entry->payload = record.data + offset;
+    entry->size = record.size - offset;
 }

@@ -12,6 +12,7 @@ struct keyspace {
     uint32_t earliest_note; /* No page's note is earlier. */
     uint32_t sweep_note;    /* The same for the pages that the current sweep has passed. */
     uint32_t sweep_page;
+    record_id released_id; /* How far freeing its values has come. */
 };
 
 struct keyspace *keyspace_new(void);
@@ -40,9 +41,15 @@ void keyspace_entry_at(struct keyspace *keyspace, struct record record, struct e
 
 /* Background expiry needs no index, because each page of records notes its earliest deadline. This visits
  * the entries that have a deadline before `now_ms`, their own or one inside the value, and `due` may change
- * or remove them. Each record read costs a unit of *budget. Returns false if the budget ran out first. */
+ * or remove them, calling entry_note_deadline() for one that stays. Each record read costs a unit of *budget.
+ * Returns false if the budget ran out first. */
 bool keyspace_sweep(struct keyspace *keyspace, int64_t now_ms, size_t *budget,
                     void (*due)(void *context, struct entry *entry), void *context);
+
+/* For entry.c: keep the totals, and the page's note, up with an entry's deadlines. */
+void keyspace_count_deadline(struct keyspace *keyspace, int64_t old_ms, int64_t new_ms);
+void keyspace_note_deadline(struct keyspace *keyspace, record_id id, int64_t deadline_ms);
+void keyspace_lower_note(struct keyspace *keyspace, record_id id, uint32_t note);
 
 static inline size_t keyspace_count(const struct keyspace *keyspace)
 {

@@ -1,0 +1,298 @@
+#include "storage/pool.h"
+
+#include "storage/base/alloc.h"
+
+enum {
+    PAGE_BYTES_MIN = 256,
+    PAGE_BYTES_MAX = 128 * 1024,
+    PAGES_MAX = 1 << (32 - POOL_SLOT_BITS),
+    PADDED_STEP = 8,
+
+    /* In a pool this small, a page for each size of long record would be mostly empty. */
+    SMALL_POOL_RECORDS = 1024,
+    SMALL_POOL_SLOT_MAX = 64,
+
+    CLASS_HEAP = 0,
+    CLASS_FIRST_EXACT = 1,
+    CLASS_FIRST_PADDED = CLASS_FIRST_EXACT + POOL_EXACT_MAX + 1,
+};
+
+/* The pages that share a slot size. */
+struct pool_class {
+    uint32_t open_page; /* Head of the list of those with a free slot. */
+    uint32_t page_count;
+};
+
+/* Stands in front of a page's slots. */
+struct page_header {
+    uint64_t live[POOL_PAGE_SLOTS / 64];
+    uint32_t previous_open;
+    uint32_t next_open;
+    uint16_t used;
+    uint16_t capacity;
+    uint16_t class;
+};
+
+struct __attribute__((packed)) heap_slot {
+    char *data;
+    uint32_t size;
+};
+
+static struct page_header *header_of(const struct pool *pool, uint32_t page)
+{
+    return (struct page_header *)pool->pages[page].slots - 1;
+}
+
+static unsigned class_for(const struct pool *pool, size_t size)
+{
+    if (size >= POOL_SLOT_MAX || (size > SMALL_POOL_SLOT_MAX && pool->count < SMALL_POOL_RECORDS))
+        return CLASS_HEAP;
+    if (size <= POOL_EXACT_MAX)
+        return CLASS_FIRST_EXACT + (unsigned)size;
+    return CLASS_FIRST_PADDED + (unsigned)(size - POOL_EXACT_MAX) / PADDED_STEP;
+}
+
+static size_t slot_size_of(unsigned class)
+{
+    if (class == CLASS_HEAP)
+        return sizeof(struct heap_slot);
+    if (class < CLASS_FIRST_PADDED)
+        return class - CLASS_FIRST_EXACT;
+    return POOL_EXACT_MAX + (size_t)(class - CLASS_FIRST_PADDED + 1) * PADDED_STEP;
+}
+
+static bool holds_heap_slots(const struct pool_page *page)
+{
+    return !page->exact && page->slot_size == sizeof(struct heap_slot);
+}
+
+static void open_page(struct pool *pool, uint32_t page)
+{
+    struct page_header *header = header_of(pool, page);
+    struct pool_class *class = &pool->classes[header->class];
+    header->previous_open = 0;
+    header->next_open = class->open_page;
+    if (class->open_page)
+        header_of(pool, class->open_page)->previous_open = page;
+    class->open_page = page;
+}
+
+static void close_page(struct pool *pool, uint32_t page)
+{
+    struct page_header *header = header_of(pool, page);
+    if (header->next_open)
+        header_of(pool, header->next_open)->previous_open = header->previous_open;
+    if (header->previous_open)
+        header_of(pool, header->previous_open)->next_open = header->next_open;
+    else
+        pool->classes[header->class].open_page = header->next_open;
+}
+
+static uint32_t take_page_number(struct pool *pool)
+{
+    uint32_t page = pool->unused_page;
+    if (page) {
+        pool->unused_page = pool->pages[page].note;
+        return page;
+    }
+    page = pool->page_count ? pool->page_count : 1;
+    CHECK(page < PAGES_MAX);
+    ARRAY_RESERVE(pool->pages, pool->page_capacity, page + 1);
+    pool->pages[0] = (struct pool_page){0};
+    pool->page_count = page + 1;
+    return page;
+}
+
+/* A power of two, which the allocator does not round. It doubles with every fourth page of the class, so
+ * that a class's empty room stays a small share of it. */
+static size_t next_page_bytes(size_t slot_size, uint32_t pages_so_far)
+{
+    size_t bytes = PAGE_BYTES_MIN;
+    while (bytes < sizeof(struct page_header) + 4 * slot_size)
+        bytes *= 2;
+    size_t most = sizeof(struct page_header) + POOL_PAGE_SLOTS * slot_size;
+    for (uint32_t pages = 4; pages <= pages_so_far && bytes * 2 <= most && bytes < PAGE_BYTES_MAX; pages += 4)
+        bytes *= 2;
+    return bytes;
+}
+
+__attribute__((noinline)) static void add_page(struct pool *pool, unsigned class)
+{
+    if (class >= pool->class_count) {
+        pool->classes = mem_realloc(pool->classes, (class + 1) * sizeof *pool->classes);
+        memset(&pool->classes[pool->class_count], 0, (class + 1 - pool->class_count) * sizeof *pool->classes);
+        pool->class_count = (uint16_t)(class + 1);
+    }
+    size_t slot_size = slot_size_of(class);
+    size_t bytes = next_page_bytes(slot_size, pool->classes[class].page_count++);
+    size_t capacity = slot_size ? (bytes - sizeof(struct page_header)) / slot_size : POOL_PAGE_SLOTS;
+
+    struct page_header *header = mem_alloc(bytes);
+    *header = (struct page_header){
+        .capacity = (uint16_t)(capacity < POOL_PAGE_SLOTS ? capacity : POOL_PAGE_SLOTS),
+        .class = (uint16_t) class,
+    };
+    pool->bytes += mem_size(header);
+
+    uint32_t page = take_page_number(pool);
+    pool->pages[page] = (struct pool_page){
+        .slots = (char *)(header + 1),
+        .slot_size = (uint16_t)slot_size,
+        .exact = class != CLASS_HEAP && class < CLASS_FIRST_PADDED,
+        .note = UINT32_MAX,
+    };
+    open_page(pool, page);
+}
+
+static void drop_page(struct pool *pool, uint32_t page)
+{
+    struct page_header *header = header_of(pool, page);
+    close_page(pool, page);
+    pool->classes[header->class].page_count--;
+    pool->bytes -= mem_size(header);
+    mem_free(header);
+    pool->pages[page] = (struct pool_page){.note = pool->unused_page};
+    pool->unused_page = page;
+}
+
+static record_id take_slot(struct pool *pool, unsigned class)
+{
+    if (unlikely(class >= pool->class_count || !pool->classes[class].open_page))
+        add_page(pool, class);
+    uint32_t page = pool->classes[class].open_page;
+    struct page_header *header = header_of(pool, page);
+
+    unsigned word = 0;
+    while (header->live[word] == UINT64_MAX)
+        word++;
+    unsigned bit = (unsigned)__builtin_ctzll(~header->live[word]);
+    header->live[word] |= (uint64_t)1 << bit;
+    if (++header->used == header->capacity)
+        close_page(pool, page);
+    pool->count++;
+    return page << POOL_SLOT_BITS | (word * 64 + bit);
+}
+
+static struct record set_heap_slot(struct pool *pool, record_id id, char *data, size_t size)
+{
+    CHECK(size <= UINT32_MAX);
+    pool->bytes += mem_size(data);
+    *(struct heap_slot *)pool_slot(pool, id) = (struct heap_slot){data, (uint32_t)size};
+    return (struct record){data, (uint32_t)size, id};
+}
+
+static struct record set_padded_slot(struct pool *pool, record_id id, size_t size)
+{
+    char *slot = pool_slot(pool, id);
+    size_t slot_size = pool_page_of(pool, id)->slot_size;
+    slot[slot_size - 1] = (char)(slot_size - size);
+    return (struct record){slot, (uint32_t)size, id};
+}
+
+struct record pool_alloc(struct pool *pool, size_t size)
+{
+    unsigned class = class_for(pool, size);
+    record_id id = take_slot(pool, class);
+    if (class == CLASS_HEAP)
+        return set_heap_slot(pool, id, mem_alloc(size), size);
+    if (class >= CLASS_FIRST_PADDED)
+        return set_padded_slot(pool, id, size);
+    return (struct record){pool_slot(pool, id), (uint32_t)size, id};
+}
+
+struct record pool_get_inexact(const struct pool *pool, record_id id)
+{
+    const struct pool_page *page = pool_page_of(pool, id);
+    char *slot = pool_slot(pool, id);
+    if (holds_heap_slots(page)) {
+        const struct heap_slot *heap = (const struct heap_slot *)slot;
+        return (struct record){heap->data, heap->size, id};
+    }
+    return (struct record){slot, (uint32_t)page->slot_size - (uint8_t)slot[page->slot_size - 1], id};
+}
+
+void pool_free(struct pool *pool, record_id id)
+{
+    if (holds_heap_slots(pool_page_of(pool, id))) {
+        char *data = pool_get_inexact(pool, id).data;
+        pool->bytes -= mem_size(data);
+        mem_free(data);
+    }
+    uint32_t page = id >> POOL_SLOT_BITS;
+    unsigned slot = id % POOL_PAGE_SLOTS;
+    struct page_header *header = header_of(pool, page);
+    header->live[slot / 64] &= ~((uint64_t)1 << slot % 64);
+    pool->count--;
+    if (header->used-- == header->capacity)
+        open_page(pool, page);
+
+    /* A class keeps its last open page, or a key that comes and goes would allocate a page each time. */
+    if (header->used == 0 && (header->previous_open || header->next_open))
+        drop_page(pool, page);
+}
+
+struct record pool_resize(struct pool *pool, struct record record, size_t size)
+{
+    if (size == record.size)
+        return record;
+    const struct pool_page *page = pool_page_of(pool, record.id);
+    if (!page->exact) {
+        unsigned class = class_for(pool, size);
+        if (class == CLASS_HEAP && holds_heap_slots(page)) {
+            pool->bytes -= mem_size(record.data);
+            return set_heap_slot(pool, record.id, mem_realloc(record.data, size), size);
+        }
+        if (class >= CLASS_FIRST_PADDED && slot_size_of(class) == page->slot_size)
+            return set_padded_slot(pool, record.id, size);
+    }
+    struct record moved = pool_alloc(pool, size);
+    slice_copy(moved.data, (struct slice){record.data, size < record.size ? size : record.size});
+    pool_free(pool, record.id);
+    return moved;
+}
+
+struct record pool_next(const struct pool *pool, record_id after)
+{
+    uint64_t end = (uint64_t)pool->page_count << POOL_SLOT_BITS;
+    uint64_t id = (uint64_t)after + 1;
+    while (id < end) {
+        uint32_t page = (uint32_t)(id >> POOL_SLOT_BITS);
+        if (!pool->pages[page].slots) {
+            id = (uint64_t)(page + 1) << POOL_SLOT_BITS;
+            continue;
+        }
+        uint64_t live = header_of(pool, page)->live[id % POOL_PAGE_SLOTS / 64] >> id % 64;
+        if (live)
+            return pool_get(pool, (record_id)id + (unsigned)__builtin_ctzll(live));
+        id += 64 - id % 64;
+    }
+    return (struct record){0};
+}
+
+bool pool_release(struct pool *pool, size_t *budget)
+{
+    for (; pool->page_count > 1; pool->page_count--) {
+        uint32_t page = pool->page_count - 1;
+        if (!pool->pages[page].slots)
+            continue;
+        if (*budget == 0)
+            return false;
+        size_t blocks = 1;
+        if (holds_heap_slots(&pool->pages[page])) {
+            struct record record = {.id = (page << POOL_SLOT_BITS) - 1};
+            for (; (record = pool_next(pool, record.id)).id; blocks++)
+                mem_free(record.data);
+        }
+        mem_free(header_of(pool, page));
+        *budget -= blocks < *budget ? blocks : *budget;
+    }
+    mem_free(pool->pages);
+    mem_free(pool->classes);
+    *pool = (struct pool){0};
+    return true;
+}
+
+size_t pool_bytes(const struct pool *pool)
+{
+    return pool->bytes + mem_size(pool->pages) + mem_size(pool->classes);
+}

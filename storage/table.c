@@ -1,0 +1,184 @@
+/* Finding, adding, removing and scanning records. table_growth.c sizes the segments. */
+#include "storage/table.h"
+
+#include "storage/base/random.h"
+#include "storage/table_bucket.h"
+
+_Static_assert(sizeof(struct bucket) == 64, "a bucket is one cache line");
+
+__attribute__((always_inline)) inline struct record table_find(const struct table *table, struct slice key,
+                                                               uint64_t hash)
+{
+    if (unlikely(!table->directory))
+        return (struct record){0};
+    const struct table_segment *segment = &table->directory[place_of(table, hash)];
+    uint8_t tag = tag_of(hash);
+    unsigned index = home_bucket(segment, hash);
+
+    for (unsigned probes = segment->bucket_count; probes > 0; probes--) {
+        const struct bucket *bucket = &segment->buckets[index];
+        for (unsigned matches = bucket_match(bucket, tag); matches; matches &= matches - 1) {
+            struct record record = table_get(table, bucket->ids[__builtin_ctz(matches)]);
+            if (likely(slice_equal(table_key(table, record), key)))
+                return record;
+        }
+        if (likely(!(bucket->passed_tags & passed_bit(tag))))
+            break;
+        index = next_bucket(segment, index);
+    }
+    return (struct record){0};
+}
+
+struct record table_insert(struct table *table, struct slice key, uint64_t hash, size_t tail)
+{
+    if (unlikely(!table->directory))
+        table_reserve(table, 1);
+    if (unlikely(segment_is_crowded(segment_head(table, hash))))
+        segment_grow(table, hash);
+
+    size_t length_bytes = table->layout.sized ? varint_size(key.len) : 0;
+    struct record record = pool_alloc(&table->pool, table->layout.prefix + length_bytes + key.len + tail);
+    char *position = record.data + table->layout.prefix;
+    if (table->layout.sized)
+        position = varint_write(position, key.len);
+    slice_copy(position, key);
+    segment_place(segment_head(table, hash), record.id, hash);
+    return record;
+}
+
+/* The slot of `bucket` that holds the record, or -1. */
+static int slot_of(const struct bucket *bucket, uint8_t tag, record_id id)
+{
+    for (unsigned matches = bucket_match(bucket, tag); matches; matches &= matches - 1) {
+        if (bucket->ids[__builtin_ctz(matches)] == id)
+            return __builtin_ctz(matches);
+    }
+    return -1;
+}
+
+static void replace_id(struct table *table, uint64_t hash, record_id old_id, record_id new_id)
+{
+    const struct table_segment *segment = &table->directory[place_of(table, hash)];
+    for (unsigned index = home_bucket(segment, hash);; index = next_bucket(segment, index)) {
+        struct bucket *bucket = &segment->buckets[index];
+        int slot = slot_of(bucket, tag_of(hash), old_id);
+        if (slot >= 0) {
+            bucket->ids[slot] = new_id;
+            return;
+        }
+        CHECK(bucket->passed_count > 0);
+    }
+}
+
+struct record table_resize(struct table *table, struct record record, uint64_t hash, size_t size)
+{
+    struct record resized = pool_resize(&table->pool, record, size);
+    if (resized.id != record.id)
+        replace_id(table, hash, record.id, resized.id);
+    return resized;
+}
+
+void table_remove(struct table *table, record_id id, uint64_t hash)
+{
+    struct table_segment *head = segment_head(table, hash);
+    for (unsigned index = home_bucket(head, hash);; index = next_bucket(head, index)) {
+        struct bucket *bucket = &head->buckets[index];
+        int slot = slot_of(bucket, tag_of(hash), id);
+        if (slot >= 0) {
+            bucket->tags[slot] = EMPTY_TAG;
+            break;
+        }
+        CHECK(bucket->passed_count > 0);
+        if (--bucket->passed_count == 0)
+            bucket->passed_tags = 0;
+    }
+    head->count--;
+    pool_free(&table->pool, id);
+    if (unlikely(segment_is_sparse(head)))
+        segment_shrink(table, hash);
+}
+
+struct record table_random(const struct table *table)
+{
+    CHECK(table_count(table) > 0);
+    for (;;) {
+        uint64_t hash = random_next();
+        const struct table_segment *segment = &table->directory[place_of(table, hash)];
+        const struct bucket *bucket = &segment->buckets[home_bucket(segment, hash)];
+        unsigned slot = (unsigned)((hash & 0xffffff) * BUCKET_SLOTS >> 24);
+        if (bucket->tags[slot] != EMPTY_TAG)
+            return table_get(table, bucket->ids[slot]);
+    }
+}
+
+enum { CURSOR_SHIFT = 64 - TABLE_CURSOR_BITS };
+
+/* The first position that belongs to a later bucket than `index` of the segment that holds `cursor`. */
+static uint64_t bucket_end(const struct table_segment *segment, unsigned index, uint64_t cursor)
+{
+    unsigned segment_bits = TABLE_CURSOR_BITS - segment->depth;
+    uint64_t segment_start = cursor >> segment_bits << segment_bits;
+    uint64_t fraction = (((uint64_t)(index + 1) << 16) + segment->bucket_count - 1) / segment->bucket_count;
+    return segment_start + (fraction << (segment_bits - 16));
+}
+
+uint64_t table_scan(const struct table *table, uint64_t cursor, void (*visit)(void *context, struct record),
+                    void *context)
+{
+    if (table_count(table) == 0)
+        return 0;
+    const uint64_t cursor_mask = ((uint64_t)1 << TABLE_CURSOR_BITS) - 1;
+    cursor &= cursor_mask;
+    const struct table_segment *segment = &table->directory[place_of(table, cursor << CURSOR_SHIFT)];
+    unsigned index = home_bucket(segment, cursor << CURSOR_SHIFT);
+    uint64_t end = bucket_end(segment, index, cursor);
+
+    for (unsigned probes = segment->bucket_count; probes > 0; probes--) {
+        const struct bucket *bucket = &segment->buckets[index];
+        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
+            if (bucket->tags[slot] != EMPTY_TAG)
+                pool_prefetch(&table->pool, bucket->ids[slot]);
+        }
+        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
+            if (bucket->tags[slot] == EMPTY_TAG)
+                continue;
+            struct record record = table_get(table, bucket->ids[slot]);
+            uint64_t position = keyed_hash(table_key(table, record)) >> CURSOR_SHIFT;
+            if (position >= cursor && position < end)
+                visit(context, record);
+        }
+        if (bucket->passed_count == 0)
+            break;
+        index = next_bucket(segment, index);
+    }
+    return end & cursor_mask;
+}
+
+void table_prefetch_bucket(const struct table *table, uint64_t hash)
+{
+    if (unlikely(!table->directory))
+        return;
+    const struct table_segment *segment = &table->directory[place_of(table, hash)];
+    __builtin_prefetch(&segment->buckets[home_bucket(segment, hash)]);
+}
+
+record_id table_prefetch_record(const struct table *table, uint64_t hash)
+{
+    if (unlikely(!table->directory))
+        return 0;
+    const struct table_segment *segment = &table->directory[place_of(table, hash)];
+    unsigned index = home_bucket(segment, hash);
+    const struct bucket *bucket = &segment->buckets[index];
+    unsigned matches = bucket_match(bucket, tag_of(hash));
+    if (!matches && bucket->passed_tags & passed_bit(tag_of(hash))) {
+        bucket = &segment->buckets[next_bucket(segment, index)];
+        matches = bucket_match(bucket, tag_of(hash));
+    }
+    if (!matches)
+        return 0;
+    record_id id = bucket->ids[__builtin_ctz(matches)];
+    pool_prefetch(&table->pool, id);
+    if (unlikely(matches &= matches - 1))
+        pool_prefetch(&table->pool, bucket->ids[__builtin_ctz(matches)]);
+    return id;
+}
