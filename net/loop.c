@@ -1,0 +1,150 @@
+#include "net/loop.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "net/loop_backend.h"
+#include "storage/base/alloc.h"
+
+static void free_shell(struct loop *loop)
+{
+    int saved_errno = errno;
+    close(loop->wake_fd);
+    close(loop->alarm_fd);
+    mem_free(loop);
+    errno = saved_errno;
+}
+
+struct loop *loop_new(enum loop_backend backend, const struct loop_events *events)
+{
+    const struct loop_operations *operations =
+        backend == LOOP_IO_URING ? &uring_operations : &epoll_operations;
+    struct loop *loop = mem_zalloc_lines(operations->size);
+    *loop = (struct loop){
+        .operations = operations,
+        .events = events,
+        .to_flush_end = &loop->to_flush,
+        .wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+        .alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC),
+        .alarm_us = INT64_MAX,
+    };
+    if (loop->wake_fd >= 0 && loop->alarm_fd >= 0 && operations->open(loop))
+        return loop;
+    free_shell(loop);
+    return NULL;
+}
+
+void loop_free(struct loop *loop)
+{
+    loop->operations->close(loop);
+    free_shell(loop);
+}
+
+void loop_add(struct loop *loop, struct connection *connection)
+{
+    connection->loop = loop;
+    loop->operations->start_receiving(connection);
+}
+
+void loop_queue_output(struct connection *connection)
+{
+    if (connection->flush_queued)
+        return;
+    struct loop *loop = connection->loop;
+    connection->flush_queued = true;
+    connection->next_to_flush = NULL;
+    *loop->to_flush_end = connection;
+    loop->to_flush_end = &connection->next_to_flush;
+}
+
+/* Releasing happens in loop_flush(), when no gathered event can still name the connection. */
+void loop_close(struct connection *connection)
+{
+    connection->closing = true;
+    loop_queue_output(connection);
+}
+
+void loop_flush(struct loop *loop)
+{
+    while (loop->to_flush) {
+        struct connection *connection = loop->to_flush;
+        loop->to_flush = connection->next_to_flush;
+        if (!loop->to_flush)
+            loop->to_flush_end = &loop->to_flush;
+        connection->flush_queued = false;
+
+        if (unlikely(connection->closing)) {
+            if (loop->operations->forget(connection)) {
+                close(connection->fd);
+                connection_free_buffers(connection);
+                loop->events->released(connection);
+            }
+        } else if (!connection->send_pending && !connection->broken && connection_unsent(connection) > 0) {
+            loop->operations->send(connection);
+        }
+    }
+}
+
+void loop_submit(struct loop *loop)
+{
+    loop->operations->submit(loop);
+}
+
+void loop_wait(struct loop *loop, bool block)
+{
+    loop->operations->wait(loop, block);
+}
+
+unsigned loop_dispatch(struct loop *loop)
+{
+    return loop->operations->dispatch(loop);
+}
+
+/* A timer that is set now and then is cheaper than a timeout on every wait. */
+void loop_set_alarm(struct loop *loop, int64_t at_us)
+{
+    if (at_us >= loop->alarm_us)
+        return;
+    loop->alarm_us = at_us;
+    struct itimerspec alarm = {.it_value = {at_us / 1000000, at_us % 1000000 * 1000 + 1}};
+    CHECK(timerfd_settime(loop->alarm_fd, TFD_TIMER_ABSTIME, &alarm, NULL) == 0);
+}
+
+void loop_wake(struct loop *loop)
+{
+    eventfd_write(loop->wake_fd, 1);
+}
+
+void loop_on_signal(struct loop *loop, int fd)
+{
+    eventfd_t count;
+    eventfd_read(fd, &count);
+    if (fd == loop->alarm_fd)
+        loop->alarm_us = INT64_MAX;
+}
+
+void loop_on_input(struct connection *connection, struct slice bytes)
+{
+    if (unlikely(connection->closing))
+        return;
+    connection_received(connection, bytes);
+    connection->loop->events->readable(connection, bytes.len);
+}
+
+void loop_on_end(struct connection *connection, bool broken)
+{
+    if (connection->closing)
+        return;
+    connection->input_ended = true;
+    connection->broken |= broken;
+    connection->loop->events->readable(connection, 0);
+}
+
+void loop_on_sent(struct connection *connection, size_t len)
+{
+    connection_sent(connection, len);
+    if (likely(!connection->closing))
+        connection->loop->events->written(connection, len);
+}

@@ -1,0 +1,85 @@
+#include "shard/plan.h"
+
+/* Handing shards over costs about as much as this many tasks, so closer joints are run as one. */
+enum { JOINT_GAP_MAX = 16 };
+
+static void list_add(struct task_list *list, uint32_t item)
+{
+    ARRAY_RESERVE(list->items, list->capacity, list->count + 1);
+    list->items[list->count++] = item;
+}
+
+/* Puts the unit around `task` in a joint, and returns the task after it. */
+static uint32_t join_unit(struct plan *plan, uint32_t task)
+{
+    uint32_t first = task;
+    uint32_t end = task + 1;
+    while (plan->needs[first].continues)
+        first--;
+    while (end < plan->task_count && plan->needs[end].continues)
+        end++;
+
+    if (plan->joint_count == 0 || first - plan->joints[plan->joint_count - 1].end_task > JOINT_GAP_MAX) {
+        ARRAY_RESERVE(plan->joints, plan->joint_capacity, plan->joint_count + 1);
+        plan->joints[plan->joint_count++] = (struct joint){.first_task = first};
+    }
+    plan->joints[plan->joint_count - 1].end_task = end;
+    return end;
+}
+
+static void share_out(struct plan *plan, uint32_t first, uint32_t end)
+{
+    shard_set used = 0;
+    for (uint32_t task = first; task < end; task++) {
+        shard_set shards = plan->needs[task].shards;
+        used |= shards;
+        if (shards)
+            list_add(&plan->parts[shard_set_first(shards)], task);
+    }
+    plan->shards |= used;
+}
+
+static void fill_joint(struct plan *plan, uint32_t number)
+{
+    struct joint *joint = &plan->joints[number];
+    joint->first_item = plan->joint_tasks.count;
+    for (uint32_t task = joint->first_task; task < joint->end_task; task++) {
+        joint->shards |= plan->needs[task].shards;
+        if (plan->needs[task].shards)
+            list_add(&plan->joint_tasks, task);
+    }
+    joint->item_count = plan->joint_tasks.count - joint->first_item;
+    atomic_init(&joint->missing, (unsigned)__builtin_popcountll(joint->shards));
+    plan->shards |= joint->shards;
+    for (shard_set rest = joint->shards; rest;)
+        list_add(&plan->parts[shard_set_take(&rest)], number | ITEM_IS_JOINT);
+}
+
+void plan_build(struct plan *plan)
+{
+    while (plan->shards)
+        plan->parts[shard_set_take(&plan->shards)].count = 0;
+    plan->joint_count = 0;
+    plan->joint_tasks.count = 0;
+
+    for (uint32_t task = 0; task < plan->task_count;)
+        task = shard_set_is_several(plan->needs[task].shards) ? join_unit(plan, task) : task + 1;
+
+    uint32_t next_task = 0;
+    for (uint32_t number = 0; number < plan->joint_count; number++) {
+        share_out(plan, next_task, plan->joints[number].first_task);
+        fill_joint(plan, number);
+        next_task = plan->joints[number].end_task;
+    }
+    share_out(plan, next_task, plan->task_count);
+}
+
+void plan_free(struct plan *plan)
+{
+    for (unsigned shard = 0; shard < SHARDS_MAX; shard++)
+        mem_free(plan->parts[shard].items);
+    mem_free(plan->needs);
+    mem_free(plan->joint_tasks.items);
+    mem_free(plan->joints);
+    *plan = (struct plan){0};
+}
