@@ -166,12 +166,12 @@ static char *write_zeros(char *to, int count)
 /* Writes the digits with a point after the first `whole_count` of them, unless those are all. */
 static char *write_with_point(char *to, const struct decimal_digits *number, int whole_count)
 {
-    to = slice_copy(to, (struct slice){number->digits, (size_t)whole_count});
-    if (whole_count == number->count)
-        return to;
-    *to++ = '.';
-    return slice_copy(to,
-                      (struct slice){number->digits + whole_count, (size_t)(number->count - whole_count)});
+    for (int i = 0; i < number->count; i++) {
+        if (i == whole_count)
+            *to++ = '.';
+        *to++ = number->digits[i];
+    }
+    return to;
 }
 
 /* Redis's notation: plain with up to seven zeros appended, with up to six decimals, or between 0.001 and
@@ -194,7 +194,7 @@ static char *write_digits(char *to, const struct decimal_digits *number)
     *to++ = 'e';
     *to++ = magnitude < 0 ? '-' : '+';
     char exponent[INT_TEXT_MAX];
-    return slice_copy(to, (struct slice){exponent, uint_format(exponent, (uint64_t)abs(magnitude))});
+    return mempcpy(to, exponent, uint_format(exponent, (uint64_t)abs(magnitude)));
 }
 
 size_t double_format(char to[DOUBLE_TEXT_MAX], double value)
