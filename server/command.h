@@ -43,6 +43,8 @@ enum command_flag {
     CMD_UNQUEUED = 1 << 22,
     /* A RESP2 connection may send it while subscribed. */
     CMD_WHILE_SUBSCRIBED = 1 << 23,
+    /* Its key specification only routes it by its channels. Redis has none, so COMMAND does not show it. */
+    CMD_HIDDEN_KEYS = 1 << 30,
 };
 
 /* ACL categories. Those that follow from the flags (read, write, fast, slow, admin, pubsub, blocking, and
