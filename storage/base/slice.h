@@ -96,3 +96,8 @@ static inline bool slice_is(struct slice slice, const char *word)
     }
     return true;
 }
+
+static inline bool slice_starts_with(struct slice slice, struct slice prefix)
+{
+    return slice.len >= prefix.len && slice_equal((struct slice){slice.data, prefix.len}, prefix);
+}
