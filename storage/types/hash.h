@@ -36,16 +36,20 @@ bool hash_next(const struct entry *hash, struct hash_item *item);
 /* The field with the earliest deadline. Returns false if none has one. */
 bool hash_earliest(const struct entry *hash, struct hash_item *item);
 
+/* That field's deadline, or NO_DEADLINE. */
+int64_t hash_next_deadline(const struct entry *hash);
+
 /* How many fields have a deadline before `now_ms`. Takes time in proportion to the answer. */
 size_t hash_count_due(const struct entry *hash, int64_t now_ms);
 
 /* Chooses the form for `count` more fields, as HSET does in Redis. */
 void hash_expect(struct entry *hash, size_t count);
 
-/* Lets the hash hold deadlines, which changes a small one's encoding. Setting a deadline does so too. */
+/* Lets the hash hold deadlines, which changes a small one's encoding. It invalidates handles, and
+ * must come before hash_set_deadline(). */
 void hash_allow_deadlines(struct entry *hash);
 
-/* The field must be absent. */
+/* The field must be absent, and a deadline above zero. */
 void hash_add(struct entry *hash, struct slice field, struct slice value, int64_t deadline_ms);
 
 /* Adds the field, or replaces its value and drops its deadline. Returns true if it was added. */

@@ -22,7 +22,7 @@ bool set_remove(struct entry *set, struct slice member);
 /* Chooses the form for `count` more members that start with `first`, as SADD does in Redis. */
 void set_expect(struct entry *set, struct slice first, size_t count);
 
-/* Turns the set into a table now; an empty one gets room for `count` members. */
+/* Turns a small set into a table now, with room for `count` members. */
 void set_make_table(struct entry *set, size_t count);
 
 /* NULL unless the form is SET_TABLE. */
@@ -49,6 +49,14 @@ bool set_next(const struct entry *set, struct set_walk *walk);
 enum { SET_GROUP_MAX = 32 };
 
 typedef uint32_t set_mask;
+
+/* Clears the lowest bit of a mask that is not zero, and returns its index. */
+static inline unsigned set_mask_take(set_mask *mask)
+{
+    unsigned index = (unsigned)__builtin_ctz(*mask);
+    *mask &= *mask - 1;
+    return index;
+}
 
 struct set_group {
     struct slice members[SET_GROUP_MAX];
