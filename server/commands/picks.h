@@ -4,6 +4,8 @@
 #include "server/call.h"
 #include "storage/types/sample.h"
 
+#define DIFFERS_ON_HUGE_COUNT "A negative count whose reply would pass proto-max-bulk-len gets an error."
+
 struct picks {
     int64_t count; /* Negative allows repeats. */
     bool with_values;

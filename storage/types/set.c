@@ -1,9 +1,9 @@
 #include "storage/types/set.h"
 
 #include "storage/base/alloc.h"
-#include "storage/base/buffer.h"
 #include "storage/types/block.h"
 #include "storage/types/intset.h"
+#include "storage/types/item_queue.h"
 #include "storage/types/limits.h"
 #include "storage/types/table_prefetch.h"
 
@@ -116,20 +116,19 @@ static bool is_long(size_t len)
 static void spell_out_integers(struct entry *set)
 {
     size_t header = intset_count(set);
-    struct buffer items = {0};
+    struct item_queue members = {0};
     for (struct set_walk walk = {0}; set_next(set, &walk);) {
-        packed_write(buffer_reserve(&items, packed_size(walk.member)), walk.member);
-        items.len += packed_size(walk.member);
+        item_queue_add(&members, walk.member);
         if (is_long(walk.member.len))
             header |= BLOCK_OVERSIZED;
     }
     if (set->size) {
-        slice_copy(entry_resize(set, BLOCK_HEADER_BYTES + items.len) + BLOCK_HEADER_BYTES,
-                   buffer_slice(&items));
+        struct slice items = buffer_slice(&members.items);
+        slice_copy(entry_resize(set, BLOCK_HEADER_BYTES + items.len) + BLOCK_HEADER_BYTES, items);
         block_set_header(set, header);
     }
     entry_set_form(set, SET_PACKED);
-    buffer_free(&items);
+    item_queue_free(&members);
 }
 
 void set_expect(struct entry *set, struct slice first, size_t count)
