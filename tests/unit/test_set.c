@@ -1,0 +1,112 @@
+/* Sets against an array of flags, through every change of form. */
+#include "storage/base/random.h"
+#include "storage/types/intset.h"
+#include "storage/types/limits.h"
+#include "storage/types/set.h"
+
+#include <criterion/criterion.h>
+#include <stdio.h>
+
+enum { UNIVERSE = 300, NAME_MAX_BYTES = 100 };
+
+static void setup(void)
+{
+    random_seed(1);
+    type_limits.set_max_intset_entries = 64;
+    type_limits.set_max_listpack_entries = 40;
+    type_limits.set_max_listpack_value = 32;
+}
+
+TestSuite(set, .init = setup);
+
+/* Numbers below `first_word` are integers of all widths; the rest are words, a few of them long. */
+static struct slice member_for(unsigned number, unsigned first_word, char text[NAME_MAX_BYTES])
+{
+    if (number < first_word)
+        return (struct slice){
+            text, int_format(text, ((int64_t)number - 8) * (INT64_C(1) << number % 5 * 12) * 2 + number % 2)};
+    return (struct slice){text,
+                          (size_t)snprintf(text, NAME_MAX_BYTES, "w%0*u", number % 17 ? 1 : 50, number)};
+}
+
+Test(set, follows_a_model_through_its_forms)
+{
+    bool forms_seen[3] = {0};
+    for (unsigned round = 0; round < 60; round++) {
+        unsigned variety = 4 + (unsigned)random_below(round % 2 ? 40 : UNIVERSE - 4);
+        unsigned first_word = round % 3 ? variety - 2 : (unsigned)random_below(variety);
+        bool model[UNIVERSE] = {0};
+        size_t count = 0;
+        struct entry set;
+        entry_init_detached(&set, TYPE_SET);
+
+        for (int step = 0; step < 400; step++) {
+            char text[NAME_MAX_BYTES];
+            unsigned number = (unsigned)random_below(variety);
+            struct slice member = member_for(number, first_word, text);
+            bool adding = random_below(3);
+            CHECK(set_contains(&set, member) == model[number]);
+            CHECK((adding ? set_add(&set, member) : set_remove(&set, member)) == (model[number] != adding));
+            count += (size_t)(adding - model[number]);
+            model[number] = adding;
+            CHECK(set_count(&set) == count);
+            forms_seen[entry_form(&set)] = true;
+        }
+
+        struct entry copy;
+        entry_init_copy(&copy, &set);
+        struct set_group group;
+        for (set_group_start(&group); set_next_group(&set, &group); count -= group.count)
+            cr_assert_eq(set_remove_group(&copy, &group, set_group_all(&group)), set_group_all(&group));
+        cr_assert(count == 0 && set_count(&copy) == 0);
+        entry_discard(&copy);
+        entry_discard(&set);
+    }
+    cr_assert(forms_seen[SET_INTEGERS] && forms_seen[SET_PACKED] && forms_seen[SET_TABLE]);
+}
+
+Test(set, integer_intersection_ignores_values_that_match_only_in_their_low_bits)
+{
+    const int64_t scales[] = {1, 1 << 16, INT64_C(1) << 32};
+    for (size_t round = 0; round < 90; round++) {
+        struct entry set;
+        entry_init_detached(&set, TYPE_SET);
+        for (size_t i = random_below(100); i > 0; i--)
+            intset_add(&set, ((int64_t)random_below(100) - 50) * scales[round % 3]);
+
+        int64_t values[UNIVERSE], expected[UNIVERSE];
+        size_t count = 0, common = 0;
+        for (int64_t wrap = -1; wrap <= 1; wrap++) {
+            for (int64_t i = -50; i < 50; i += 1 + (int64_t)random_below(3)) {
+                values[count] = i * scales[round % 3] + wrap * (INT64_C(1) << 48);
+                if (intset_contains(&set, values[count]))
+                    expected[common++] = values[count];
+                count++;
+            }
+        }
+        cr_assert_eq(intset_keep_common(&set, values, count), common);
+        cr_assert_arr_eq(values, expected, common * sizeof *values);
+        entry_discard(&set);
+    }
+}
+
+static bool tally(void *counts, size_t place)
+{
+    ((unsigned *)counts)[place]++;
+    return true;
+}
+
+Test(set, distinct_picks_are_even)
+{
+    enum { ITEMS = 64, ROUNDS = 4000 };
+    struct sample_source source = {.count = ITEMS};
+    const size_t few_and_many[] = {4, 32};
+    for (size_t i = 0; i < COUNT_OF(few_and_many); i++) {
+        unsigned counts[ITEMS] = {0};
+        for (int round = 0; round < ROUNDS; round++)
+            sample_distinct(&source, few_and_many[i], tally, counts);
+        size_t mean = ROUNDS * few_and_many[i] / ITEMS;
+        for (size_t place = 0; place < ITEMS; place++)
+            cr_assert(counts[place] > mean * 3 / 4 && counts[place] < mean * 5 / 4);
+    }
+}
