@@ -1,6 +1,6 @@
 """Hashes in every encoding, with and without field deadlines."""
 
-from differential import Family, Near, unordered, unordered_pairs
+from differential import Family, near, unordered, unordered_pairs
 
 family = Family()
 
@@ -134,10 +134,6 @@ def whole_scan(g):
     return ["HSCAN", g.key("hash"), 0, "COUNT", 10**6, *options]
 
 
-def each_near(tolerance):
-    return lambda command, reply: [Near(answer, tolerance) if answer > 0 else answer for answer in reply]
-
-
 def fields_or_pairs(command, reply):
     flat_pairs = "WITHVALUES" in command or (command[0] == "HSCAN" and "NOVALUES" not in command)
     if flat_pairs and reply and not isinstance(reply[0], list):
@@ -149,5 +145,5 @@ family.normalise("HKEYS HVALS", unordered)
 family.normalise("HGETALL", unordered_pairs)
 family.normalise("HRANDFIELD", fields_or_pairs)
 family.normalise("HSCAN", lambda command, reply: [reply[0], fields_or_pairs(command, reply[1])])
-family.normalise("HTTL HEXPIRETIME", each_near(20))
-family.normalise("HPTTL HPEXPIRETIME", each_near(20_000))
+family.normalise("HTTL HEXPIRETIME", near(20))
+family.normalise("HPTTL HPEXPIRETIME", near(20_000))
