@@ -2,13 +2,13 @@
  * in that order, from 0. Scores are never NaN.
  *
  * A small set is packed into its entry's payload (zset/packed.h). Past the zset-max-listpack limits it
- * becomes a table beside a counted B+tree (zset/large.h), and stays one.
+ * becomes a table beside a counted B+tree (zset/tree.h), and stays one.
  *
  * Members that these functions hand out point into the set, and last until it next changes. Members that
  * are passed in must not point into the set being changed. */
 #pragma once
 
-#include "storage/entry.h"
+#include "storage/types/sample.h"
 
 struct zset_item {
     struct slice member;
@@ -54,16 +54,18 @@ void zset_remove_ranks(struct entry *entry, size_t first, size_t count);
 
 /* Reading in bulk. */
 
+/* Reads the members with ranks from `first` to `first + count - 1`, which must exist. */
+void zset_read(const struct entry *entry, size_t first, size_t count, struct zset_item *items);
+
 enum { ZSET_WALK_BATCH = 32 };
 
 /* The fields are private. The set must not change during a walk. */
 struct zset_walk {
     const struct entry *entry;
-    size_t rank;
+    size_t rank; /* The lowest that is still to be read. */
     size_t remaining;
     bool reverse;
-    const void *place; /* The next packed item, or the leaf that holds the next item. */
-    unsigned index;    /* In that leaf. */
+    const char *next_packed; /* The item at `rank`, in an upward walk of a packed set. */
     unsigned batch_next, batch_count;
     struct zset_item batch[ZSET_WALK_BATCH];
 };
@@ -82,11 +84,13 @@ static inline const struct zset_item *zset_walk_next(struct zset_walk *walk)
     return &walk->batch[walk->batch_next++];
 }
 
-struct zset_item zset_at(const struct entry *entry, size_t rank);
+/* Random picks. As in Redis, a pick of everything comes highest first. */
+struct sample_source zset_sample_source(const struct entry *entry);
+struct zset_item zset_sampled(const struct entry *entry, size_t place);
 
-/* One step of a scan, as table_scan(). A packed set is visited whole. */
-uint64_t zset_scan(const struct entry *entry, uint64_t cursor,
-                   void (*visit)(void *context, struct zset_item item), void *context);
+/* A large set's table, for scans, and the item in one of its records. NULL if packed. */
+const struct table *zset_table(const struct entry *entry);
+struct zset_item zset_record_item(struct record record);
 
 /* Building in bulk. */
 

@@ -1,0 +1,182 @@
+/* Geo commands that find the members inside a circle or a box. */
+#include <stdlib.h>
+
+#include "server/commands/geo/query.h"
+#include "server/commands/zset/shared.h"
+#include "storage/base/alloc.h"
+
+struct match {
+    struct zset_item item;
+    double meters;
+    size_t sequence; /* In the search, which decides between equal distances. */
+};
+
+struct matches {
+    struct match *items;
+    size_t count;
+    size_t capacity;
+};
+
+static void search_cell(const struct geo_query *query, struct geo_score_range range, size_t limit,
+                        struct matches *matches)
+{
+    size_t first = zset_count_below_score(query->source, range.min, false);
+    size_t end = zset_count_below_score(query->source, range.max, false);
+    struct zset_walk walk;
+    zset_walk_start(&walk, query->source, first, end - first, false);
+    for (const struct zset_item *item; matches->count < limit && (item = zset_walk_next(&walk));) {
+        double meters;
+        if (!geo_shape_contains(&query->shape, geo_point_of(item->score), &meters))
+            continue;
+        ARRAY_RESERVE(matches->items, matches->capacity, matches->count + 1);
+        matches->items[matches->count] = (struct match){*item, meters, matches->count};
+        matches->count++;
+    }
+}
+
+static int compare_matches(const void *a, const void *b, void *order)
+{
+    const struct match *first = a, *second = b;
+    if (first->meters == second->meters)
+        return first->sequence < second->sequence ? -1 : 1;
+    return (first->meters < second->meters) == (*(enum geo_order *)order == GEO_NEAREST_FIRST) ? -1 : 1;
+}
+
+static void find_matches(const struct geo_query *query, struct matches *matches)
+{
+    size_t wanted = query->count > 0 ? (size_t)query->count : SIZE_MAX;
+    struct geo_score_range ranges[GEO_CELLS_MAX];
+    size_t range_count = geo_cover(&query->shape, ranges);
+    for (size_t i = 0; i < range_count; i++)
+        search_cell(query, ranges[i], query->any ? wanted : SIZE_MAX, matches);
+
+    enum geo_order order = query->order;
+    if (order != GEO_UNSORTED && matches->count > 1)
+        qsort_r(matches->items, matches->count, sizeof *matches->items, compare_matches, &order);
+    if (matches->count > wanted)
+        matches->count = wanted;
+}
+
+static void reply_matches(struct reply *reply, const struct geo_query *query, const struct matches *matches)
+{
+    size_t extras = (size_t)query->with_distance + query->with_hash + query->with_point;
+    reply_array(reply, matches->count);
+    for (size_t i = 0; i < matches->count; i++) {
+        const struct match *match = &matches->items[i];
+        if (extras > 0)
+            reply_array(reply, 1 + extras);
+        reply_bulk(reply, match->item.member);
+        if (query->with_distance)
+            reply_geo_distance(reply, match->meters / query->shape.unit_meters);
+        if (query->with_hash)
+            reply_integer(reply, (int64_t)match->item.score);
+        if (query->with_point)
+            reply_geo_point(reply, geo_point_of(match->item.score));
+    }
+}
+
+static void store_matches(struct call *call, const struct geo_query *query, const struct matches *matches)
+{
+    struct zset_item *items = mem_alloc((matches->count + 1) * sizeof *items);
+    for (size_t i = 0; i < matches->count; i++) {
+        items[i] = matches->items[i].item;
+        if (query->stores_distance)
+            items[i].score = matches->items[i].meters / query->shape.unit_meters;
+    }
+    const char *event = query->syntax == GEO_SEARCH ? "geosearchstore" : "georadiusstore";
+    zset_store_items(call, *query->destination, items, matches->count, event);
+    mem_free(items);
+}
+
+static void run_search(struct call *call, enum geo_syntax syntax, bool may_store)
+{
+    struct slice key = call->argv[syntax == GEO_SEARCH && may_store ? 2 : 1];
+    struct entry entry;
+    enum key_state state = call_read_as(call, key, TYPE_ZSET, &entry);
+    struct geo_query query = {syntax, may_store, .source = state == KEY_FOUND ? &entry : NULL};
+    if (state == KEY_WRONG_TYPE || !geo_query_parse(call, &query))
+        return;
+
+    struct matches matches = {0};
+    if (query.source)
+        find_matches(&query, &matches);
+    if (query.destination)
+        store_matches(call, &query, &matches);
+    else
+        reply_matches(call->reply, &query, &matches);
+    mem_free(matches.items);
+}
+
+static void cmd_georadius(struct call *call)
+{
+    run_search(call, GEO_RADIUS, true);
+}
+
+static void cmd_georadius_ro(struct call *call)
+{
+    run_search(call, GEO_RADIUS, false);
+}
+
+static void cmd_georadiusbymember(struct call *call)
+{
+    run_search(call, GEO_RADIUS_BY_MEMBER, true);
+}
+
+static void cmd_georadiusbymember_ro(struct call *call)
+{
+    run_search(call, GEO_RADIUS_BY_MEMBER, false);
+}
+
+static void cmd_geosearch(struct call *call)
+{
+    run_search(call, GEO_SEARCH, false);
+}
+
+static void cmd_geosearchstore(struct call *call)
+{
+    run_search(call, GEO_SEARCH, true);
+}
+
+#define UNITS "<M | KM | FT | MI>"
+#define AREA_SYNTAX                                                               \
+    "<FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS radius " UNITS \
+    " | BYBOX width height " UNITS ">"
+#define ORDER_SYNTAX " [ASC | DESC] [COUNT count [ANY]]"
+#define WITH_SYNTAX " [WITHCOORD] [WITHDIST] [WITHHASH]"
+#define STORE_SYNTAX " [STORE key | STOREDIST key]"
+#define TIES_DIFFER "With COUNT, members at exactly the same distance may come in another order than Redis's."
+
+// clang-format off
+#define KEY_AFTER(word, from) \
+    {.keyword = (word), .search = KEYS_IN_RANGE, .index = (from), .step = 1, .flags = KEY_OW | KEY_UPDATE}
+// clang-format on
+
+static const struct command geo_search_commands[] = {
+    {"georadius", cmd_georadius, .arity = -6, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_GEO,
+     .keys = {KEY_AT(1, KEY_READ), KEY_AFTER("STORE", 6), KEY_AFTER("STOREDIST", 6)}, .since = "3.2.0",
+     .syntax = "key longitude latitude radius " UNITS WITH_SYNTAX ORDER_SYNTAX STORE_SYNTAX,
+     .summary = "Lists or saves the members near a point.", .differs = TIES_DIFFER,
+     .find_keys = geo_radius_find_keys},
+    {"georadius_ro", cmd_georadius_ro, .arity = -6, .flags = CMD_READONLY, .acl = ACL_GEO,
+     .keys = {KEY_AT(1, KEY_READ)}, .since = "3.2.10",
+     .syntax = "key longitude latitude radius " UNITS WITH_SYNTAX ORDER_SYNTAX,
+     .summary = "Lists the members near a point.", .differs = TIES_DIFFER},
+    {"georadiusbymember", cmd_georadiusbymember, .arity = -5, .flags = CMD_WRITE | CMD_DENYOOM,
+     .acl = ACL_GEO, .keys = {KEY_AT(1, KEY_READ), KEY_AFTER("STORE", 5), KEY_AFTER("STOREDIST", 5)},
+     .since = "3.2.0", .syntax = "key member radius " UNITS WITH_SYNTAX ORDER_SYNTAX STORE_SYNTAX,
+     .summary = "Lists or saves the members near another member.", .differs = TIES_DIFFER,
+     .find_keys = geo_radius_find_keys},
+    {"georadiusbymember_ro", cmd_georadiusbymember_ro, .arity = -5, .flags = CMD_READONLY, .acl = ACL_GEO,
+     .keys = {KEY_AT(1, KEY_READ)}, .since = "3.2.10",
+     .syntax = "key member radius " UNITS WITH_SYNTAX ORDER_SYNTAX,
+     .summary = "Lists the members near another member.", .differs = TIES_DIFFER},
+    {"geosearch", cmd_geosearch, .arity = -7, .flags = CMD_READONLY, .acl = ACL_GEO,
+     .keys = {KEY_AT(1, KEY_READ)}, .since = "6.2.0", .syntax = "key " AREA_SYNTAX ORDER_SYNTAX WITH_SYNTAX,
+     .summary = "Lists the members inside a circle or a box.", .differs = TIES_DIFFER},
+    {"geosearchstore", cmd_geosearchstore, .arity = -8, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_GEO,
+     .keys = {KEY_AT(1, KEY_OW | KEY_UPDATE), KEY_AT(2, KEY_READ)}, .since = "6.2.0",
+     .syntax = "destination source " AREA_SYNTAX ORDER_SYNTAX " [STOREDIST]",
+     .summary = "Saves the members inside a circle or a box.", .differs = TIES_DIFFER},
+};
+
+COMMAND_FAMILY("geo", geo_search_commands)

@@ -1,0 +1,266 @@
+#include "storage/types/zset.h"
+
+#include <math.h>
+
+#include "storage/base/alloc.h"
+#include "storage/types/zset/large.h"
+#include "storage/types/zset/packed.h"
+#include "storage/value.h"
+
+/* NULL for a packed set. */
+static struct ztree *tree_of(const struct entry *entry)
+{
+    return entry_is_boxed(entry) ? entry_box(entry) : NULL;
+}
+
+size_t zset_count(const struct entry *entry)
+{
+    const struct ztree *tree = tree_of(entry);
+    return tree ? tree->count : zpacked_count(entry);
+}
+
+struct zset_slot zset_locate(const struct entry *entry, struct slice member)
+{
+    struct zset_slot slot = {.member = member};
+    const struct ztree *tree = tree_of(entry);
+    if (tree)
+        zlarge_find(tree, &slot);
+    else
+        zpacked_find(entry, &slot);
+    return slot;
+}
+
+bool zset_score(const struct entry *entry, struct slice member, double *score)
+{
+    struct zset_slot slot = zset_locate(entry, member);
+    *score = slot.score;
+    return slot.found;
+}
+
+bool zset_rank(const struct entry *entry, struct slice member, size_t *rank, double *score)
+{
+    struct zset_slot slot = {.member = member};
+    const struct ztree *tree = tree_of(entry);
+    if (tree) {
+        zlarge_find(tree, &slot);
+        *rank = slot.found ? ztree_rank(tree, table_get(&tree->table, (record_id)slot.position)) : 0;
+    } else {
+        *rank = zpacked_find(entry, &slot);
+    }
+    *score = slot.score;
+    return slot.found;
+}
+
+void zset_score_many(const struct entry *entry, struct zset_item *items, size_t count)
+{
+    const struct ztree *tree = tree_of(entry);
+    if (tree) {
+        zlarge_score_many(tree, items, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!zset_score(entry, items[i].member, &items[i].score))
+            items[i].score = NAN;
+    }
+}
+
+static size_t count_below(const struct entry *entry, const struct zset_bound *bound)
+{
+    const struct ztree *tree = tree_of(entry);
+    return tree ? ztree_count_below(tree, bound) : zpacked_count_below(entry, bound);
+}
+
+size_t zset_count_below_score(const struct entry *entry, double score, bool or_equal)
+{
+    if (isinf(score) && (score > 0) == or_equal)
+        return or_equal ? zset_count(entry) : 0;
+    return count_below(entry, &(struct zset_bound){{.score = score}, BOUND_SCORE, or_equal});
+}
+
+size_t zset_count_below_member(const struct entry *entry, struct slice member, bool or_equal)
+{
+    return count_below(entry, &(struct zset_bound){{.member = member}, BOUND_MEMBER, or_equal});
+}
+
+static void make_large(struct entry *entry, size_t expected)
+{
+    size_t count = zpacked_count(entry);
+    struct zset_item *items = mem_alloc((count + 1) * sizeof *items);
+    zpacked_read(zpacked_seek(entry, 0), items, count);
+    entry_set_box(entry, zlarge_new(items, count, expected > count ? expected : count));
+    mem_free(items);
+}
+
+void zset_expect(struct entry *entry, size_t count)
+{
+    if (!entry_is_boxed(entry) && !zpacked_allows(count, 0, 0))
+        make_large(entry, count);
+}
+
+void zset_put(struct entry *entry, const struct zset_slot *slot, double score)
+{
+    struct ztree *tree = tree_of(entry);
+    size_t len = slot->member.len;
+    if (tree) {
+        zlarge_put(tree, slot, score);
+    } else if (slot->found || zpacked_allows(zpacked_count(entry) + 1, len, entry->size + len)) {
+        zpacked_put(entry, slot, score);
+    } else {
+        make_large(entry, zpacked_count(entry) + 1);
+        struct zset_slot moved = zset_locate(entry, slot->member);
+        zlarge_put(entry_box(entry), &moved, score);
+    }
+}
+
+bool zset_remove(struct entry *entry, struct slice member)
+{
+    struct zset_slot slot = zset_locate(entry, member);
+    if (!slot.found)
+        return false;
+    struct ztree *tree = tree_of(entry);
+    if (tree)
+        zlarge_remove(tree, &slot);
+    else
+        zpacked_remove(entry, slot.position, 1);
+    return true;
+}
+
+void zset_remove_ranks(struct entry *entry, size_t first, size_t count)
+{
+    struct ztree *tree = tree_of(entry);
+    if (tree)
+        zlarge_remove_ranks(tree, first, count);
+    else
+        zpacked_remove_ranks(entry, first, count);
+}
+
+void zset_read(const struct entry *entry, size_t first, size_t count, struct zset_item *items)
+{
+    const struct ztree *tree = tree_of(entry);
+    if (tree)
+        zlarge_read(tree, first, count, items);
+    else
+        zpacked_read(zpacked_seek(entry, first), items, count);
+}
+
+const struct table *zset_table(const struct entry *entry)
+{
+    const struct ztree *tree = tree_of(entry);
+    return tree ? &tree->table : NULL;
+}
+
+struct zset_item zset_record_item(struct record record)
+{
+    return ztree_record_item(record);
+}
+
+struct sample_source zset_sample_source(const struct entry *entry)
+{
+    return (struct sample_source){.entry = entry, .count = zset_count(entry)};
+}
+
+struct zset_item zset_sampled(const struct entry *entry, size_t place)
+{
+    struct zset_item item;
+    zset_read(entry, zset_count(entry) - 1 - place, 1, &item);
+    return item;
+}
+
+void zset_walk_start(struct zset_walk *walk, const struct entry *entry, size_t first, size_t count,
+                     bool reverse)
+{
+    walk->entry = entry;
+    walk->rank = first;
+    walk->remaining = count;
+    walk->reverse = reverse;
+    walk->next_packed = reverse || entry_is_boxed(entry) ? NULL : zpacked_seek(entry, first);
+    walk->batch_next = walk->batch_count = 0;
+}
+
+bool zset_walk_refill(struct zset_walk *walk)
+{
+    size_t count = walk->remaining < ZSET_WALK_BATCH ? walk->remaining : ZSET_WALK_BATCH;
+    if (count == 0)
+        return false;
+    walk->remaining -= count;
+    walk->batch_next = 0;
+    walk->batch_count = (unsigned)count;
+
+    if (walk->reverse) {
+        zset_read(walk->entry, walk->rank + walk->remaining, count, walk->batch);
+        for (size_t low = 0, high = count - 1; low < high; low++, high--) {
+            struct zset_item item = walk->batch[low];
+            walk->batch[low] = walk->batch[high];
+            walk->batch[high] = item;
+        }
+        return true;
+    }
+    if (walk->next_packed)
+        walk->next_packed = zpacked_read(walk->next_packed, walk->batch, count);
+    else
+        zset_read(walk->entry, walk->rank, count, walk->batch);
+    walk->rank += count;
+    return true;
+}
+
+void zset_load(struct entry *entry, const struct zset_item *items, size_t count)
+{
+    if (count == 0)
+        return;
+    size_t longest = 0, bytes = 0;
+    for (size_t i = 0; i < count && zpacked_allows(count, longest, bytes); i++) {
+        longest = items[i].member.len > longest ? items[i].member.len : longest;
+        bytes += items[i].member.len;
+    }
+    if (zpacked_allows(count, longest, bytes))
+        zpacked_load(entry, items, count);
+    else
+        entry_set_box(entry, zlarge_new(items, count, count));
+}
+
+static const char *zset_encoding(const struct entry *entry)
+{
+    return entry_is_boxed(entry) ? "skiplist" : "listpack";
+}
+
+static void *box_copy(const void *box, unsigned form)
+{
+    (void)form;
+    return zlarge_copy(box);
+}
+
+static bool box_release(void *box, unsigned form, size_t *budget)
+{
+    (void)form;
+    return zlarge_release(box, budget);
+}
+
+static size_t box_bytes(const void *box, unsigned form)
+{
+    (void)form;
+    const struct ztree *tree = box;
+    return mem_size(tree) + table_bytes(&tree->table) + ztree_bytes(tree);
+}
+
+static void box_prefetch(const void *box, unsigned form, struct slice member, enum prefetch_stage stage)
+{
+    (void)form;
+    const struct ztree *tree = box;
+    if (!member.data)
+        return;
+    if (stage == PREFETCH_INDEX)
+        table_prefetch_bucket(&tree->table, keyed_hash(member));
+    else
+        table_prefetch_record(&tree->table, keyed_hash(member));
+}
+
+static const struct value_ops zset_ops = {
+    .name = "zset",
+    .encoding = zset_encoding,
+    .copy = box_copy,
+    .release = box_release,
+    .bytes = box_bytes,
+    .prefetch = box_prefetch,
+};
+
+VALUE_TYPE(TYPE_ZSET, zset_ops)
