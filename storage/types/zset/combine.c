@@ -61,14 +61,14 @@ static void probe(const struct operand *operand, const struct zset_item *items, 
         zset_score_many(&operand->entry, found, count);
         return;
     }
-    struct slice members[BATCH];
-    for (size_t i = 0; i < count; i++)
-        members[i] = items[i].member;
     struct set_group group;
-    set_group_fill(&group, members, count);
+    group.count = (unsigned)count;
+    group.hashed = false;
+    for (size_t i = 0; i < count; i++)
+        group.members[i] = items[i].member;
     set_mask present = set_contains_group(&operand->entry, &group, set_group_all(&group));
     for (size_t i = 0; i < count; i++)
-        found[i] = (struct zset_item){members[i], present >> i & 1 ? 1 : NAN};
+        found[i] = (struct zset_item){items[i].member, present >> i & 1 ? 1 : NAN};
 }
 
 /* Zero times infinity, and the sum of opposite infinities, count as zero. */
