@@ -7,6 +7,7 @@ import os
 
 import pytest
 
+from harness.optional import missing
 from harness.server import Config, Server, find_redis
 
 DEFAULT_CONFIGS = ["1-epoll", "4-io_uring"]
@@ -92,7 +93,7 @@ def client3(server):
 
 @pytest.fixture(scope="session")
 def redis_binary():
-    return find_redis() or pytest.skip("Redis 8.8 not found: put it on PATH or set SHERD_REDIS_SERVER")
+    return find_redis() or missing("Redis 8.8 not found: put it on PATH or set SHERD_REDIS_SERVER")
 
 
 @pytest.fixture
