@@ -59,7 +59,7 @@ def free_port():
 class Server:
     """One server process on a free loopback port. It works in `directory`, a temporary one by default."""
 
-    def __init__(self, flags=(), binary=SHERD, directory=None, config_file=None):
+    def __init__(self, flags=(), binary=SHERD, directory=None, config_file=None, port=None):
         self._scratch = tempfile.TemporaryDirectory(prefix="sherd-")
         self._log_path = Path(self._scratch.name) / "output.log"
         self._clients = []
@@ -67,7 +67,7 @@ class Server:
         self._exit_was_checked = False
         self.directory = Path(directory or self._scratch.name)
         for _ in range(START_ATTEMPTS):
-            self.port = free_port()
+            self.port = port or free_port()
             defaults = ["--port", self.port, "--bind", "127.0.0.1", "--save", ""]
             self._spawn([binary, *([config_file] if config_file else []), *defaults, *flags])
             # Someone else may take the port between free_port() and the server's bind().
