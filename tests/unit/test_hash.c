@@ -2,6 +2,7 @@
 #include "storage/base/random.h"
 #include "storage/types/hash.h"
 #include "storage/types/limits.h"
+#include "storage/value.h"
 
 #include <criterion/criterion.h>
 
@@ -22,7 +23,13 @@ static void setup(void)
     type_limits.hash_max_listpack_value = 200;
 }
 
-TestSuite(hash, .init = setup);
+static void teardown(void)
+{
+    while (reclaim_step())
+        continue;
+}
+
+TestSuite(hash, .init = setup, .fini = teardown);
 
 static void change_at_random(struct entry *hash, struct slice name, struct model_field *field, bool timed)
 {

@@ -3,6 +3,7 @@
 #include "storage/types/intset.h"
 #include "storage/types/limits.h"
 #include "storage/types/set.h"
+#include "storage/value.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>
@@ -17,7 +18,13 @@ static void setup(void)
     type_limits.set_max_listpack_value = 32;
 }
 
-TestSuite(set, .init = setup);
+static void teardown(void)
+{
+    while (reclaim_step())
+        continue;
+}
+
+TestSuite(set, .init = setup, .fini = teardown);
 
 /* Numbers below `first_word` are integers of all widths; the rest are words, a few of them long. */
 static struct slice member_for(unsigned number, unsigned first_word, char text[NAME_MAX_BYTES])
