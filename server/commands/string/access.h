@@ -1,0 +1,31 @@
+/* What the commands on strings, bitmaps and HyperLogLogs share: sending a value, storing one, and the limit
+ * on its length. */
+#pragma once
+
+#include "server/args.h"
+#include "storage/types/string.h"
+
+static inline void reply_string(struct reply *reply, const struct entry *entry)
+{
+    if (unlikely(entry_is_boxed(entry)))
+        reply_blob(reply, entry_box(entry));
+    else
+        reply_bulk(reply, string_bytes(entry));
+}
+
+/* Gives the key a new value and deadline. `entry` and `found` are what call_write() just gave for it. */
+static inline void string_store(struct call *call, struct slice key, bool found, struct slice value,
+                                int64_t deadline_ms, struct entry *entry)
+{
+    call_replace(call, key, found, TYPE_STRING, string_payload_size(value.len), deadline_ms, entry);
+    string_fill(entry, value);
+}
+
+/* Replies with the key's value, or null, or WRONGTYPE. */
+enum key_state string_read_and_reply(struct call *call, struct slice key, struct entry *entry);
+
+/* Whether a string may grow to `len` bytes. False after an error reply. */
+bool string_length_allowed(struct call *call, uint64_t len);
+
+/* Journals a SET of the entry's present value and deadline. */
+void string_journal(struct call *call, struct slice key, const struct entry *entry);

@@ -1,0 +1,44 @@
+#include "server/commands/string/condition.h"
+
+#include <xxhash.h>
+
+enum condition_kind condition_named(struct slice word)
+{
+    if (slice_is(word, "ifeq"))
+        return IF_EQUAL;
+    if (slice_is(word, "ifne"))
+        return IF_NOT_EQUAL;
+    if (slice_is(word, "ifdeq"))
+        return IF_DIGEST_EQUAL;
+    return slice_is(word, "ifdne") ? IF_DIGEST_NOT_EQUAL : IF_NOTHING;
+}
+
+static bool uses_digest(struct condition condition)
+{
+    return condition.kind == IF_DIGEST_EQUAL || condition.kind == IF_DIGEST_NOT_EQUAL;
+}
+
+bool condition_is_valid(struct call *call, struct condition condition)
+{
+    if (!uses_digest(condition) || condition.operand.len == DIGEST_TEXT_LEN)
+        return true;
+    reply_error(call->reply, "ERR must be exactly 16 hexadecimal characters");
+    return false;
+}
+
+bool condition_holds(struct condition condition, struct slice value)
+{
+    if (!uses_digest(condition))
+        return slice_equal(condition.operand, value) == (condition.kind == IF_EQUAL);
+    char digest[DIGEST_TEXT_LEN + 1];
+    digest_format(digest, value);
+    return slice_is(condition.operand, digest) == (condition.kind == IF_DIGEST_EQUAL);
+}
+
+void digest_format(char to[DIGEST_TEXT_LEN + 1], struct slice value)
+{
+    uint64_t hash = XXH3_64bits(value.data, value.len);
+    for (int i = DIGEST_TEXT_LEN - 1; i >= 0; i--, hash >>= 4)
+        to[i] = "0123456789abcdef"[hash & 15];
+    to[DIGEST_TEXT_LEN] = '\0';
+}
