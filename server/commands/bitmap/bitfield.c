@@ -1,0 +1,206 @@
+/* BITFIELD: integers of any width inside a string. The arguments are read twice, to check them all and then
+ * to run them, so that nothing is allocated. */
+#include "server/args.h"
+#include "server/commands/bitmap/offset.h"
+#include "storage/types/bitmap.h"
+#include "storage/types/string.h"
+
+enum action { ACTION_GET, ACTION_SET, ACTION_INCRBY, ACTION_OVERFLOW };
+enum overflow { OVERFLOW_WRAP, OVERFLOW_SATURATE, OVERFLOW_FAIL };
+
+struct step {
+    enum action action;
+    enum overflow overflow; /* Carries over from one step to the next. */
+    bool is_signed;
+    unsigned width;
+    uint64_t offset;
+    int64_t operand;
+};
+
+static bool parse_overflow(struct call *call, struct slice word, struct step *step)
+{
+    if (slice_is(word, "wrap")) {
+        step->overflow = OVERFLOW_WRAP;
+    } else if (slice_is(word, "sat")) {
+        step->overflow = OVERFLOW_SATURATE;
+    } else if (slice_is(word, "fail")) {
+        step->overflow = OVERFLOW_FAIL;
+    } else {
+        reply_error(call->reply, "ERR Invalid OVERFLOW type specified");
+        return false;
+    }
+    return true;
+}
+
+static bool parse_type(struct call *call, struct slice text, struct step *step)
+{
+    int64_t width;
+    if (text.len > 0 && (text.data[0] == 'i' || text.data[0] == 'u') &&
+        int_parse((struct slice){text.data + 1, text.len - 1}, &width)) {
+        step->is_signed = text.data[0] == 'i';
+        step->width = (unsigned)width;
+        if (width >= 1 && width <= (step->is_signed ? 64 : 63))
+            return true;
+    }
+    reply_error(
+        call->reply,
+        "ERR Invalid bitfield type. Use something like i16 u8. Note that u64 is not supported but i64 is.");
+    return false;
+}
+
+/* Reads the step at *index, and moves past it. False after an error reply. */
+static bool parse_step(struct call *call, int *index, struct step *step)
+{
+    const struct slice *words = call->argv + *index;
+    int left = call->argc - *index;
+    if (left >= 2 && slice_is(words[0], "overflow")) {
+        step->action = ACTION_OVERFLOW;
+        *index += 2;
+        return parse_overflow(call, words[1], step);
+    }
+    if (left >= 3 && slice_is(words[0], "get")) {
+        step->action = ACTION_GET;
+    } else if (left >= 4 && slice_is(words[0], "set")) {
+        step->action = ACTION_SET;
+    } else if (left >= 4 && slice_is(words[0], "incrby")) {
+        step->action = ACTION_INCRBY;
+    } else {
+        reply_error(call->reply, ERR_SYNTAX);
+        return false;
+    }
+    *index += step->action == ACTION_GET ? 3 : 4;
+    return parse_type(call, words[1], step) && arg_bit_offset(call, words[2], step->width, &step->offset) &&
+           (step->action == ACTION_GET || arg_integer(call, words[3], &step->operand, NULL));
+}
+
+struct plan {
+    size_t replies;
+    size_t written_len; /* How long the string must be for the writes; 0 if there are none. */
+};
+
+static bool check_steps(struct call *call, struct plan *plan)
+{
+    struct step step = {0};
+    for (int i = 2; i < call->argc;) {
+        if (!parse_step(call, &i, &step))
+            return false;
+        plan->replies += step.action != ACTION_OVERFLOW;
+        size_t len = (step.offset + step.width + 7) / 8;
+        if ((step.action == ACTION_SET || step.action == ACTION_INCRBY) && len > plan->written_len)
+            plan->written_len = len;
+    }
+    return true;
+}
+
+/* The number that the lowest bits of `bits` stand for. */
+static int64_t field_value(const struct step *step, uint64_t bits)
+{
+    unsigned spare = 64 - step->width;
+    return step->is_signed ? (int64_t)(bits << spare) >> spare : (int64_t)(bits << spare >> spare);
+}
+
+/* Returns false if the result does not fit, and the step is to fail. */
+static bool new_value(const struct step *step, int64_t old, int64_t *value)
+{
+    int64_t max = INT64_MAX >> (64 - step->width - !step->is_signed), min = step->is_signed ? -max - 1 : 0;
+    __int128 exact = step->operand;
+    if (step->action == ACTION_INCRBY)
+        exact += old;
+    else if (!step->is_signed)
+        exact = (uint64_t)step->operand; /* To Redis, a negative number is too large for an unsigned field. */
+
+    *value = field_value(step, (uint64_t)exact);
+    if (*value != exact && step->overflow == OVERFLOW_SATURATE)
+        *value = exact > max ? max : min;
+    return *value == exact || step->overflow != OVERFLOW_FAIL;
+}
+
+struct outcome {
+    bool wrote;
+    bool changed;
+};
+
+/* `writable` is the same as `bytes`, or NULL if no step writes. */
+static struct outcome run_steps(struct call *call, struct slice bytes, char *writable)
+{
+    struct outcome outcome = {0};
+    struct step step = {0};
+    for (int i = 2; i < call->argc && parse_step(call, &i, &step);) {
+        if (step.action == ACTION_OVERFLOW)
+            continue;
+        int64_t old = field_value(&step, bitmap_read_field(bytes, step.offset, step.width)), value;
+        if (step.action == ACTION_GET) {
+            reply_integer(call->reply, old);
+        } else if (new_value(&step, old, &value)) {
+            bitmap_write_field(writable, step.offset, step.width, (uint64_t)value);
+            outcome.wrote = true;
+            outcome.changed |= value != old;
+            reply_integer(call->reply, step.action == ACTION_SET ? old : value);
+        } else {
+            reply_null(call->reply);
+        }
+    }
+    return outcome;
+}
+
+static void run_reads(struct call *call, struct plan plan)
+{
+    struct entry entry;
+    enum key_state state = call_read_as(call, call->argv[1], TYPE_STRING, &entry);
+    if (state == KEY_WRONG_TYPE)
+        return;
+    reply_array(call->reply, plan.replies);
+    run_steps(call, state == KEY_FOUND ? string_bytes(&entry) : SLICE(""), NULL);
+}
+
+static void run_writes(struct call *call, struct plan plan)
+{
+    struct slice key = call->argv[1];
+    struct entry entry;
+    if (!call_write_or_create(call, key, TYPE_STRING, &entry))
+        return;
+    bool grows = plan.written_len > string_bytes(&entry).len;
+    char *writable = string_extend(&entry, plan.written_len);
+    reply_array(call->reply, plan.replies);
+    struct outcome outcome = run_steps(call, string_bytes(&entry), writable);
+
+    /* The string grows even if every write fails. Redis has no event for that. */
+    if (outcome.changed || grows)
+        call_changed(call, key, EVENT_STRING, outcome.wrote ? "setbit" : NULL);
+}
+
+static void cmd_bitfield(struct call *call)
+{
+    struct plan plan = {0};
+    if (!check_steps(call, &plan))
+        return;
+    if (plan.written_len == 0)
+        run_reads(call, plan);
+    else if (call->command->flags & CMD_READONLY)
+        reply_error(call->reply, "ERR BITFIELD_RO only supports the GET subcommand");
+    else
+        run_writes(call, plan);
+}
+
+/* With only well-formed reads, BITFIELD needs no right to write. */
+static void find_bitfield_key(const struct slice *argv, int argc, key_visitor *visit, void *context)
+{
+    int at = 2;
+    while (at < argc && (slice_is(argv[at], "get") || slice_is(argv[at], "overflow")))
+        at += slice_is(argv[at], "get") ? 3 : 2;
+    visit(context, 1, at == argc ? KEY_READ : KEY_RW | KEY_ACCESS | KEY_UPDATE);
+}
+
+static const struct command bitfield_rows[] = {
+    {"bitfield", cmd_bitfield, .arity = -2, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_BITMAP,
+     .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE | KEY_VARIABLE_FLAGS)},
+     .find_keys = find_bitfield_key, .since = "3.2.0",
+     .syntax = "key [<GET encoding offset | SET encoding offset value | INCRBY encoding offset increment | "
+               "OVERFLOW <WRAP | SAT | FAIL>> ...]",
+     .summary = "Reads, writes and adds to integers of any width inside a string."},
+    {"bitfield_ro", cmd_bitfield, .arity = -2, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_BITMAP,
+     .keys = {KEY_AT(1, KEY_READ)}, .since = "6.0.0", .syntax = "key [GET encoding offset ...]",
+     .summary = "Reads integers of any width inside a string."},
+};
+
+COMMAND_FAMILY("bitmap", bitfield_rows)

@@ -1,0 +1,117 @@
+#include "storage/types/hll_sparse.h"
+
+#include "storage/types/limits.h"
+#include "storage/types/string.h"
+
+enum {
+    SHORT_ZEROS_MAX = 64,
+    VALUE_MAX = 32,
+    VALUE_RUN_MAX = 4,
+    SPLIT_BYTES_MAX = 5,
+    /* Redis takes this many steps to join runs after a change, and the bytes depend on it. */
+    JOIN_STEPS = 5,
+};
+
+char *hll_run_write(char *to, unsigned value, unsigned length)
+{
+    if (length == 0)
+        return to;
+    if (value > 0) {
+        *to++ = (char)(0x80 | (value - 1) << 2 | (length - 1));
+        return to;
+    }
+    if (length > SHORT_ZEROS_MAX)
+        *to++ = (char)(0x40 | (length - 1) >> 8);
+    *to++ = (char)(length - 1);
+    return to;
+}
+
+/* Replaces `removed` bytes at `offset` with `added`. */
+static void splice(struct entry *string, size_t offset, size_t removed, struct slice added)
+{
+    size_t old_len = string_bytes(string).len, new_len = old_len - removed + added.len;
+    char *at = string_resize(string, new_len > old_len ? new_len : old_len) + offset;
+    if (added.len != removed)
+        memmove(at + added.len, at + removed, old_len - offset - removed);
+    slice_copy(at, added);
+    if (new_len < old_len)
+        string_resize(string, new_len);
+}
+
+static void join_equal_runs(struct entry *string, size_t offset)
+{
+    struct hll_run run, next;
+    for (int step = 0; step < JOIN_STEPS && hll_run_at(string_bytes(string), offset, &run); step++) {
+        if (run.value > 0 && hll_run_at(string_bytes(string), offset + 1, &next) && next.value == run.value &&
+            run.length + next.length <= VALUE_RUN_MAX) {
+            char joined;
+            hll_run_write(&joined, run.value, run.length + next.length);
+            splice(string, offset, 2, (struct slice){&joined, 1});
+        } else {
+            offset += run.size;
+        }
+    }
+}
+
+/* Finds the run that holds register `index`. *before starts at or before it, and ends on the run before it,
+ * or on the run itself if the search started there. */
+static bool find_run(struct slice bytes, unsigned index, struct hll_place *before, struct hll_place *found,
+                     struct hll_run *run)
+{
+    struct hll_place previous = *before, at = *before;
+    while (hll_run_at(bytes, at.offset, run)) {
+        if (index < at.first + run->length) {
+            *before = previous;
+            *found = at;
+            return true;
+        }
+        previous = at;
+        at = (struct hll_place){at.offset + run->size, at.first + run->length};
+    }
+    return false;
+}
+
+enum hll_sparse_result hll_sparse_raise(struct entry *string, struct hll_place *place, unsigned index,
+                                        unsigned value)
+{
+    if (value > VALUE_MAX)
+        return SPARSE_TOO_SMALL;
+    struct slice bytes = string_bytes(string);
+    struct hll_place at;
+    struct hll_run run;
+    if (!find_run(bytes, index, place, &at, &run))
+        return SPARSE_DAMAGED;
+    if (run.value >= value)
+        return SPARSE_UNCHANGED;
+    if (place->offset == at.offset) {
+        /* Joining starts at the run before, which this search did not pass. */
+        *place = HLL_FIRST_PLACE;
+        find_run(bytes, index, place, &at, &run);
+    }
+
+    char codes[SPLIT_BYTES_MAX];
+    char *end = hll_run_write(codes, run.value, index - at.first);
+    end = hll_run_write(end, value, 1);
+    end = hll_run_write(end, run.value, at.first + run.length - index - 1);
+    struct slice split = {codes, (size_t)(end - codes)};
+    if (split.len > run.size && bytes.len + split.len - run.size > (uint64_t)type_limits.hll_sparse_max_bytes)
+        return SPARSE_TOO_SMALL;
+    splice(string, at.offset, run.size, split);
+    join_equal_runs(string, place->offset);
+    return SPARSE_CHANGED;
+}
+
+bool hll_sparse_merge_into(struct hll_registers *registers, struct slice bytes)
+{
+    size_t offset = HLL_HEADER_BYTES;
+    unsigned first = 0;
+    for (struct hll_run run; hll_run_at(bytes, offset, &run); offset += run.size, first += run.length) {
+        if (first + run.length > HLL_REGISTERS)
+            return false;
+        for (unsigned i = first; run.value > 0 && i < first + run.length; i++) {
+            if (registers->values[i] < run.value)
+                registers->values[i] = (uint8_t)run.value;
+        }
+    }
+    return first == HLL_REGISTERS && offset == bytes.len;
+}
