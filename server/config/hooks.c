@@ -9,6 +9,7 @@
 #include "server/config.h"
 #include "server/config/machine.h"
 #include "server/config/setting.h"
+#include "server/pubsub.h"
 #include "shard/shards.h"
 #include "storage/base/alloc.h"
 #include "storage/base/log.h"
@@ -76,6 +77,18 @@ void hook_format_output_limits(struct buffer *text)
         buffer_printf(text, "%s%s %" PRId64 " %" PRId64 " %" PRId64, class ? " " : "", class_names[class],
                       limit->hard_bytes, limit->soft_bytes, limit->soft_seconds);
     }
+}
+
+const char *hook_parse_notify_flags(struct slice text)
+{
+    return pubsub_parse_notify_flags(text, &config.notify_keyspace_events) ? NULL : NOTIFY_FLAGS_ERROR;
+}
+
+void hook_format_notify_flags(struct buffer *text)
+{
+    char letters[NOTIFY_FLAGS_TEXT_MAX];
+    pubsub_format_notify_flags(config.notify_keyspace_events, letters);
+    buffer_printf(text, "%s", letters);
 }
 
 const char *hook_apply_shards(void)
