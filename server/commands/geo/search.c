@@ -1,18 +1,11 @@
 /* Geo commands that find the members inside a circle or a box. */
-#include <stdlib.h>
-
+#include "server/commands/geo/matches.h"
 #include "server/commands/geo/query.h"
 #include "server/commands/zset/shared.h"
 #include "storage/base/alloc.h"
 
-struct match {
-    struct zset_item item;
-    double meters;
-    size_t sequence; /* In the search, which decides between equal distances. */
-};
-
 struct matches {
-    struct match *items;
+    struct geo_match *items;
     size_t count;
     size_t capacity;
 };
@@ -28,18 +21,11 @@ static void search_cell(const struct geo_query *query, struct geo_score_range ra
         double meters;
         if (!geo_shape_contains(&query->shape, geo_point_of(item->score), &meters))
             continue;
+        double sort_key = query->order == GEO_FARTHEST_FIRST ? -meters : meters;
         ARRAY_RESERVE(matches->items, matches->capacity, matches->count + 1);
-        matches->items[matches->count] = (struct match){*item, meters, matches->count};
+        matches->items[matches->count] = (struct geo_match){*item, meters, sort_key, matches->count};
         matches->count++;
     }
-}
-
-static int compare_matches(const void *a, const void *b, void *order)
-{
-    const struct match *first = a, *second = b;
-    if (first->meters == second->meters)
-        return first->sequence < second->sequence ? -1 : 1;
-    return (first->meters < second->meters) == (*(enum geo_order *)order == GEO_NEAREST_FIRST) ? -1 : 1;
 }
 
 static void find_matches(const struct geo_query *query, struct matches *matches)
@@ -50,9 +36,8 @@ static void find_matches(const struct geo_query *query, struct matches *matches)
     for (size_t i = 0; i < range_count; i++)
         search_cell(query, ranges[i], query->any ? wanted : SIZE_MAX, matches);
 
-    enum geo_order order = query->order;
-    if (order != GEO_UNSORTED && matches->count > 1)
-        qsort_r(matches->items, matches->count, sizeof *matches->items, compare_matches, &order);
+    if (query->order != GEO_UNSORTED)
+        geo_matches_sort(matches->items, matches->count, wanted);
     if (matches->count > wanted)
         matches->count = wanted;
 }
@@ -62,7 +47,7 @@ static void reply_matches(struct reply *reply, const struct geo_query *query, co
     size_t extras = (size_t)query->with_distance + query->with_hash + query->with_point;
     reply_array(reply, matches->count);
     for (size_t i = 0; i < matches->count; i++) {
-        const struct match *match = &matches->items[i];
+        const struct geo_match *match = &matches->items[i];
         if (extras > 0)
             reply_array(reply, 1 + extras);
         reply_bulk(reply, match->item.member);
@@ -144,7 +129,6 @@ static void cmd_geosearchstore(struct call *call)
 #define ORDER_SYNTAX " [ASC | DESC] [COUNT count [ANY]]"
 #define WITH_SYNTAX " [WITHCOORD] [WITHDIST] [WITHHASH]"
 #define STORE_SYNTAX " [STORE key | STOREDIST key]"
-#define TIES_DIFFER "With COUNT, members at exactly the same distance may come in another order than Redis's."
 
 // clang-format off
 #define KEY_AFTER(word, from) \
@@ -155,28 +139,26 @@ static const struct command geo_search_commands[] = {
     {"georadius", cmd_georadius, .arity = -6, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_GEO,
      .keys = {KEY_AT(1, KEY_READ), KEY_AFTER("STORE", 6), KEY_AFTER("STOREDIST", 6)}, .since = "3.2.0",
      .syntax = "key longitude latitude radius " UNITS WITH_SYNTAX ORDER_SYNTAX STORE_SYNTAX,
-     .summary = "Lists or saves the members near a point.", .differs = TIES_DIFFER,
-     .find_keys = geo_radius_find_keys},
+     .summary = "Lists or saves the members near a point.", .find_keys = geo_radius_find_keys},
     {"georadius_ro", cmd_georadius_ro, .arity = -6, .flags = CMD_READONLY, .acl = ACL_GEO,
      .keys = {KEY_AT(1, KEY_READ)}, .since = "3.2.10",
      .syntax = "key longitude latitude radius " UNITS WITH_SYNTAX ORDER_SYNTAX,
-     .summary = "Lists the members near a point.", .differs = TIES_DIFFER},
+     .summary = "Lists the members near a point."},
     {"georadiusbymember", cmd_georadiusbymember, .arity = -5, .flags = CMD_WRITE | CMD_DENYOOM,
      .acl = ACL_GEO, .keys = {KEY_AT(1, KEY_READ), KEY_AFTER("STORE", 5), KEY_AFTER("STOREDIST", 5)},
      .since = "3.2.0", .syntax = "key member radius " UNITS WITH_SYNTAX ORDER_SYNTAX STORE_SYNTAX,
-     .summary = "Lists or saves the members near another member.", .differs = TIES_DIFFER,
-     .find_keys = geo_radius_find_keys},
+     .summary = "Lists or saves the members near another member.", .find_keys = geo_radius_find_keys},
     {"georadiusbymember_ro", cmd_georadiusbymember_ro, .arity = -5, .flags = CMD_READONLY, .acl = ACL_GEO,
      .keys = {KEY_AT(1, KEY_READ)}, .since = "3.2.10",
      .syntax = "key member radius " UNITS WITH_SYNTAX ORDER_SYNTAX,
-     .summary = "Lists the members near another member.", .differs = TIES_DIFFER},
+     .summary = "Lists the members near another member."},
     {"geosearch", cmd_geosearch, .arity = -7, .flags = CMD_READONLY, .acl = ACL_GEO,
      .keys = {KEY_AT(1, KEY_READ)}, .since = "6.2.0", .syntax = "key " AREA_SYNTAX ORDER_SYNTAX WITH_SYNTAX,
-     .summary = "Lists the members inside a circle or a box.", .differs = TIES_DIFFER},
+     .summary = "Lists the members inside a circle or a box."},
     {"geosearchstore", cmd_geosearchstore, .arity = -8, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_GEO,
      .keys = {KEY_AT(1, KEY_OW | KEY_UPDATE), KEY_AT(2, KEY_READ)}, .since = "6.2.0",
      .syntax = "destination source " AREA_SYNTAX ORDER_SYNTAX " [STOREDIST]",
-     .summary = "Saves the members inside a circle or a box.", .differs = TIES_DIFFER},
+     .summary = "Saves the members inside a circle or a box."},
 };
 
 COMMAND_FAMILY("geo", geo_search_commands)

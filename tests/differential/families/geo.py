@@ -4,8 +4,8 @@ from differential import Family
 
 family = Family()
 
-# Longitude, latitude, and how many degrees the places stray from them.
-REGIONS = [(2.35, 48.85, 0.05), (179.9, -17, 2), (20, 83, 2), (0, 0, 1e-4), (0, 0, 85)]
+# Longitude, latitude, and how many degrees the places stray from them. The smallest region has ties.
+REGIONS = [(2.35, 48.85, 0.05), (179.9, -17, 2), (20, 83, 2), (0, 0, 1e-5), (0, 0, 85)]
 EDGES = [(180, 0), (-180, 85.05112878), (0, -85.05112878), (180.1, 0), (0, 86), ("x", 0), (0, "inf")]
 
 
