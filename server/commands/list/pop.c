@@ -1,6 +1,7 @@
 /* Taking elements from the ends of lists, with and without waiting. */
 #include "server/blocking.h"
 #include "server/commands/list/common.h"
+#include "server/commands/multi_pop.h"
 
 static void pop_one(struct call *call, struct slice key, struct entry *list, enum list_end end)
 {
@@ -103,43 +104,13 @@ static void cmd_brpop(struct call *call)
     blocking_pop(call, LIST_TAIL);
 }
 
-/* Reads "numkeys key [key ...] LEFT | RIGHT [COUNT count]" from argument `at` on. */
-static bool parse_multi_pop(struct call *call, int at, struct wait_request *request, enum list_end *end,
-                            int64_t *count)
-{
-    int64_t key_count;
-    if (!arg_integer_between(call, call->argv[at], 1, INT64_MAX, &key_count,
-                             "ERR numkeys should be greater than 0"))
-        return false;
-    if (key_count >= call->argc - at - 1) {
-        reply_error(call->reply, ERR_SYNTAX);
-        return false;
-    }
-    request->keys = &call->argv[at + 1];
-    request->key_count = (int)key_count;
-
-    at += 1 + request->key_count;
-    if (!list_parse_end(call, call->argv[at++], end))
-        return false;
-    *count = 1;
-    if (at + 1 < call->argc && slice_is(call->argv[at], "count")) {
-        if (!arg_integer_between(call, call->argv[at + 1], 1, INT64_MAX, count,
-                                 "ERR count should be greater than 0"))
-            return false;
-        at += 2;
-    }
-    if (at < call->argc)
-        reply_error(call->reply, ERR_SYNTAX);
-    return at == call->argc;
-}
-
 static void multi_pop(struct call *call, bool may_block)
 {
-    struct wait_request request = {.type = TYPE_LIST};
-    enum list_end end;
-    int64_t most;
-    if (!parse_multi_pop(call, may_block ? 2 : 1, &request, &end, &most))
+    struct multi_pop pop;
+    if (!multi_pop_parse(call, may_block ? 2 : 1, "left", "right", &pop))
         return;
+    enum list_end end = pop.from_second_end ? LIST_TAIL : LIST_HEAD;
+    struct wait_request request = {.keys = pop.keys, .key_count = pop.key_count, .type = TYPE_LIST};
     if (may_block && !blocking_parse_seconds(call, call->argv[1], &request.timeout_ms))
         return;
 
@@ -147,7 +118,7 @@ static void multi_pop(struct call *call, bool may_block)
     const struct slice *key = choose_list(call, &request, may_block, &list);
     if (!key)
         return;
-    size_t count = pop_many(call, *key, &list, end, (size_t)most);
+    size_t count = pop_many(call, *key, &list, end, (size_t)pop.count);
     if (call_is_journaling(call)) {
         char digits[INT_TEXT_MAX];
         call_journal(call,

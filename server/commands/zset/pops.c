@@ -1,6 +1,7 @@
 /* Sorted-set commands that take the lowest or highest members, at once or as soon as there are any. */
 #include "server/args.h"
 #include "server/blocking.h"
+#include "server/commands/multi_pop.h"
 #include "server/commands/zset/shared.h"
 
 enum pop_reply {
@@ -116,34 +117,13 @@ static void cmd_bzpopmax(struct call *call)
     pop_one_member_or_wait(call, true);
 }
 
-/* Reads "numkeys key [key ...] MIN | MAX [COUNT count]" from `at` on. */
 static bool parse_multi_pop(struct call *call, int at, struct pop *pop)
 {
-    int64_t key_count;
-    if (!arg_integer_between(call, call->argv[at++], 1, INT64_MAX, &key_count,
-                             "ERR numkeys should be greater than 0"))
+    struct multi_pop args;
+    if (!multi_pop_parse(call, at, "min", "max", &args))
         return false;
-    if (key_count >= call->argc - at) {
-        reply_error(call->reply, ERR_SYNTAX);
-        return false;
-    }
-    *pop = (struct pop){call->argv + at, (int)key_count, .count = 1, .reply = REPLY_KEY_WITH_ITEMS,
-                        .shape = SHAPE_PAIRS};
-    at += pop->key_count;
-
-    pop->highest = slice_is(call->argv[at], "max");
-    bool known_end = pop->highest || slice_is(call->argv[at], "min");
-    at++;
-    if (known_end && at + 1 < call->argc && slice_is(call->argv[at], "count")) {
-        if (!arg_integer_between(call, call->argv[at + 1], 1, INT64_MAX, &pop->count,
-                                 "ERR count should be greater than 0"))
-            return false;
-        at += 2;
-    }
-    if (!known_end || at < call->argc) {
-        reply_error(call->reply, ERR_SYNTAX);
-        return false;
-    }
+    *pop = (struct pop){args.keys,  args.key_count,       args.from_second_end,
+                        args.count, REPLY_KEY_WITH_ITEMS, SHAPE_PAIRS};
     return true;
 }
 
