@@ -27,6 +27,8 @@ struct client {
     char *name;             /* These three are NULL until set. */
     char *library_name;
     char *library_version;
+    struct user *user; /* Never NULL: acl_log_out() gives a new client the default user. */
+    bool is_monitor;
 
     /* Each is NULL unless the client is using that feature. */
     struct transaction *transaction;

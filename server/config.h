@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum io_backend_choice { IO_BACKEND_AUTO, IO_BACKEND_IO_URING, IO_BACKEND_EPOLL };
@@ -11,6 +12,10 @@ enum client_class { CLIENT_CLASS_NORMAL, CLIENT_CLASS_REPLICA, CLIENT_CLASS_PUBS
 
 /* Who may use a dangerous feature. */
 enum protected_access { ACCESS_NO, ACCESS_YES, ACCESS_LOCAL };
+
+enum channel_default { CHANNELS_ALL, CHANNELS_NONE };
+
+enum { LATENCY_PERCENTILES_MAX = 32 };
 
 /* Zero means no limit. */
 struct output_limit {
@@ -54,7 +59,20 @@ struct config {
     int64_t notify_keyspace_events;
     int64_t tracking_table_max_keys;
 
+    /* Access control. */
+    char *aclfile;
+    int64_t acl_pubsub_default;
+    int64_t acllog_max_len;
+
     /* Diagnostics. */
+    int64_t slowlog_log_slower_than;
+    int64_t slowlog_max_len;
+    int64_t slowlog_entry_max_argc;
+    int64_t slowlog_entry_max_string_len;
+    int64_t latency_monitor_threshold;
+    bool latency_tracking;
+    double latency_percentiles[LATENCY_PERCENTILES_MAX];
+    size_t latency_percentile_count;
     int64_t loglevel;
     bool crash_log_enabled;
 };
@@ -62,7 +80,7 @@ struct config {
 extern struct config config;
 
 /* Applies the defaults, then the file and flags on the command line. Prints and exits for --help and
- * --version, and on any error. */
+ * --version, and on any error. The command table must have been built, as users' rules name commands. */
 void config_load(int argc, char **argv);
 
 /* Applies only the defaults, for tests. */

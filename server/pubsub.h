@@ -28,6 +28,11 @@ void pubsub_forget_client(struct call *call, struct client *client);
 /* How many subscriptions of a kind the client has. */
 size_t pubsub_client_count(const struct client *client, enum subscription_kind kind);
 
+/* Whether `test` holds for all of the client's subscriptions. While frozen. */
+bool pubsub_all_subscriptions(const struct client *client,
+                              bool (*test)(const void *context, struct slice name, bool is_pattern),
+                              const void *context);
+
 /* Distinct names with a subscriber. The caller must hold every shard. */
 size_t pubsub_name_count(enum subscription_kind kind);
 

@@ -1,8 +1,11 @@
 /* The CONFIG command. */
+#include "server/acl/log.h"
+#include "server/admin/help.h"
 #include "server/args.h"
 #include "server/config/access.h"
 #include "server/config/rewrite.h"
 #include "server/config/setting.h"
+#include "server/observe/durations.h"
 #include "server/stats.h"
 #include "storage/base/alloc.h"
 #include "storage/base/glob.h"
@@ -165,23 +168,9 @@ static void cmd_config_rewrite(struct call *call)
 static void cmd_config_resetstat(struct call *call)
 {
     stats_reset();
+    durations_reset();
+    acl_denials_reset();
     reply_ok(call->reply);
-}
-
-static void cmd_config_help(struct call *call)
-{
-    static const char *const lines[] = {
-        "GET <pattern> [<pattern> ...]",
-        "    Show the settings whose names match, with their values.",
-        "SET <name> <value> [<name> <value> ...]",
-        "    Change settings: all of them, or none if one fails.",
-        "RESETSTAT",
-        "    Set the counters of INFO back to zero.",
-        "REWRITE",
-        "    Write the settings in force to the config file.",
-        NULL,
-    };
-    reply_help(call->reply, "CONFIG", lines);
 }
 
 #define CONFIG_FLAGS (CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE)
@@ -198,7 +187,7 @@ static const struct command config_commands[] = {
      .tips = ON_ALL_NODES, .summary = "Writes the settings in force to the config file."},
     {"config|resetstat", cmd_config_resetstat, .arity = 2, .flags = CONFIG_FLAGS | CMD_FREEZE,
      .since = "2.0.0", .tips = ON_ALL_NODES, .summary = "Sets the counters of INFO back to zero."},
-    {"config|help", cmd_config_help, .arity = 2, .flags = CMD_LOADING | CMD_STALE, .since = "5.0.0",
+    {"config|help", help_from_rows, .arity = 2, .flags = CMD_LOADING | CMD_STALE, .since = "5.0.0",
      .summary = "Describes the subcommands."},
 };
 

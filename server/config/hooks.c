@@ -9,11 +9,13 @@
 #include "server/config.h"
 #include "server/config/machine.h"
 #include "server/config/setting.h"
+#include "server/config/text_file.h"
 #include "server/pubsub.h"
 #include "shard/shards.h"
 #include "storage/base/alloc.h"
 #include "storage/base/log.h"
 #include "storage/base/number.h"
+#include "storage/base/real.h"
 
 /* As in Redis, this takes effect at once, so a later `include` is relative to it. */
 const char *hook_parse_dir(struct slice text)
@@ -89,6 +91,27 @@ void hook_format_notify_flags(struct buffer *text)
     char letters[NOTIFY_FLAGS_TEXT_MAX];
     pubsub_format_notify_flags(config.notify_keyspace_events, letters);
     buffer_printf(text, "%s", letters);
+}
+
+const char *hook_parse_percentiles(struct slice text)
+{
+    double percentiles[LATENCY_PERCENTILES_MAX];
+    size_t count = 0;
+    for (struct slice word; text_next_word(&text, &word); count++) {
+        if (count == LATENCY_PERCENTILES_MAX || !double_parse(word, &percentiles[count]))
+            return "Invalid latency-tracking-info-percentiles parameters";
+        if (percentiles[count] < 0 || percentiles[count] > 100)
+            return "latency-tracking-info-percentiles parameters should sit between [0.0,100.0]";
+    }
+    memcpy(config.latency_percentiles, percentiles, count * sizeof percentiles[0]);
+    config.latency_percentile_count = count;
+    return NULL;
+}
+
+void hook_format_percentiles(struct buffer *text)
+{
+    for (size_t i = 0; i < config.latency_percentile_count; i++)
+        buffer_printf(text, "%s%.9g", i ? " " : "", config.latency_percentiles[i]);
 }
 
 const char *hook_apply_shards(void)

@@ -12,6 +12,9 @@ void hook_format_output_limits(struct buffer *text);
 const char *hook_parse_notify_flags(struct slice text);
 void hook_format_notify_flags(struct buffer *text);
 
+const char *hook_parse_percentiles(struct slice text);
+void hook_format_percentiles(struct buffer *text);
+
 const char *hook_apply_shards(void);
 const char *hook_apply_loglevel(void);
 const char *hook_apply_logfile(void);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "net/request.h"
+#include "server/acl/file.h"
+#include "server/acl/users.h"
 #include "server/config.h"
 #include "server/config/setting.h"
 #include "server/config/text_file.h"
@@ -16,25 +18,50 @@ enum { INCLUDE_DEPTH_MAX = 16 };
 
 struct config config;
 
+/* A `user` line. It waits until all settings are known, since some of them bear on it. */
+struct user_line {
+    char *place;
+    struct buffer words; /* Quoted again. */
+};
+
+struct loading {
+    bool *mentioned; /* By row: the settings given so far. */
+    struct user_line *users;
+    size_t user_count;
+    size_t user_capacity;
+};
+
 /* Where a directive came from. */
 struct origin {
     const char *file; /* NULL for a flag. */
     size_t line;
     unsigned depth;
-    bool *mentioned; /* By row: the settings given so far. */
+    struct loading *loading;
 };
 
 static void load_file(const char *path, const struct origin *includer);
 
-/* Only the directive's name is repeated, since its value may be a password. */
+/* The caller frees it. Only the directive's name is repeated, since its value may be a password. */
+static char *place_of(const struct origin *origin, struct slice name)
+{
+    struct buffer place = {0};
+    if (origin->file)
+        buffer_printf(&place, "%s, line %zu: '%.*s'%c", origin->file, origin->line, SLICE_ARGS(name), '\0');
+    else
+        buffer_printf(&place, "'--%.*s'%c", SLICE_ARGS(name), '\0');
+    return place.data;
+}
+
+/* _Exit() keeps a leak checker from adding to the message. */
+_Noreturn static void fail(const char *place, struct slice cause)
+{
+    fprintf(stderr, "sherd: %s: %.*s\n", place, SLICE_ARGS(cause));
+    _Exit(EXIT_FAILURE);
+}
+
 _Noreturn static void refuse(const struct origin *origin, struct slice name, const char *cause)
 {
-    if (origin->file)
-        fprintf(stderr, "sherd: %s, line %zu: '%.*s': %s\n", origin->file, origin->line, SLICE_ARGS(name),
-                cause);
-    else
-        fprintf(stderr, "sherd: '--%.*s': %s\n", SLICE_ARGS(name), cause);
-    exit(EXIT_FAILURE);
+    fail(place_of(origin, name), slice_of(cause));
 }
 
 /* A pattern may match nothing, but a plain path must exist. */
@@ -67,8 +94,41 @@ static const char *load_setting(const struct slice *words, size_t count, const s
     }
     const char *error = setting_store(setting, buffer_slice(&value));
     buffer_free(&value);
-    origin->mentioned[setting - settings] = true;
+    origin->loading->mentioned[setting - settings] = true;
     return error;
+}
+
+static void keep_user_line(const struct slice *words, size_t count, const struct origin *origin)
+{
+    struct loading *loading = origin->loading;
+    struct user_line line = {place_of(origin, words[0])};
+    for (size_t i = 1; i < count; i++) {
+        text_append_quoted(&line.words, words[i]);
+        buffer_append(&line.words, SLICE(" "));
+    }
+    ARRAY_RESERVE(loading->users, loading->user_capacity, loading->user_count + 1);
+    loading->users[loading->user_count++] = line;
+}
+
+static void load_users(struct loading *loading)
+{
+    struct buffer error = {0};
+    struct arguments words = {0};
+    users_setup();
+    for (struct user_line *line = loading->users; line < loading->users + loading->user_count; line++) {
+        if (*config.aclfile)
+            fail(line->place, SLICE("users go either here or in the aclfile, not in both"));
+        words.count = 0;
+        CHECK(request_split_line(line->words.data, line->words.len, &words));
+        if (!acl_declare_user(words.items, words.count, &error))
+            fail(line->place, buffer_slice(&error));
+        mem_free(line->place);
+        buffer_free(&line->words);
+    }
+    if (*config.aclfile && !acl_file_load(NULL, &error))
+        fail("aclfile", buffer_slice(&error));
+    mem_free(words.items);
+    mem_free(loading->users);
 }
 
 static void load_directive(const struct slice *words, size_t count, const struct origin *origin)
@@ -76,7 +136,9 @@ static void load_directive(const struct slice *words, size_t count, const struct
     const char *error = NULL;
     if (slice_is(words[0], "include") && count == 2)
         load_include(words[1], origin);
-    else if (slice_is(words[0], "include"))
+    else if (slice_is(words[0], "user") && count >= 2)
+        keep_user_line(words, count, origin);
+    else if (slice_is(words[0], "include") || slice_is(words[0], "user"))
         error = "wrong number of arguments";
     else if (slice_is(words[0], "loadmodule"))
         error = "sherd has no modules";
@@ -91,13 +153,12 @@ static void load_file(const char *path, const struct origin *includer)
     struct buffer text = {0};
     const char *error = text_file_read(path, &text);
     if (error) {
-        if (includer->file)
-            fprintf(stderr, "sherd: %s, line %zu: ", includer->file, includer->line);
-        fprintf(stderr, "%scannot read %s: %s\n", includer->file ? "" : "sherd: ", path, error);
-        exit(EXIT_FAILURE);
+        text.len = 0;
+        buffer_printf(&text, "cannot read %s: %s", path, error);
+        fail(includer->file ? place_of(includer, SLICE("include")) : "config file", buffer_slice(&text));
     }
 
-    struct origin origin = {.file = path, .depth = includer->depth + 1, .mentioned = includer->mentioned};
+    struct origin origin = {.file = path, .depth = includer->depth + 1, .loading = includer->loading};
     struct arguments words = {0};
     struct slice rest = buffer_slice(&text), line;
     while (text_next_line(&rest, &line)) {
@@ -163,10 +224,8 @@ static void apply_all(void)
 {
     for (size_t i = 0; i < setting_count; i++) {
         const char *error = settings[i].apply ? settings[i].apply() : NULL;
-        if (error) {
-            fprintf(stderr, "sherd: '%s': %s\n", settings[i].name, error);
-            exit(EXIT_FAILURE);
-        }
+        if (error)
+            fail(settings[i].name, slice_of(error));
     }
 }
 
@@ -200,7 +259,8 @@ void config_load(int argc, char **argv)
         exit(EXIT_SUCCESS);
     store_defaults();
 
-    struct origin origin = {.mentioned = mem_zalloc(setting_count * sizeof(bool))};
+    struct loading loading = {.mentioned = mem_zalloc(setting_count * sizeof(bool))};
+    struct origin origin = {.loading = &loading};
     int next = 1;
     if (next < argc && !is_flag(argv[next])) {
         remember_file(argv[next]);
@@ -210,16 +270,15 @@ void config_load(int argc, char **argv)
     if (ends_with_stdin)
         argc--;
     while (next < argc) {
-        if (!is_flag(argv[next])) {
-            fprintf(stderr, "sherd: expected a flag such as --port after the config file; see --help\n");
-            exit(EXIT_FAILURE);
-        }
+        if (!is_flag(argv[next]))
+            fail("command line", SLICE("expected a flag such as --port after the config file; see --help"));
         next += load_flag(argc - next, argv + next, &origin);
     }
     if (ends_with_stdin)
         load_file("-", &origin);
 
     apply_all();
-    log_ignored(origin.mentioned);
-    mem_free(origin.mentioned);
+    load_users(&loading);
+    log_ignored(loading.mentioned);
+    mem_free(loading.mentioned);
 }

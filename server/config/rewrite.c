@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "server/acl/file.h"
 #include "server/config.h"
 #include "server/config/machine.h"
 #include "server/config/setting.h"
@@ -32,14 +33,6 @@ static void append_setting(struct buffer *file, const struct setting *setting)
     buffer_free(&value);
 }
 
-static struct slice first_word(struct slice line)
-{
-    size_t len = 0;
-    while (len < line.len && !isspace((unsigned char)line.data[len]))
-        len++;
-    return (struct slice){line.data, len};
-}
-
 /* A number of shards that follows the machine must keep doing so when the file moves to another one. */
 static bool follows_machine(const struct setting *setting)
 {
@@ -47,12 +40,17 @@ static bool follows_machine(const struct setting *setting)
     return setting->value == &config.shards && config.shards == (cores < SHARDS_MAX ? cores : SHARDS_MAX);
 }
 
-/* The first line of each setting gets its present value, and its later lines go. */
+/* The first line of each setting gets its present value, and its later lines go. So do all users' lines,
+ * which are written afresh at the end. */
 static void update_lines(struct slice old, struct buffer *file, bool *written)
 {
     struct slice line;
     while (text_next_line(&old, &line)) {
-        const struct setting *setting = setting_named(first_word(line));
+        struct slice rest = line, name;
+        text_next_word(&rest, &name);
+        if (slice_is(name, "user"))
+            continue;
+        const struct setting *setting = setting_named(name);
         bool keep = !setting || setting->kind == SETTING_FAMILY ||
                     (follows_machine(setting) && slice_is(line, "shards 0"));
         if (keep)
@@ -85,6 +83,8 @@ const char *config_rewrite(void)
         bool *written = mem_zalloc(setting_count * sizeof *written);
         update_lines(buffer_slice(&old), &file, written);
         append_missing(&file, written);
+        if (!*config.aclfile)
+            acl_append_config_lines(&file);
         mem_free(written);
         if (!text_file_replace(config.file, buffer_slice(&file)))
             error = strerror(errno);

@@ -1,7 +1,9 @@
 /* Every setting. A row starts with the name, the default as it would be written, and the kind. */
+#include "server/acl/users.h"
 #include "server/config.h"
 #include "server/config/hooks.h"
 #include "server/config/setting.h"
+#include "server/observe/observe.h"
 #include "shard/shards.h"
 #include "storage/types/limits.h"
 
@@ -73,16 +75,17 @@ const struct setting settings[] = {
     /* Access. */
     {"protected-mode", "yes", SWITCH(&config.protected_mode),
      .help = "Serve only local clients while the default user has no password."},
-    {"requirepass", "", TEXT(&config.requirepass), .flags = SETTING_SENSITIVE,
+    {"requirepass", "", TEXT(&config.requirepass), .flags = SETTING_SENSITIVE, .apply = users_apply_requirepass,
      .help = "The default user's password."},
     {"enable-debug-command", "no", CHOICE(&config.enable_debug_command, "no, yes, local"),
      .flags = SETTING_FIXED, .help = "Which connections may use DEBUG."},
     {"enable-protected-configs", "no", CHOICE(&config.enable_protected_configs, "no, yes, local"),
      .flags = SETTING_FIXED, .help = "Which connections may change protected settings, such as dir."},
-    {"aclfile", "", ANY_TEXT, .flags = SETTING_FIXED, .refused = "sherd has only the default user."},
-    {"acl-pubsub-default", "resetchannels", CHOICE(NULL, "allchannels, resetchannels"),
-     .ignored = "sherd has only the default user."},
-    {"acllog-max-len", "128", ANY_NUMBER, .ignored = "sherd has only the default user."},
+    {"aclfile", "", TEXT(&config.aclfile), .flags = SETTING_FIXED,
+     .help = "The file of users that is read at start and by ACL LOAD, and written by ACL SAVE."},
+    {"acl-pubsub-default", "resetchannels", CHOICE(&config.acl_pubsub_default, "allchannels, resetchannels"),
+     .help = "Whether a new user may use all channels, or none."},
+    {"acllog-max-len", "128", NUMBER(&config.acllog_max_len, 0, INT64_MAX), .help = "Entries that ACL LOG keeps."},
 
     /* The process. */
     {"dir", ".", CUSTOM(hook_parse_dir, hook_format_dir), .flags = SETTING_PROTECTED,
@@ -108,9 +111,23 @@ const struct setting settings[] = {
      .help = "The keyspace events to publish, in Redis's letters. Empty means none."},
     {"tracking-table-max-keys", "1000000", NUMBER(&config.tracking_table_max_keys, 0, INT64_MAX),
      .help = "Keys remembered for client-side caching. 0 means no limit."},
-    {"slowlog-log-slower-than", "10000", NUMBER(NULL, -1, INT64_MAX), .ignored = "There is no slow log."},
-    {"slowlog-max-len", "128", ANY_NUMBER, .ignored = "There is no slow log."},
-    {"latency-monitor-threshold", "0", ANY_NUMBER, .ignored = "There is no latency monitor."},
+
+    /* Watching commands. */
+    {"slowlog-log-slower-than", "10000", NUMBER(&config.slowlog_log_slower_than, -1, INT64_MAX),
+     .apply = observe_choose_commands,
+     .help = "Microseconds from which a command is logged; -1 for never. Below 1000, every command is timed."},
+    {"slowlog-max-len", "128", NUMBER(&config.slowlog_max_len, 0, INT64_MAX),
+     .help = "Entries that SLOWLOG keeps."},
+    {"slowlog-entry-max-argc", "32", NUMBER(&config.slowlog_entry_max_argc, 2, INT32_MAX),
+     .help = "Arguments that an entry of SLOWLOG keeps."},
+    {"slowlog-entry-max-string-len", "128", NUMBER(&config.slowlog_entry_max_string_len, 1, INT64_MAX),
+     .help = "Bytes of each argument that an entry of SLOWLOG keeps."},
+    {"latency-monitor-threshold", "0", NUMBER(&config.latency_monitor_threshold, 0, INT64_MAX),
+     .help = "Milliseconds from which LATENCY records an event. 0 means never."},
+    {"latency-tracking", "yes", SWITCH(&config.latency_tracking),
+     .help = "Show how the times of commands are spread, in INFO and LATENCY HISTOGRAM."},
+    {"latency-tracking-info-percentiles", "50 99 99.9", CUSTOM(hook_parse_percentiles, hook_format_percentiles),
+     .flags = SETTING_WORDS, .help = "The percentiles that INFO latencystats shows; at most 32."},
 
     /* Encodings. */
     {"hash-max-listpack-entries", "512", NUMBER(&type_limits.hash_max_listpack_entries, 0, INT64_MAX),
@@ -262,8 +279,6 @@ const struct setting settings[] = {
     {"sanitize-dump-payload", "no", CHOICE(NULL, "no, yes, clients"),
      .ignored = "Serialised values are never used unchecked."},
     {"key-memory-histograms", "no", ANY_SWITCH, .ignored = "INFO has no histograms of key sizes."},
-    {"latency-tracking", "yes", ANY_SWITCH, .ignored = "INFO has no latency percentiles."},
-    {"latency-tracking-info-percentiles", "50 99 99.9", ANY_WORDS, .ignored = "INFO has no latency percentiles."},
     {"jemalloc-bg-thread", "yes", ANY_SWITCH, .ignored = "The allocator is mimalloc."},
     {"disable-thp", "yes", ANY_SWITCH, .ignored = "Huge pages slow down forks, and sherd does not fork to save."},
     {"locale-collate", "", ANY_TEXT, .ignored = "Text is always compared byte by byte."},

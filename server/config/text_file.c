@@ -57,6 +57,19 @@ bool text_next_line(struct slice *rest, struct slice *line)
     return true;
 }
 
+bool text_next_word(struct slice *rest, struct slice *word)
+{
+    const char *start = rest->data, *limit = rest->data + rest->len;
+    while (start < limit && isspace((unsigned char)*start))
+        start++;
+    const char *end = start;
+    while (end < limit && !isspace((unsigned char)*end))
+        end++;
+    *word = (struct slice){start, (size_t)(end - start)};
+    *rest = (struct slice){end, (size_t)(limit - end)};
+    return word->len > 0;
+}
+
 static bool write_all(int fd, struct slice text)
 {
     for (size_t done = 0; done < text.len;) {

@@ -10,6 +10,9 @@ const char *text_file_read(const char *path, struct buffer *text);
 /* Takes the next line from `rest`, without its LF or CRLF and the blanks around it. False at the end. */
 bool text_next_line(struct slice *rest, struct slice *line);
 
+/* The same for a run of bytes between blanks. It knows no quotes. */
+bool text_next_word(struct slice *rest, struct slice *word);
+
 /* Replaces a file so that a crash leaves either the old or the new one. On failure errno says why. */
 bool text_file_replace(const char *path, struct slice text);
 

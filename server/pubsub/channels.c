@@ -224,6 +224,19 @@ size_t pubsub_client_count(const struct client *client, enum subscription_kind k
     return client->subscriber ? map_count(&client->subscriber->subscriptions[kind]) : 0;
 }
 
+bool pubsub_all_subscriptions(const struct client *client,
+                              bool (*test)(const void *context, struct slice name, bool is_pattern),
+                              const void *context)
+{
+    for (int kind = 0; client->subscriber && kind < SUBSCRIBED_KINDS; kind++) {
+        for (struct map_item item = {0}; map_next(&client->subscriber->subscriptions[kind], &item);) {
+            if (!test(context, item.name, kind == SUBSCRIBED_PATTERN))
+                return false;
+        }
+    }
+    return true;
+}
+
 size_t pubsub_subscriber_count(void)
 {
     return atomic_load_explicit(&subscriber_count, memory_order_relaxed);

@@ -31,6 +31,11 @@ bool log_set_file(const char *path)
     return true;
 }
 
+int log_descriptor(void)
+{
+    return log_fd;
+}
+
 static size_t write_prefix(char line[PREFIX_MAX], enum log_level level)
 {
     int64_t now_ms = clock_unix_ms();

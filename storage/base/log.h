@@ -11,4 +11,7 @@ void log_set_level(enum log_level level);
 /* Appends to `path` from now on; an empty path means standard output. On failure errno says why. */
 bool log_set_file(const char *path);
 
+/* For a crash handler, which can only write to it directly. */
+int log_descriptor(void);
+
 void log_write(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));

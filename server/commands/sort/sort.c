@@ -1,4 +1,5 @@
 /* SORT and SORT_RO. */
+#include "server/acl/acl.h"
 #include "server/args.h"
 #include "server/commands/sort/order.h"
 #include "server/commands/sort/pattern.h"
@@ -39,6 +40,16 @@ static int option_values(struct slice option)
     return slice_is(option, "by") || slice_is(option, "get") || slice_is(option, "store");
 }
 
+/* A pattern can reach keys that the command does not name, so it needs the right to read them all. */
+static bool may_use_pattern(struct call *call, const char *option)
+{
+    bool allowed = acl_reads_all_keys(call);
+    if (!allowed)
+        reply_errorf(call->reply, "ERR %s option of SORT denied due to insufficient ACL permissions.",
+                     option);
+    return allowed;
+}
+
 static bool parse_option(struct call *call, const struct slice *option, struct sort *sort)
 {
     if (slice_is(*option, "limit")) {
@@ -54,9 +65,11 @@ static bool parse_option(struct call *call, const struct slice *option, struct s
     } else if (slice_is(*option, "by")) {
         sort->by = sort_pattern_parse(option[1]);
         sort->unsorted |= !sort_pattern_reads_keys(&sort->by);
+        return !sort_pattern_reads_keys(&sort->by) || may_use_pattern(call, "BY");
     } else if (slice_is(*option, "get")) {
         ARRAY_RESERVE(sort->gets, sort->get_capacity, sort->get_count + 1);
         sort->gets[sort->get_count++] = sort_pattern_parse(option[1]);
+        return may_use_pattern(call, "GET");
     } else {
         reply_error(call->reply, ERR_SYNTAX);
         return false;

@@ -1,0 +1,89 @@
+#include "server/admin/info.h"
+
+#include <inttypes.h>
+
+void info_field(struct info *info, const char *name, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    buffer_printf(&info->text, "%s:", name);
+    buffer_vprintf(&info->text, format, args);
+    buffer_append(&info->text, SLICE("\r\n"));
+    va_end(args);
+}
+
+void info_number(struct info *info, const char *name, uint64_t value)
+{
+    info_field(info, name, "%" PRIu64, value);
+}
+
+void info_bytes(struct info *info, const char *name, uint64_t bytes)
+{
+    info_number(info, name, bytes);
+    if (bytes < 1024) {
+        buffer_printf(&info->text, "%s_human:%" PRIu64 "B\r\n", name, bytes);
+        return;
+    }
+    const char *unit = "KMGTPE";
+    for (; bytes >= (uint64_t)1024 * 1024; unit++)
+        bytes /= 1024;
+    buffer_printf(&info->text, "%s_human:%.2f%c\r\n", name, (double)bytes / 1024, *unit);
+}
+
+static const struct section {
+    const char *title;
+    void (*write)(struct info *info); /* NULL for a section that is always empty. */
+    bool only_if_asked;
+} sections[] = {
+    {"Server", info_server},
+    {"Clients", info_clients},
+    {"Memory", info_memory},
+    {"Persistence", info_persistence},
+    {"Stats", info_stats},
+    {"Replication", info_replication},
+    {"CPU", info_cpu},
+    {"Modules", NULL},
+    {"Commandstats", info_commandstats, .only_if_asked = true},
+    {"Errorstats", info_errorstats},
+    {"Latencystats", info_latencystats, .only_if_asked = true},
+    {"Cluster", info_cluster},
+    {"Shards", info_shards},
+    {"Keyspace", info_keyspace},
+};
+
+static bool is_wanted(const struct call *call, const struct section *section)
+{
+    for (int i = 1; i < call->argc; i++) {
+        struct slice name = call->argv[i];
+        if (slice_is(name, "all") || slice_is(name, "everything") ||
+            (slice_is(name, "default") && !section->only_if_asked) ||
+            (name.len == strlen(section->title) && strncasecmp(name.data, section->title, name.len) == 0))
+            return true;
+    }
+    return call->argc == 1 && !section->only_if_asked;
+}
+
+static void cmd_info(struct call *call)
+{
+    struct info info = {.call = call};
+    for (const struct section *section = sections; section < sections + COUNT_OF(sections); section++) {
+        if (!is_wanted(call, section))
+            continue;
+        buffer_printf(&info.text, "%s# %s\r\n", info.text.len ? "\r\n" : "", section->title);
+        if (section->write)
+            section->write(&info);
+    }
+    reply_verbatim(call->reply, "txt", buffer_slice(&info.text));
+    buffer_free(&info.text);
+}
+
+static const struct command info_commands[] = {
+    {"info", cmd_info, .arity = -1, .flags = CMD_LOADING | CMD_STALE | CMD_FREEZE, .acl = ACL_DANGEROUS,
+     .tips = "nondeterministic_output request_policy:all_shards response_policy:special", .since = "1.0.0",
+     .syntax = "[section [section ...]]", .summary = "Reports the server's state and statistics.",
+     .differs = "Fields about Redis's internals are left out, and the section Shards is added. The times of "
+                "constant-time commands are estimated from a sample. Inside a script, the fields that are "
+                "summed over clients are left out."},
+};
+
+COMMAND_FAMILY("server", info_commands)

@@ -1,0 +1,171 @@
+/* INFO's sections about the process: what it is, and its clients, memory and processor time. */
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "server/admin/clients.h"
+#include "server/admin/gauges.h"
+#include "server/admin/info.h"
+#include "server/admin/process.h"
+#include "server/config/machine.h"
+#include "server/config/setting.h"
+#include "server/lifecycle.h"
+#include "server/pubsub.h"
+#include "server/stats.h"
+#include "server/tracking.h"
+#include "storage/base/alloc.h"
+#include "storage/base/clock.h"
+#include "storage/value.h"
+
+void info_server(struct info *info)
+{
+    struct utsname system = {0};
+    uname(&system);
+    char executable[PATH_MAX];
+    ssize_t executable_len = readlink("/proc/self/exe", executable, sizeof executable);
+    uint64_t uptime_seconds = (uint64_t)(clock_steady_us() - process.started_steady_us) / 1000000;
+
+    info_field(info, "redis_version", REDIS_VERSION);
+    info_field(info, "sherd_version", SHERD_VERSION);
+    info_field(info, "redis_mode", "standalone");
+    info_field(info, "os", "%s %s %s", system.sysname, system.release, system.machine);
+    info_number(info, "arch_bits", sizeof(void *) * CHAR_BIT);
+    info_field(info, "multiplexing_api", "%s", server_io_backend());
+    info_number(info, "process_id", (uint64_t)getpid());
+    info_field(info, "process_supervised", "no");
+    info_field(info, "run_id", "%s", process.run_id);
+    info_number(info, "tcp_port", (uint64_t)config.port);
+    info_number(info, "server_time_usec", (uint64_t)clock_unix_us());
+    info_number(info, "uptime_in_seconds", uptime_seconds);
+    info_number(info, "uptime_in_days", uptime_seconds / 86400);
+    info_field(info, "executable", "%.*s", executable_len > 0 ? (int)executable_len : 0, executable);
+    info_field(info, "config_file", "%s", config.file);
+    info_number(info, "io_threads_active", config.shards > 1);
+}
+
+struct client_totals {
+    size_t blocked;
+    size_t watching;
+    size_t bytes;
+    size_t longest_input;
+    size_t longest_output;
+};
+
+static bool add_client(void *context, struct client *client)
+{
+    struct client_totals *totals = context;
+    size_t input = connection_unparsed(&client->connection), output = connection_unsent(&client->connection);
+    totals->blocked += client->waiter != NULL;
+    totals->watching += client_watched_keys(client) > 0;
+    totals->bytes += client_bytes(client);
+    totals->longest_input = input > totals->longest_input ? input : totals->longest_input;
+    totals->longest_output = output > totals->longest_output ? output : totals->longest_output;
+    return true;
+}
+
+/* False if the clients cannot be looked at now. */
+static bool sum_clients(const struct info *info, struct client_totals *totals)
+{
+    if (!(info->call->flags & CALL_FROZEN))
+        return false;
+    clients_visit(add_client, totals);
+    return true;
+}
+
+void info_clients(struct info *info)
+{
+    struct client_totals totals = {0};
+    info_number(info, "connected_clients", clients_connected());
+    info_number(info, "cluster_connections", 0);
+    info_number(info, "maxclients", (uint64_t)config.maxclients);
+    if (sum_clients(info, &totals)) {
+        info_number(info, "client_recent_max_input_buffer", totals.longest_input);
+        info_number(info, "client_recent_max_output_buffer", totals.longest_output);
+        info_number(info, "blocked_clients", totals.blocked);
+        info_number(info, "watching_clients", totals.watching);
+    }
+    info_number(info, "tracking_clients", tracking_clients);
+    info_number(info, "pubsub_clients", pubsub_subscriber_count());
+}
+
+static void write_setting(struct info *info, const char *field, struct slice name)
+{
+    struct buffer value = {0};
+    setting_format(setting_named(name), &value);
+    info_field(info, field, "%.*s", SLICE_ARGS(value));
+    buffer_free(&value);
+}
+
+void info_memory(struct info *info)
+{
+    size_t used = mem_used(), resident = process_resident_bytes(), peak = gauges_memory_peak(used);
+    info_bytes(info, "used_memory", used);
+    info_bytes(info, "used_memory_rss", resident);
+    info_bytes(info, "used_memory_peak", peak);
+    info_field(info, "used_memory_peak_perc", "%.2f%%", 100 * (double)used / (double)peak);
+    info_number(info, "used_memory_startup", gauges_memory_at_start());
+    info_bytes(info, "total_system_memory", machine_memory());
+    info_bytes(info, "cgroup_memory_limit", machine_memory_limit());
+    info_bytes(info, "maxmemory", (uint64_t)config.maxmemory);
+    write_setting(info, "maxmemory_policy", SLICE("maxmemory-policy"));
+    info_field(info, "mem_fragmentation_ratio", "%.2f", (double)resident / (double)used);
+    info_field(info, "mem_fragmentation_bytes", "%" PRId64, (int64_t)resident - (int64_t)used);
+
+    struct client_totals totals = {0};
+    if (sum_clients(info, &totals))
+        info_number(info, "mem_clients_normal", totals.bytes);
+#ifdef SHERD_SYSTEM_MALLOC
+    info_field(info, "mem_allocator", "libc");
+#else
+    info_field(info, "mem_allocator", "mimalloc");
+#endif
+    info_number(info, "lazyfree_pending_objects", reclaim_pending());
+    info_number(info, "lazyfreed_objects", reclaim_finished());
+}
+
+/* Nothing is ever saved, so this is what Redis shows before its first save. */
+void info_persistence(struct info *info)
+{
+    info_number(info, "loading", 0);
+    info_number(info, "async_loading", 0);
+    info_number(info, "rdb_changes_since_last_save", stats_total().changes);
+    info_number(info, "rdb_bgsave_in_progress", 0);
+    info_number(info, "rdb_last_save_time", (uint64_t)process.started_unix_ms / 1000);
+    info_field(info, "rdb_last_bgsave_status", "ok");
+    info_number(info, "rdb_saves", 0);
+    info_number(info, "aof_enabled", 0);
+    info_number(info, "aof_rewrite_in_progress", 0);
+    info_number(info, "aof_rewrite_scheduled", 0);
+}
+
+void info_replication(struct info *info)
+{
+    info_field(info, "role", "master");
+    info_number(info, "connected_slaves", 0);
+    info_field(info, "master_failover_state", "no-failover");
+    info_number(info, "master_repl_offset", 0);
+    info_number(info, "repl_backlog_active", 0);
+}
+
+static void write_seconds(struct info *info, const char *name, struct timeval time)
+{
+    info_field(info, name, "%ld.%06ld", (long)time.tv_sec, (long)time.tv_usec);
+}
+
+void info_cpu(struct info *info)
+{
+    struct rusage own = {0}, children = {0};
+    getrusage(RUSAGE_SELF, &own);
+    getrusage(RUSAGE_CHILDREN, &children);
+    write_seconds(info, "used_cpu_sys", own.ru_stime);
+    write_seconds(info, "used_cpu_user", own.ru_utime);
+    write_seconds(info, "used_cpu_sys_children", children.ru_stime);
+    write_seconds(info, "used_cpu_user_children", children.ru_utime);
+}
+
+void info_cluster(struct info *info)
+{
+    info_number(info, "cluster_enabled", 0);
+}
