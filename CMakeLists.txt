@@ -59,3 +59,6 @@ if(SHERD_TESTS)
   target_compile_options(unit-tests PRIVATE -Wno-missing-prototypes)
   target_link_libraries(unit-tests PRIVATE core PkgConfig::CRITERION)
 endif()
+
+file(GLOB DRIVER_SOURCES CONFIGURE_DEPENDS perf/driver/*.c)
+add_executable(load-driver EXCLUDE_FROM_ALL ${DRIVER_SOURCES})

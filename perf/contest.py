@@ -1,0 +1,130 @@
+"""What the benchmarks share: sherd and its peers on pinned cores, alternating rounds, and the table."""
+
+import argparse
+import contextlib
+import ctypes
+import os
+import shlex
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+START_SECONDS = 10
+
+Figures = dict[str, float]
+
+
+def argument_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("peers", nargs="*", metavar="LABEL=COMMAND", help="such as redis=redis-server")
+    parser.add_argument("--sherd", default=str(ROOT / "build/sherd"), help="its command (build/sherd)")
+    parser.add_argument("--shards", type=int, default=1, help="and cores for every server (1)")
+    parser.add_argument("--rounds", type=int, default=3, help="the median is shown (3)")
+    return parser
+
+
+class Server:
+    def __init__(self, label: str, process: subprocess.Popen[bytes], port: int) -> None:
+        self.label, self.process, self.port = label, process, port
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port), 1) as probe:
+                probe.sendall(b"PING\r\n")
+                if probe.recv(16) == b"+PONG\r\n":
+                    return
+            time.sleep(0.02)
+        sys.exit(f"{self.label} did not start")
+
+    def cpu_nanoseconds(self) -> int:
+        """User and system time of all its threads."""
+        clock = ctypes.c_int()
+        if ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock)) != 0:
+            sys.exit(f"{self.label} has exited")
+        return time.clock_gettime_ns(clock.value)
+
+    def resident_bytes(self) -> int:
+        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+
+class Contest:
+    """Every server gets one core per shard. The load gets the other cores, or shares if none is left."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.rounds: int = arguments.rounds
+        self.commands = {"sherd": [*shlex.split(arguments.sherd), "--shards", str(arguments.shards)]}
+        for peer in arguments.peers:
+            label, _, command = peer.partition("=")
+            if not command or label in self.commands:
+                sys.exit(f"a peer is LABEL=COMMAND with a label of its own, not {peer!r}")
+            self.commands[label] = shlex.split(command)
+        cores = sorted(os.sched_getaffinity(0))
+        self.server_cores = cores[: arguments.shards]
+        self.load_cores = cores[arguments.shards :] or cores
+
+    @contextlib.contextmanager
+    def servers(self) -> Iterator[list[Server]]:
+        """Fresh, empty servers: sherd first, then the peers."""
+        with contextlib.ExitStack() as stack:
+            yield [self._start(label, stack) for label in self.commands]
+
+    def _start(self, label: str, stack: contextlib.ExitStack) -> Server:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        directory = stack.enter_context(tempfile.TemporaryDirectory())
+        flags = ["--port", str(port), "--bind", "127.0.0.1", "--save", "", "--dir", directory]
+        command = pinned(self.server_cores, [*self.commands[label], *flags])
+        process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+        stack.callback(process.kill)
+        server = Server(label, process, port)
+        server.wait_until_ready()
+        return server
+
+    def run_load(self, command: Sequence[object]) -> str:
+        """Runs a load generator to its end and returns its output."""
+        result = subprocess.run(pinned(self.load_cores, command), capture_output=True, text=True)
+        if result.returncode != 0:
+            sys.exit(f"{command[0]} failed: {result.stderr.strip()}")
+        return result.stdout
+
+    def alternate(self, servers: list[Server], measure: Callable[[Server], Figures]) -> dict[str, Figures]:
+        """Each server's median figures. The order flips each round, so that drift favours nobody."""
+        samples: dict[str, list[Figures]] = {server.label: [] for server in servers}
+        for number in range(self.rounds):
+            for server in reversed(servers) if number % 2 else servers:
+                samples[server.label].append(measure(server))
+        return {
+            label: {name: statistics.median(sample[name] for sample in rounds) for name in rounds[0]}
+            for label, rounds in samples.items()
+        }
+
+    def print_heading(self) -> None:
+        labels = list(self.commands)
+        print_row("workload", "figure", [*labels, *(["advantage"] if len(labels) > 1 else [])])
+
+
+def pinned(cores: list[int], command: Sequence[object]) -> list[str]:
+    return ["taskset", "--cpu-list", ",".join(map(str, cores)), *map(str, command)]
+
+
+def print_row(workload: str, figure: str, cells: list[str]) -> None:
+    print(f"{workload:<22}{figure:<20}" + "".join(f"{cell:>12}" for cell in cells), flush=True)
+
+
+def print_results(workload: str, results: dict[str, Figures]) -> None:
+    """One row per figure. The advantage is over the best peer, and above 1 when sherd is better."""
+    for figure in results["sherd"]:
+        ours, *peers = values = [figures[figure] for figures in results.values()]
+        cells = [f"{value:,.0f}" if value >= 100 else f"{value:.1f}" for value in values]
+        if peers and min(values) > 0:
+            cells.append(f"{ours / max(peers) if figure.endswith('/s') else min(peers) / ours:.2f}x")
+        print_row(workload, figure, cells)
+        workload = ""

@@ -1,0 +1,215 @@
+#include "perf/driver/load.h"
+
+#include <arpa/inet.h>
+#include <err.h>
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "perf/driver/replies.h"
+
+enum { INPUT_BYTES = 1 << 18, LINE_BYTES = 512, SILENCE_MS = 10000, EVENTS_PER_WAIT = 256 };
+
+struct connection {
+    int fd;
+    const struct group *group;
+    struct hole_values values;
+    int next_command;
+    size_t replies_due;
+    struct reply_scanner scanner;
+    char partial_line[LINE_BYTES];
+    size_t partial_length;
+    char *output;
+    size_t output_length, output_sent;
+    bool wants_to_write;
+};
+
+struct driver {
+    const struct load *load;
+    int poller;
+    uint64_t turns_started;
+    size_t replies_due;
+    struct load_result result;
+    char input[INPUT_BYTES]; /* shared by all connections, so that it stays in the cache */
+};
+
+static double now_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+static void watch(struct driver *driver, struct connection *connection, int operation)
+{
+    struct epoll_event event = {EPOLLIN | (connection->wants_to_write ? EPOLLOUT : 0), {.ptr = connection}};
+    if (epoll_ctl(driver->poller, operation, connection->fd, &event) != 0)
+        err(1, "epoll_ctl");
+}
+
+static void append(struct driver *driver, struct connection *connection, const struct pattern *pattern)
+{
+    pattern_fill(pattern, &connection->values, connection->output + connection->output_length);
+    connection->output_length += pattern->length;
+    connection->replies_due++;
+    driver->replies_due++;
+}
+
+static void flush(struct driver *driver, struct connection *connection)
+{
+    size_t unsent = connection->output_length - connection->output_sent;
+    if (unsent == 0)
+        return;
+    const char *bytes = connection->output + connection->output_sent;
+    ssize_t sent = send(connection->fd, bytes, unsent, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN)
+        err(1, "send");
+    connection->output_sent += sent > 0 ? sent : 0;
+
+    bool unfinished = connection->output_sent < connection->output_length;
+    if (!unfinished)
+        connection->output_sent = connection->output_length = 0;
+    if (unfinished != connection->wants_to_write) {
+        connection->wants_to_write = unfinished;
+        watch(driver, connection, EPOLL_CTL_MOD);
+    }
+}
+
+static void queue_batch(struct driver *driver, struct connection *connection)
+{
+    const struct command_list *run = &connection->group->run;
+    for (int i = 0; run->count > 0 && i < connection->group->depth; i++) {
+        if (connection->next_command == 0) {
+            if (driver->turns_started == driver->load->turns)
+                return;
+            connection->values.seq = driver->turns_started++;
+            connection->values.turn++;
+        }
+        append(driver, connection, &run->patterns[connection->next_command]);
+        if (++connection->next_command == run->count)
+            connection->next_command = 0;
+    }
+}
+
+static void receive(struct driver *driver, struct connection *connection)
+{
+    size_t length = connection->partial_length;
+    memcpy(driver->input, connection->partial_line, length);
+    ssize_t received = recv(connection->fd, driver->input + length, INPUT_BYTES - length, MSG_DONTWAIT);
+    if (received < 0 && errno == EAGAIN)
+        return;
+    if (received <= 0)
+        errx(1, "the server closed a connection");
+    length += received;
+
+    size_t count = 0;
+    size_t used = replies_scan(&connection->scanner, driver->input, length, &count);
+    connection->partial_length = length - used;
+    if (connection->partial_length > LINE_BYTES)
+        errx(1, "the server sent an overlong line");
+    memcpy(connection->partial_line, driver->input + used, connection->partial_length);
+
+    size_t answers = count < connection->replies_due ? count : connection->replies_due;
+    connection->replies_due -= answers;
+    driver->replies_due -= answers;
+    driver->result.commands += answers;
+    driver->result.messages += count - answers;
+}
+
+static void serve_events(struct driver *driver, bool keep_sending)
+{
+    struct epoll_event events[EVENTS_PER_WAIT];
+    int count = epoll_wait(driver->poller, events, EVENTS_PER_WAIT, SILENCE_MS);
+    if (count == 0)
+        errx(1, "the server stopped answering");
+    for (int i = 0; i < count; i++) {
+        struct connection *connection = events[i].data.ptr;
+        receive(driver, connection);
+        if (keep_sending && connection->replies_due == 0)
+            queue_batch(driver, connection);
+        flush(driver, connection);
+    }
+}
+
+static size_t total_length(const struct command_list *list)
+{
+    size_t length = 0;
+    for (int i = 0; i < list->count; i++)
+        length += list->patterns[i].length;
+    return length;
+}
+
+static void open_connection(struct driver *driver, struct connection *connection)
+{
+    struct sockaddr_in address = {AF_INET, htons(driver->load->port), {htonl(INADDR_LOOPBACK)}};
+    connection->fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (connection->fd < 0 || connect(connection->fd, (struct sockaddr *)&address, sizeof address) != 0)
+        err(1, "connect");
+    setsockopt(connection->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    watch(driver, connection, EPOLL_CTL_ADD);
+
+    const struct group *group = connection->group;
+    connection->output = malloc(1 + total_length(&group->once) + group->depth * total_length(&group->run));
+    if (!connection->output)
+        err(1, "malloc");
+    for (int i = 0; i < group->once.count; i++)
+        append(driver, connection, &group->once.patterns[i]);
+    flush(driver, connection);
+}
+
+static struct connection *open_connections(struct driver *driver, int *count)
+{
+    const struct load *load = driver->load;
+    size_t total = 0;
+    for (int i = 0; i < load->group_count; i++)
+        total += load->groups[i].connections;
+    struct connection *connections = total > 0 ? calloc(total, sizeof *connections) : NULL;
+    if (!connections)
+        errx(1, "cannot make %zu connections", total);
+
+    for (const struct group *group = load->groups; group < load->groups + load->group_count; group++) {
+        for (int i = 0; i < group->connections; i++) {
+            int number = (*count)++;
+            struct connection *connection = &connections[number];
+            connection->group = group;
+            connection->values = (struct hole_values){.key_count = load->key_count, .conn = number};
+            /* Fixed seeds give every server the same data and the same commands. */
+            connection->values.random_state = (number + 1) * 0x9e3779b97f4a7c15u;
+            open_connection(driver, connection);
+        }
+    }
+    return connections;
+}
+
+struct load_result load_run(const struct load *load)
+{
+    struct driver driver = {.load = load, .poller = epoll_create1(0)};
+    int count = 0;
+    struct connection *connections = open_connections(&driver, &count);
+    while (driver.replies_due > 0)
+        serve_events(&driver, false);
+
+    driver.result = (struct load_result){0};
+    double start = now_seconds();
+    for (int i = 0; i < count; i++) {
+        queue_batch(&driver, &connections[i]);
+        flush(&driver, &connections[i]);
+    }
+    while (driver.replies_due > 0 && driver.result.seconds < load->seconds) {
+        serve_events(&driver, true);
+        driver.result.seconds = now_seconds() - start;
+    }
+
+    for (int i = 0; i < count; i++) {
+        close(connections[i].fd);
+        free(connections[i].output);
+    }
+    free(connections);
+    close(driver.poller);
+    return driver.result;
+}

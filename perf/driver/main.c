@@ -1,0 +1,101 @@
+/* A load generator that spends so little on each command that one core of it can saturate one of sherd. */
+#include <err.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "perf/driver/load.h"
+
+static const char usage[] =
+    "usage: load-driver --port N [--seconds N] [--turns N] [--keys N] [--bytes N] GROUP...\n"
+    "a GROUP is: --connections N [--depth N] [--once COMMAND]... [--run COMMAND]...";
+
+static const struct option options[] = {
+    {"port", required_argument, NULL, 'p'},  {"seconds", required_argument, NULL, 's'},
+    {"turns", required_argument, NULL, 't'}, {"keys", required_argument, NULL, 'k'},
+    {"bytes", required_argument, NULL, 'b'}, {"connections", required_argument, NULL, 'c'},
+    {"depth", required_argument, NULL, 'd'}, {"once", required_argument, NULL, 'o'},
+    {"run", required_argument, NULL, 'r'},   {0},
+};
+
+static double parse_number(const char *text, double least, double most)
+{
+    char *end;
+    double number = strtod(text, &end);
+    if (*end || !(number >= least && number <= most))
+        errx(2, "'%s' is not a number from %g to %g", text, least, most);
+    return number;
+}
+
+static struct group *last_group(struct load *load)
+{
+    if (load->group_count == 0)
+        errx(2, "%s", usage);
+    return &load->groups[load->group_count - 1];
+}
+
+static void add_group(struct load *load, int connections)
+{
+    if (load->group_count == LOAD_MAX_GROUPS)
+        errx(2, "too many groups");
+    load->groups[load->group_count++] = (struct group){.connections = connections, .depth = 1};
+}
+
+static void add_command(struct command_list *list, const char *text, size_t value_bytes)
+{
+    if (list->count == LOAD_MAX_COMMANDS)
+        errx(2, "too many commands in one group");
+    pattern_compile(&list->patterns[list->count++], text, value_bytes);
+}
+
+static void parse_arguments(struct load *load, int argc, char **argv)
+{
+    size_t value_bytes = 32;
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        switch (option) {
+        case 'p':
+            load->port = parse_number(optarg, 1, UINT16_MAX);
+            break;
+        case 's':
+            load->seconds = parse_number(optarg, 0.01, 3600);
+            break;
+        case 't':
+            load->turns = parse_number(optarg, 1, UINT32_MAX);
+            break;
+        case 'k':
+            load->key_count = parse_number(optarg, 1, UINT32_MAX);
+            break;
+        case 'b':
+            value_bytes = parse_number(optarg, 0, 1 << 26);
+            break;
+        case 'c':
+            add_group(load, parse_number(optarg, 1, 2000));
+            break;
+        case 'd':
+            last_group(load)->depth = parse_number(optarg, 1, 10000);
+            break;
+        case 'o':
+            add_command(&last_group(load)->once, optarg, value_bytes);
+            break;
+        case 'r':
+            add_command(&last_group(load)->run, optarg, value_bytes);
+            break;
+        default:
+            errx(2, "%s", usage);
+        }
+    }
+    if (optind < argc || load->port == 0 || load->group_count == 0)
+        errx(2, "%s", usage);
+}
+
+int main(int argc, char **argv)
+{
+    static struct load load = {.key_count = 1000000, .turns = UINT64_MAX, .seconds = 5};
+    parse_arguments(&load, argc, argv);
+
+    struct load_result result = load_run(&load);
+    printf("{\"commands\": %" PRIu64 ", \"messages\": %" PRIu64 ", \"seconds\": %f}\n", result.commands,
+           result.messages, result.seconds);
+    return 0;
+}

@@ -1,0 +1,47 @@
+#include "perf/driver/replies.h"
+
+#include <err.h>
+
+/* A null's -1 reads as 0. */
+static size_t read_length(const char *digits)
+{
+    size_t length = 0;
+    for (; *digits >= '0' && *digits <= '9'; digits++)
+        length = length * 10 + (*digits - '0');
+    return length;
+}
+
+static void scan_line(struct reply_scanner *scanner, const char *line, int length)
+{
+    if (scanner->values_missing > 0)
+        scanner->values_missing--;
+    if (line[0] == '*')
+        scanner->values_missing += read_length(line + 1);
+    else if (line[0] == '$')
+        scanner->bytes_to_skip = line[1] == '-' ? 0 : read_length(line + 1) + 2;
+    else if (line[0] != '+' && line[0] != ':')
+        errx(1, "the server replied: %.*s", length, line);
+}
+
+size_t replies_scan(struct reply_scanner *scanner, const char *bytes, size_t length, size_t *count)
+{
+    size_t at = 0;
+    while (at < length) {
+        if (scanner->bytes_to_skip > 0) {
+            size_t skipped = scanner->bytes_to_skip < length - at ? scanner->bytes_to_skip : length - at;
+            scanner->bytes_to_skip -= skipped;
+            at += skipped;
+        } else {
+            /* Lines are a few bytes long, too short for memchr to pay. */
+            size_t end = at;
+            while (end < length && bytes[end] != '\n')
+                end++;
+            if (end == length)
+                break;
+            scan_line(scanner, bytes + at, end - at);
+            at = end + 1;
+        }
+        *count += scanner->values_missing == 0 && scanner->bytes_to_skip == 0;
+    }
+    return at;
+}
