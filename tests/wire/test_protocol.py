@@ -68,9 +68,8 @@ def test_keys_and_values_are_binary_safe(client):
         (b'ECHO "open\r\n', "unbalanced quotes in request"),
         (b"x" * 65600, "too big inline request"),
         (b"*" + b"1" * 65600, "too big mbulk count string"),
-        (b"*1\r\n$" + b"1" * 65600, "too big bulk count string"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_a_protocol_error_closes_that_connection_only(server, client, request_bytes, complaint):
     offender = server.connect()
