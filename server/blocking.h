@@ -29,3 +29,7 @@ bool blocking_wait(struct call *call, const struct wait_request *request);
 /* Reads a timeout in seconds with a fraction, or in whole milliseconds. False after an error reply. */
 bool blocking_parse_seconds(struct call *call, struct slice text, int64_t *timeout_ms);
 bool blocking_parse_milliseconds(struct call *call, struct slice text, int64_t *timeout_ms);
+
+/* Clients blocked now, and the keys that they wait on. Only while frozen. */
+size_t blocking_client_count(void);
+size_t blocking_key_count(void);

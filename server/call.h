@@ -55,6 +55,8 @@ struct call {
     struct output_mark reply_start;
     const struct routed_key *next_key; /* Hashes already computed, in the order of the arguments. */
     const struct routed_key *keys_end;
+    const struct routed_key *last_key;
+    void *subject; /* Of a task that the server made itself. */
     bool changed;
     bool journaled;
 };
@@ -133,7 +135,10 @@ void call_side_effect(struct call *call, const struct slice *argv, int argc, enu
  * pass proto-max-bulk-len with `more_bytes` added, replaces it with an error and returns false. */
 bool call_reply_fits(struct call *call, size_t more_bytes);
 
-/* Running other commands, for transactions and scripts. */
+/* Running commands. */
+
+/* Runs the handler of a prepared call, and then does the counting, journaling and tracking. */
+void call_run(struct call *call);
 
 /* Runs a command inside `outer`, whose shards must cover its keys. The arity must have been checked.
  * `flags` are added to the outer call's. A SELECT changes outer->db. */

@@ -7,6 +7,7 @@
 #include "server/command.h"
 #include "server/config.h"
 #include "shard/shards.h"
+#include "shard/sync.h"
 
 enum reply_mode { REPLIES_ON, REPLIES_OFF, REPLIES_SKIP_NEXT, REPLIES_SKIP_THIS };
 
@@ -44,11 +45,23 @@ struct client {
     int64_t last_active_ms;
     int64_t over_soft_limit_since_ms;
 
+    /* Set it, while frozen, before pushing to a client that has no subscriber, tracker or waiter. */
+    bool receives_pushes;
+
     /* Its home thread's bookkeeping. */
     bool in_batch;   /* Some of its commands are in the order. */
-    bool is_ready;   /* It is queued to be parsed. */
+    bool wants_turn; /* It may have something to parse or to end, as soon as it is out of the batch. */
+    bool is_ready;   /* It is in its home's queue. */
     bool killed;     /* To be closed without sending more. */
-    bool must_close; /* Killed by a frozen command; its home thread has yet to notice. */
+    bool leaving;    /* Its closing is in the order, or done. */
+    struct buffer postponed; /* A parsed command that may not run yet. */
+    struct client_ties {
+        uint64_t *key_hashes;
+        size_t count;
+        shard_set shards;
+    } ties;
+    size_t rank; /* How many clients there were, with this one, when it was accepted. */
+    struct letter arrival;
     struct client *next_ready;
     struct client *previous;
     struct client *next;
@@ -64,7 +77,16 @@ size_t clients_connected(void);
 /* Closes another client without sending what it is still owed. Only while frozen. */
 void client_kill(struct client *client);
 
+void client_free(struct client *client);
+
+/* Whether others can push to it: it is subscribed, tracking or the like. Ending those needs a frozen call. */
+bool client_has_registrations(const struct client *client);
+void client_end_registrations(struct call *call, struct client *client);
+
 enum client_class client_class(const struct client *client);
+
+/* Whether it waits for a key, or for a pause to end. Only while frozen. */
+bool client_is_blocked(const struct client *client);
 
 /* Whether the client must authenticate before other commands. */
 bool client_needs_auth(const struct client *client);

@@ -10,7 +10,6 @@ extern unsigned shard_count;
 extern int database_count;
 
 void databases_setup(unsigned shards, int databases);
-void databases_free(void);
 
 /* The caller must hold the shard. Change its entries only through call.h. */
 struct keyspace *database_share(unsigned shard, int db);

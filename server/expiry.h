@@ -16,3 +16,7 @@ bool expiry_step(struct call *call, unsigned shard);
 
 /* Cleared by DEBUG SET-ACTIVE-EXPIRE 0. Changes only while frozen. */
 extern bool expiry_in_background;
+
+/* Removes a key whose deadline has passed, and reports that. While writes are paused the key is only hidden.
+ */
+void expiry_remove(struct call *call, struct slice key, struct entry *entry) __attribute__((noinline));

@@ -36,9 +36,8 @@ struct counters {
 extern _Thread_local struct counters counters;
 extern _Thread_local struct command_stats *command_stats; /* By command id. */
 
-/* Each thread that runs commands calls these, at its start and end. */
+/* Each thread that runs commands calls this first. */
 void stats_thread_start(void);
-void stats_thread_end(void);
 
 /* Counts an error reply under its code. `text` starts after the '-', and may run past the error's end. */
 void stats_count_error(struct slice text);

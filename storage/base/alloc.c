@@ -108,3 +108,12 @@ size_t mem_used(void)
     int64_t bytes = atomic_load_explicit(&settled_bytes, memory_order_relaxed) + unsettled_bytes;
     return bytes > 0 ? (size_t)bytes : 0;
 }
+
+#ifdef SHERD_SYSTEM_MALLOC
+/* Records are packed, so the leak checker must look for pointers at every byte. */
+const char *__lsan_default_options(void); // NOLINT(bugprone-reserved-identifier)
+const char *__lsan_default_options(void)  // NOLINT(bugprone-reserved-identifier)
+{
+    return "use_unaligned=1";
+}
+#endif

@@ -1,0 +1,208 @@
+/* Finding, adding and removing keys for a call. */
+#include "server/args.h"
+#include "server/config.h"
+#include "server/expiry.h"
+#include "server/pubsub.h"
+#include "server/share.h"
+#include "server/stats.h"
+
+/* How many keys ahead a command with many keys prefetches buckets and records. */
+enum { BUCKET_LOOKAHEAD = 16, RECORD_LOOKAHEAD = 8 };
+
+static bool is_same_argument(const struct routed_key *routed, struct slice key)
+{
+    return routed->data == key.data && routed->len == key.len;
+}
+
+__attribute__((noinline)) static void prefetch_later_keys(const struct call *call)
+{
+    const struct routed_key *key = call->next_key + RECORD_LOOKAHEAD;
+    table_prefetch_record(&database_share(key->shard, call->db)->table, key->hash);
+    if (call->keys_end - call->next_key > BUCKET_LOOKAHEAD) {
+        key = call->next_key + BUCKET_LOOKAHEAD;
+        table_prefetch_bucket(&database_share(key->shard, call->db)->table, key->hash);
+    }
+}
+
+__attribute__((noinline)) static struct share *locate_anew(struct call *call, struct slice key,
+                                                           uint64_t *hash)
+{
+    struct routed_key routed = route_key(key);
+    CHECK(call->held & shard_bit(routed.shard));
+    *hash = routed.hash;
+    return share_at(routed.shard, call->db);
+}
+
+__attribute__((always_inline)) inline struct share *call_locate(struct call *call, struct slice key,
+                                                                uint64_t *hash)
+{
+    if (call->next_key != call->keys_end && is_same_argument(call->next_key, key)) {
+        if (unlikely(call->keys_end - call->next_key > RECORD_LOOKAHEAD))
+            prefetch_later_keys(call);
+        call->last_key = call->next_key++;
+    } else if (!call->last_key || !is_same_argument(call->last_key, key)) {
+        return locate_anew(call, key, hash);
+    }
+    *hash = call->last_key->hash;
+    return share_at(call->last_key->shard, call->db);
+}
+
+static void notify(struct call *call, enum event_class class, const char *event, struct slice key)
+{
+    if (unlikely(config.notify_keyspace_events))
+        pubsub_notify(call, class, event, key);
+}
+
+/* The time of the last access, in seconds. It is written only when it differs, to keep the line clean. */
+static void count_access(const struct call *call, struct entry *entry)
+{
+    uint32_t seconds = (uint32_t)((uint64_t)call->now_ms / 1000) % (1U << ENTRY_ACCESS_BITS);
+    if (entry_access(entry) != seconds)
+        entry_set_access(entry, seconds);
+}
+
+__attribute__((flatten)) bool call_peek(struct call *call, struct slice key, struct entry *entry)
+{
+    uint64_t hash;
+    struct share *share = call_locate(call, key, &hash);
+    if (!keyspace_find(share->keyspace, key, hash, entry))
+        return false;
+    if (likely(entry_deadline(entry) >= call->now_ms))
+        return true;
+    expiry_remove(call, key, entry);
+    return false;
+}
+
+bool call_inspect(struct call *call, struct slice key, struct entry *entry)
+{
+    if (call_peek(call, key, entry)) {
+        counters.keyspace_hits++;
+        return true;
+    }
+    counters.keyspace_misses++;
+    notify(call, EVENT_KEY_MISS, "keymiss", key);
+    return false;
+}
+
+bool call_read(struct call *call, struct slice key, struct entry *entry)
+{
+    if (!call_inspect(call, key, entry))
+        return false;
+    if (likely(!(call->flags & CALL_NO_TOUCH)))
+        count_access(call, entry);
+    return true;
+}
+
+bool call_write(struct call *call, struct slice key, struct entry *entry)
+{
+    if (!call_peek(call, key, entry))
+        return false;
+    if (likely(!(call->flags & CALL_NO_TOUCH)))
+        count_access(call, entry);
+    return true;
+}
+
+static enum key_state check_type(struct call *call, const struct entry *entry, enum value_type type)
+{
+    if (likely(entry_type(entry) == type))
+        return KEY_FOUND;
+    reply_error(call->reply, ERR_WRONG_TYPE);
+    return KEY_WRONG_TYPE;
+}
+
+enum key_state call_read_as(struct call *call, struct slice key, enum value_type type, struct entry *entry)
+{
+    return call_read(call, key, entry) ? check_type(call, entry, type) : KEY_MISSING;
+}
+
+enum key_state call_write_as(struct call *call, struct slice key, enum value_type type, struct entry *entry)
+{
+    return call_write(call, key, entry) ? check_type(call, entry, type) : KEY_MISSING;
+}
+
+/* The handle has the keyspace and hash that a failed lookup left in it. */
+static void add_key(struct call *call, struct slice key, enum value_type type, size_t size,
+                    int64_t deadline_ms, struct entry *entry)
+{
+    keyspace_add(entry->keyspace, key, entry->hash, type, size, deadline_ms, entry);
+    count_access(call, entry);
+    notify(call, EVENT_NEW, "new", key);
+}
+
+bool call_write_or_create(struct call *call, struct slice key, enum value_type type, struct entry *entry)
+{
+    enum key_state state = call_write_as(call, key, type, entry);
+    if (state == KEY_MISSING)
+        add_key(call, key, type, 0, NO_DEADLINE, entry);
+    return state != KEY_WRONG_TYPE;
+}
+
+void call_create(struct call *call, struct slice key, enum value_type type, struct entry *entry)
+{
+    entry->keyspace = call_locate(call, key, &entry->hash)->keyspace;
+    add_key(call, key, type, 0, NO_DEADLINE, entry);
+}
+
+static void notify_overwrite(struct call *call, struct slice key, enum value_type old_type,
+                             enum value_type type)
+{
+    notify(call, EVENT_OVERWRITTEN, "overwritten", key);
+    if (old_type != type)
+        notify(call, EVENT_TYPE_CHANGED, "type_changed", key);
+}
+
+void call_replace(struct call *call, struct slice key, bool found, enum value_type type, size_t size,
+                  int64_t deadline_ms, struct entry *entry)
+{
+    if (!found) {
+        add_key(call, key, type, size, deadline_ms, entry);
+        return;
+    }
+    notify_overwrite(call, key, entry_type(entry), type);
+    entry_reset(entry, type, size, deadline_ms);
+}
+
+void call_store(struct call *call, struct slice key, struct entry *detached)
+{
+    struct entry old;
+    if (call_write(call, key, &old)) {
+        notify_overwrite(call, key, entry_type(&old), entry_type(detached));
+        keyspace_remove(&old);
+    } else {
+        notify(call, EVENT_NEW, "new", key);
+    }
+    keyspace_attach(old.keyspace, key, old.hash, detached);
+    count_access(call, detached);
+}
+
+void call_delete(struct call *call, struct entry *entry)
+{
+    (void)call;
+    keyspace_remove(entry);
+}
+
+void call_detach(struct call *call, struct entry *entry)
+{
+    (void)call;
+    keyspace_detach(entry);
+}
+
+void call_delete_and_report(struct call *call, struct slice key, struct entry *entry)
+{
+    call_delete(call, entry);
+    call_changed(call, key, EVENT_GENERIC, "del");
+}
+
+void call_store_result(struct call *call, struct slice key, struct entry *result, bool empty,
+                       enum event_class class, const char *event)
+{
+    if (!empty) {
+        call_store(call, key, result);
+        call_changed(call, key, class, event);
+        return;
+    }
+    entry_discard(result);
+    struct entry old;
+    if (call_write(call, key, &old))
+        call_delete_and_report(call, key, &old);
+}

@@ -1,0 +1,105 @@
+/* The checks come in Redis's order, which decides the error when several apply. */
+#include "server/pipeline/admit.h"
+
+#include "server/args.h"
+#include "server/pipeline/busy.h"
+#include "server/pipeline/home_clients.h"
+#include "server/pipeline/pause.h"
+#include "server/stats.h"
+#include "server/transaction.h"
+#include "storage/base/log.h"
+
+/* A web page can make a browser post to this port, and the body would then be read as commands. */
+static bool looks_like_http(struct slice word)
+{
+    return slice_is(word, "post") || slice_is(word, "host:");
+}
+
+/* EXEC stands for all the commands that it will run. */
+static uint32_t effective_flags(const struct client *client, const struct command *command)
+{
+    if (unlikely(client->transaction) && command_is_exec(command))
+        return command->flags | client->transaction->flags;
+    return command->flags;
+}
+
+/* Returns false after writing the error. */
+static inline bool check(struct batch *batch, const struct client *client, struct parsed parsed)
+{
+    const struct command *command = parsed.command;
+    struct reply *reply = &batch->local->reply;
+    if (unlikely(!command))
+        reply_unknown_command(reply, batch->arguments.items + parsed.first_argument, parsed.argc);
+    else if (unlikely(!command_arity_fits(command, parsed.argc)))
+        reply_wrong_arity(reply, command);
+    else if (unlikely(client_needs_auth(client)) && !(command->flags & CMD_NO_AUTH))
+        reply_error(reply, "NOAUTH Authentication required.");
+    else if (unlikely(client->transaction) && command->flags & CMD_NO_MULTI)
+        reply_error(reply, "ERR Command not allowed inside a transaction");
+    else if (unlikely(batch->out_of_memory) && effective_flags(client, command) & CMD_DENYOOM)
+        reply_error(reply, ERR_OUT_OF_MEMORY);
+    else if (unlikely(client->subscriber) && client->protocol == 2 &&
+             !(command->flags & CMD_WHILE_SUBSCRIBED))
+        reply_errorf(
+            reply,
+            "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are "
+            "allowed in this context",
+            command->name);
+    else if (unlikely(batch->refusing) && !(command->flags & CMD_ALLOW_BUSY))
+        reply_error(reply, busy_error());
+    else
+        return true;
+    return false;
+}
+
+void reply_exec_abort(struct reply *reply, struct slice cause)
+{
+    const struct slice generic = SLICE("ERR ");
+    if (cause.len > generic.len && memcmp(cause.data, generic.data, generic.len) == 0)
+        cause = (struct slice){cause.data + generic.len, cause.len - generic.len};
+    reply_errorf(reply, "EXECABORT Transaction discarded because of: %.*s", SLICE_ARGS(cause));
+}
+
+static struct slice last_error(const struct reply *reply)
+{
+    size_t start = reply->last_error_offset + 1;
+    return (struct slice){reply->output.bytes.data + start, reply->output.bytes.len - start - 2};
+}
+
+__attribute__((noinline)) static void refuse(struct batch *batch, struct client *client, struct parsed parsed)
+{
+    struct reply *reply = &batch->local->reply;
+    if (!parsed.command && looks_like_http(batch->arguments.items[parsed.first_argument])) {
+        log_write(LOG_WARNING,
+                  "Closed a connection that sent an HTTP request: a possible cross-protocol attack");
+        home_kill_client(client);
+    }
+    if (parsed.command && command_is_exec(parsed.command)) {
+        struct buffer cause = {0};
+        buffer_append(&cause, last_error(reply));
+        reply->output.bytes.len = reply->last_error_offset;
+        reply_exec_abort(reply, buffer_slice(&cause));
+        buffer_free(&cause);
+        transaction_discard(client);
+    }
+    if (client->transaction)
+        client->transaction->refused = true;
+    if (parsed.command)
+        command_stats[parsed.command->id].rejected++;
+    stats_count_error(last_error(reply));
+}
+
+enum admission admit(struct batch *batch, struct client *client, struct parsed parsed)
+{
+    if (unlikely(!check(batch, client, parsed))) {
+        refuse(batch, client, parsed);
+        return REFUSED;
+    }
+    if (unlikely(batch->refusing)) {
+        const struct slice *argv = batch->arguments.items + parsed.first_argument;
+        return route_is_local(parsed.command, argv, parsed.argc) ? ADMITTED : POSTPONED;
+    }
+    if (unlikely(batch->paused) && pause_holds(effective_flags(client, parsed.command)))
+        return POSTPONED;
+    return ADMITTED;
+}

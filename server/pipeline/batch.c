@@ -1,0 +1,89 @@
+#include "server/pipeline/batch.h"
+
+#include "server/transaction.h"
+
+/* A batch that needed more room than this gives it back afterwards. */
+enum { KEPT_TASKS_MAX = 8192, KEPT_ARGUMENTS_MAX = 65536 };
+
+struct batch *batch_new(struct home *home, unsigned home_index)
+{
+    struct batch *batch = mem_zalloc_lines(sizeof *batch);
+    batch->plan.home = home_index;
+    batch->mail.kind = MAIL_BATCH;
+    batch->home = home;
+    batch->runners = mem_zalloc_lines((shard_count + 1) * sizeof *batch->runners);
+    batch->local = &batch->runners[shard_count];
+    for (unsigned i = 0; i <= shard_count; i++)
+        batch->runners[i].plan = &batch->plan;
+    return batch;
+}
+
+static void shed_memory(struct batch *batch)
+{
+    unsigned home_index = batch->plan.home;
+    plan_free(&batch->plan);
+    batch->plan.home = home_index;
+    mem_free(batch->tasks);
+    mem_free(batch->arguments.items);
+    mem_free(batch->keys);
+    batch->tasks = NULL;
+    batch->arguments = (struct arguments){0};
+    batch->keys = NULL;
+    batch->key_capacity = 0;
+}
+
+void batch_clear(struct batch *batch)
+{
+    for (shard_set used = batch->plan.shards; used;)
+        runner_clear(&batch->runners[shard_set_take(&used)]);
+    runner_clear(batch->local);
+    push_list_clear(&batch->own_pushes);
+    while (batch->spent_transactions) {
+        struct transaction *spent = batch->spent_transactions;
+        batch->spent_transactions = spent->next_spent;
+        transaction_free(spent);
+    }
+    if (unlikely(batch->plan.task_capacity > KEPT_TASKS_MAX ||
+                 batch->arguments.capacity > KEPT_ARGUMENTS_MAX))
+        shed_memory(batch);
+
+    batch->plan.task_count = 0;
+    atomic_store_explicit(&batch->plan.in_order, false, memory_order_relaxed);
+    batch->arguments.count = 0;
+    batch->key_count = 0;
+    batch->client_count = 0;
+    batch->freezes = false;
+}
+
+void batch_grow_tasks(struct batch *batch)
+{
+    ARRAY_RESERVE(batch->plan.needs, batch->plan.task_capacity, batch->plan.task_count + 16);
+    batch->tasks = mem_realloc(batch->tasks, batch->plan.task_capacity * sizeof *batch->tasks);
+}
+
+struct task *batch_add_reply(struct batch *batch, struct client *client)
+{
+    struct task *task = batch_add_task(batch, client, 0);
+    task->runner = (uint8_t)shard_count;
+    task->reply_end = output_mark(&batch->local->reply.output);
+    return task;
+}
+
+struct task *batch_add_chore(struct batch *batch, const struct command *chore, void *subject,
+                             shard_set shards)
+{
+    struct task *task = batch_add_task(batch, NULL, shards);
+    task->command = chore;
+    task->subject = subject;
+    task->flags = TASK_CHORE;
+    task->reply = REPLY_NONE;
+    return task;
+}
+
+void batch_join_tasks(struct batch *batch, uint32_t first)
+{
+    for (uint32_t index = first + 1; index < batch->plan.task_count; index++) {
+        batch->tasks[index].unit = first;
+        batch->plan.needs[index].continues = true;
+    }
+}

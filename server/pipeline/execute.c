@@ -1,0 +1,78 @@
+#include "server/pipeline/execute.h"
+
+#include "server/client.h"
+#include "server/pipeline/freeze.h"
+#include "server/pipeline/prefetch.h"
+#include "server/waiters.h"
+
+/* Fills in what differs from one task to the next. */
+static inline void prepare_call(struct call *call, const struct batch *batch, const struct task *task)
+{
+    call->argv = batch->arguments.items + task->first_argument;
+    call->argc = task->argc;
+    call->db = task->db;
+    call->command = task->command;
+    call->flags = task->call_flags;
+    call->client = task->client;
+    call->subject = task->subject;
+    call->next_key = batch->keys + task->first_key;
+    call->keys_end = call->next_key + task->key_count;
+    call->last_key = NULL;
+    call->reply->protocol = task->protocol;
+}
+
+__attribute__((noinline)) static void run_unusual(struct call *call, const struct task *task)
+{
+    if (task->flags & TASK_WITHDRAWN)
+        return;
+    if (task->flags & TASK_LIVE) {
+        call->db = task->client->db;
+        call->reply->protocol = task->client->protocol;
+    }
+    void (*run)(struct call *) = task->flags & TASK_CHORE ? task->command->run : call_run;
+    if (task->flags & TASK_FREEZES)
+        freeze_and_run(call, run);
+    else
+        run(call);
+}
+
+void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, shard_set held)
+{
+    struct batch *batch = (struct batch *)plan;
+    uint8_t runner_index = (uint8_t)shard_set_first(held);
+    struct runner *runner = &batch->runners[runner_index];
+    struct call call = {.reply = &runner->reply, .now_ms = plan->now_ms, .held = held, .runner = runner};
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (i % PREFETCH_GROUP == 0 && count > 1)
+            prefetch_group(batch, indexes, i, count);
+        struct task *task = &batch->tasks[indexes[i]];
+        task->started = true;
+        task->runner = runner_index;
+        runner->task = indexes[i];
+        prepare_call(&call, batch, task);
+        if (likely(!task->flags && !runner->abandon_unit))
+            call_run(&call);
+        else if (!runner->abandon_unit)
+            run_unusual(&call, task);
+        task->reply_end = output_mark(&runner->reply.output);
+
+        if (unlikely(runner->first_ready || runner->abandon_unit) &&
+            (i + 1 == count || batch->tasks[indexes[i + 1]].unit != task->unit)) {
+            runner->abandon_unit = false;
+            waiters_serve(&call);
+        }
+    }
+}
+
+void execute_now(struct batch *batch, uint32_t index)
+{
+    struct task *task = &batch->tasks[index];
+    struct runner *runner = batch->local;
+    struct call call = {.reply = &runner->reply, .now_ms = batch->filled_ms, .runner = runner};
+    runner->task = index;
+    prepare_call(&call, batch, task);
+    call_run(&call);
+    task->runner = (uint8_t)shard_count;
+    task->reply_end = output_mark(&runner->reply.output);
+}

@@ -1,0 +1,145 @@
+#include "server/pipeline/intake.h"
+
+#include "server/pipeline/admit.h"
+#include "server/pipeline/home_clients.h"
+#include "server/pipeline/pause.h"
+#include "server/stats.h"
+#include "server/transaction.h"
+#include "storage/base/clock.h"
+
+/* A batch should stay in the core's own cache, yet give each shard enough tasks to be worth taking. */
+enum { BATCH_TASKS_MIN = 256, BATCH_TASKS_PER_SHARD = 32 };
+
+static void refuse_protocol(struct batch *batch, struct client *client, const char *problem)
+{
+    reply_errorf(&batch->local->reply, "ERR Protocol error: %s", problem);
+    stats_count_error(SLICE("ERR "));
+    batch_add_reply(batch, client);
+    client->close_after_reply = true;
+}
+
+/* Appends the arguments of the client's next request. Returns false if there is none yet. */
+static inline bool parse_next(struct batch *batch, struct client *client)
+{
+    struct connection *connection = &client->connection;
+    if (connection->parsed_bytes == connection->input.len)
+        return false;
+    struct request_limits limits = {(size_t)config.proto_max_bulk_len, client_needs_auth(client)};
+    struct request request;
+    enum request_status status = request_parse(connection->input.data + connection->parsed_bytes,
+                                               connection->input.len - connection->parsed_bytes, &limits,
+                                               &client->progress, &batch->arguments, &request);
+    if (unlikely(status == REQUEST_INVALID))
+        refuse_protocol(batch, client, request.error);
+    if (unlikely(status != REQUEST_COMPLETE))
+        return false;
+    connection->parsed_bytes += request.size;
+    return true;
+}
+
+/* The saved bytes must last as long as the batch, as a spent transaction's do. */
+static void restore_postponed(struct batch *batch, struct client *client)
+{
+    struct transaction *holder = mem_alloc(sizeof *holder);
+    *holder = (struct transaction){.commands = client->postponed, .next_spent = batch->spent_transactions};
+    batch->spent_transactions = holder;
+    client->postponed = (struct buffer){0};
+    command_restore(holder->commands.data, &batch->arguments);
+}
+
+/* CLIENT REPLY. */
+static void apply_reply_mode(struct batch *batch, struct client *client, uint32_t first_task)
+{
+    for (uint32_t index = first_task; index < batch->plan.task_count; index++)
+        batch->tasks[index].reply = REPLY_NONE;
+    if (client->reply_mode == REPLIES_SKIP_THIS)
+        client->reply_mode = REPLIES_ON;
+    else if (client->reply_mode == REPLIES_SKIP_NEXT)
+        client->reply_mode = REPLIES_SKIP_THIS;
+}
+
+enum next_step { GO_ON, AFTER_BATCH, WHEN_TOLD };
+
+static inline enum next_step take_command(struct batch *batch, struct client *client, uint32_t first_argument)
+{
+    const struct slice *argv = batch->arguments.items + first_argument;
+    int argc = (int)(batch->arguments.count - first_argument);
+    struct parsed parsed = {command_lookup(argv, argc), first_argument, argc};
+    uint32_t first_task = batch->plan.task_count;
+    client->last_command = parsed.command;
+
+    enum next_step step = GO_ON;
+    enum admission admission = admit(batch, client, parsed);
+    if (unlikely(admission == POSTPONED)) {
+        command_save(&client->postponed, argv, argc);
+        batch->home->has_postponed = true;
+        return WHEN_TOLD;
+    }
+    if (unlikely(admission == REFUSED)) {
+        batch_add_reply(batch, client);
+    } else if (unlikely(client->transaction) && !(parsed.command->flags & CMD_UNQUEUED)) {
+        transaction_queue(client->transaction, parsed.command, argv, argc);
+        reply_raw(&batch->local->reply, SLICE("+QUEUED\r\n"));
+        batch_add_reply(batch, client);
+    } else if (!route_command(batch, client, parsed)) {
+        step = AFTER_BATCH;
+    }
+    client->command_count++;
+    if (unlikely(client->reply_mode != REPLIES_ON))
+        apply_reply_mode(batch, client, first_task);
+    return step;
+}
+
+/* Returns whether there may be more to take after this batch. */
+static bool take_commands(struct batch *batch, struct client *client, uint32_t task_limit)
+{
+    while (!client->close_after_reply && !client->killed) {
+        if (batch->plan.task_count >= task_limit)
+            return true;
+        uint32_t first_argument = (uint32_t)batch->arguments.count;
+        if (unlikely(client->postponed.len))
+            restore_postponed(batch, client);
+        else if (!parse_next(batch, client))
+            break;
+        if (unlikely(batch->arguments.count == first_argument))
+            continue;
+        enum next_step step = take_command(batch, client, first_argument);
+        if (step != GO_ON)
+            return step == AFTER_BATCH;
+    }
+    return false;
+}
+
+static void take_turn(struct batch *batch, struct client *client, uint32_t task_limit)
+{
+    uint32_t first_task = batch->plan.task_count;
+    bool more = !client->waiter && take_commands(batch, client, task_limit);
+    if (batch->plan.task_count == first_task) {
+        connection_unpin(&client->connection);
+        home_settle_client(client);
+        return;
+    }
+    struct connection *connection = &client->connection;
+    connection->input_pinned = true;
+    client->in_batch = true;
+    client->wants_turn |= (more && connection_unparsed(connection) > 0) || connection->input_ended;
+    ARRAY_RESERVE(batch->clients, batch->client_capacity, batch->client_count + 1);
+    batch->clients[batch->client_count++] = client;
+    if (unlikely(client_has_registrations(client)))
+        batch->plan.in_order = true;
+}
+
+void intake_fill(struct batch *batch)
+{
+    if (!batch->home->first_ready)
+        return;
+    /* Decided once, so that no shard refuses half of a command. */
+    batch->out_of_memory = config.maxmemory && mem_used() > (size_t)config.maxmemory;
+    batch->paused = pause_stops_writes();
+    batch->filled_ms = clock_unix_ms();
+
+    uint32_t task_limit = batch->plan.task_count + BATCH_TASKS_MIN + BATCH_TASKS_PER_SHARD * shard_count;
+    struct client *client;
+    while (batch->plan.task_count < task_limit && (client = home_next_ready(batch->home)))
+        take_turn(batch, client, task_limit);
+}

@@ -1,0 +1,30 @@
+#include "server/pipeline/polling.h"
+
+#include "server/config.h"
+#include "storage/base/clock.h"
+
+enum { REST_TURNS_MAX = 1024, UNPIPELINED_TASKS_PER_INPUT = 2 };
+
+bool polling_goes_on(struct polling *polling, unsigned inputs, uint64_t tasks, int64_t now_us)
+{
+    if (inputs == 0) {
+        if (now_us < polling->until_us)
+            return true;
+        if (polling->until_us) {
+            polling->rest_turns = polling->next_rest;
+            if (polling->next_rest < REST_TURNS_MAX)
+                polling->next_rest = polling->next_rest * 2 + 1;
+        }
+        polling->until_us = 0;
+        return false;
+    }
+
+    if (polling->until_us)
+        polling->next_rest -= (polling->next_rest + 3) / 4;
+    polling->until_us = 0;
+    if (polling->rest_turns > 0)
+        polling->rest_turns--;
+    else if (config.busy_poll_us > 0 && tasks <= (uint64_t)inputs * UNPIPELINED_TASKS_PER_INPUT)
+        polling->until_us = clock_steady_us() + config.busy_poll_us;
+    return polling->until_us != 0;
+}

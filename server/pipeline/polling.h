@@ -1,0 +1,19 @@
+/* Decides whether a home that has run out of work polls for a moment before it sleeps.
+ *
+ * A client pays for waking a sleeping server, and waits for it too. Polling spares both, and is worth its CPU
+ * time when requests come one at a time and closely after one another. It stops when polls come up empty, and
+ * is tried again ever more rarely. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct polling {
+    int64_t until_us;    /* Zero when no poll is under way. */
+    unsigned rest_turns; /* Turns with work still to pass before the next poll. */
+    unsigned next_rest;
+};
+
+/* Call at the end of each turn, with how many events brought input and how many tasks they became. Returns
+ * whether to look for events again without sleeping. */
+bool polling_goes_on(struct polling *polling, unsigned inputs, uint64_t tasks, int64_t now_us);

@@ -1,0 +1,61 @@
+/* What running one shard's part of a batch leaves behind: replies, pushes and journal effects, each in the
+ * order of the tasks. Whoever holds that shard writes it; a joint uses the runner of its lowest shard. */
+#pragma once
+
+#include "server/push.h"
+#include "shard/plan.h"
+
+struct push {
+    struct client *client;
+    push_delivery *deliver;
+    struct blob *payload;
+    uint32_t task;
+};
+
+/* Holds one reference for each run of pushes that share a payload. */
+struct push_list {
+    struct push *items;
+    uint32_t count;
+    uint32_t capacity;
+};
+
+void push_list_add(struct push_list *list, struct push push);
+void push_list_clear(struct push_list *list);
+
+/* One command for the journal. Its bytes end at `end` of the runner's `effect_bytes`. */
+struct effect {
+    size_t end;
+    uint32_t task;
+    int db;
+};
+
+struct runner {
+    _Alignas(CACHE_LINE) struct reply reply;
+    struct plan *plan;
+    uint32_t task;     /* The one running. */
+    bool abandon_unit; /* Set by an EXEC that fails: the transaction's commands are passed over. */
+
+    /* Keys whose waiters are to be tried when the running command or transaction ends. */
+    struct wait_queue *first_ready;
+    struct wait_queue *last_ready;
+
+    struct push_list pushes;
+    struct buffer effect_bytes;
+    struct effect *effects;
+    uint32_t effect_count;
+    uint32_t effect_capacity;
+};
+
+/* Whether effects are recorded. Changes only while frozen. */
+extern bool journal_is_on;
+
+/* Has the batch handed back only after all earlier ones. */
+static inline void runner_keep_in_order(struct runner *runner)
+{
+    atomic_store_explicit(&runner->plan->in_order, true, memory_order_relaxed);
+}
+
+void runner_add_effect(struct runner *runner, int db, const struct slice *argv, int argc);
+
+/* Readies it for another batch. */
+void runner_clear(struct runner *runner);

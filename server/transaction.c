@@ -1,0 +1,167 @@
+#include "server/transaction.h"
+
+#include "server/pipeline/home_clients.h"
+#include "server/runner.h"
+#include "server/watch.h"
+#include "storage/types/packed.h"
+
+/* | argument count (varint) | packed argument ... | */
+void command_save(struct buffer *saved, const struct slice *argv, int argc)
+{
+    size_t most = VARINT_MAX;
+    for (int i = 0; i < argc; i++)
+        most += VARINT_MAX + argv[i].len;
+    char *end = varint_write(buffer_reserve(saved, most), (uint64_t)argc);
+    for (int i = 0; i < argc; i++)
+        end = packed_write(end, argv[i]);
+    saved->len = (size_t)(end - saved->data);
+}
+
+const char *command_restore(const char *position, struct arguments *arguments)
+{
+    uint64_t argc;
+    position = varint_read(position, &argc);
+    ARRAY_RESERVE(arguments->items, arguments->capacity, arguments->count + argc);
+    for (uint64_t i = 0; i < argc; i++)
+        position = packed_read(position, &arguments->items[arguments->count++]);
+    return position;
+}
+
+void transaction_queue(struct transaction *transaction, const struct command *command,
+                       const struct slice *argv, int argc)
+{
+    /* Enough for most transactions in one allocation. */
+    const size_t first_bytes = 240;
+    if (transaction->count++ == 0)
+        buffer_reserve(&transaction->commands, first_bytes);
+    command_save(&transaction->commands, argv, argc);
+    transaction->flags |= command->flags;
+}
+
+void transaction_free(struct transaction *transaction)
+{
+    buffer_free(&transaction->commands);
+    mem_free(transaction);
+}
+
+static void drop_watcher(struct client *client)
+{
+    if (client->watcher)
+        home_drop_watcher(client->home, client->watcher);
+    client->watcher = NULL;
+}
+
+void transaction_discard(struct client *client)
+{
+    if (client->transaction)
+        transaction_free(client->transaction);
+    client->transaction = NULL;
+    drop_watcher(client);
+}
+
+int64_t client_queued_commands(const struct client *client)
+{
+    return client->transaction ? (int64_t)client->transaction->count : -1;
+}
+
+size_t client_queued_bytes(const struct client *client)
+{
+    return client->transaction ? client->transaction->commands.len : 0;
+}
+
+size_t client_watched_keys(const struct client *client)
+{
+    return client->watcher ? client->watcher->key_count : 0;
+}
+
+/* MULTI */
+static void cmd_multi(struct call *call)
+{
+    if (call->client->transaction) {
+        reply_error(call->reply, "ERR MULTI calls can not be nested");
+        return;
+    }
+    call->client->transaction = mem_zalloc(sizeof(struct transaction));
+    reply_ok(call->reply);
+}
+
+/* EXEC. A transaction that can run is the call's subject, and its commands are the tasks that follow. */
+static void cmd_exec(struct call *call)
+{
+    struct transaction *transaction = call->subject;
+    if (!transaction && !call->client->transaction) {
+        reply_error(call->reply, "ERR EXEC without MULTI");
+        return;
+    }
+    if (!transaction) {
+        transaction_discard(call->client);
+        reply_error(call->reply, "EXECABORT Transaction discarded because of previous errors.");
+        return;
+    }
+    bool intact = true;
+    if (transaction->watcher) {
+        intact = watch_is_intact(call, transaction->watcher);
+        watch_free(transaction->watcher);
+        transaction->watcher = NULL;
+    }
+    call->runner->abandon_unit = !intact;
+    if (intact)
+        reply_array(call->reply, transaction->count);
+    else
+        reply_null_array(call->reply);
+}
+
+bool command_is_exec(const struct command *command)
+{
+    return command->run == cmd_exec;
+}
+
+/* DISCARD */
+static void cmd_discard(struct call *call)
+{
+    if (!call->client->transaction) {
+        reply_error(call->reply, "ERR DISCARD without MULTI");
+        return;
+    }
+    transaction_discard(call->client);
+    reply_ok(call->reply);
+}
+
+/* WATCH key [key ...] */
+static void cmd_watch(struct call *call)
+{
+    if (call->client->transaction) {
+        reply_error(call->reply, "ERR WATCH inside MULTI is not allowed");
+        return;
+    }
+    for (int i = 1; i < call->argc; i++)
+        watch_add(call, &call->client->watcher, call->argv[i]);
+    reply_ok(call->reply);
+}
+
+/* UNWATCH. Inside a transaction, EXEC has taken the watcher already. */
+static void cmd_unwatch(struct call *call)
+{
+    drop_watcher(call->client);
+    reply_ok(call->reply);
+}
+
+#define CONTROL_FLAGS (CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FAST | CMD_ALLOW_BUSY)
+
+static const struct command transaction_commands[] = {
+    {"multi", cmd_multi, .arity = 1, .flags = CONTROL_FLAGS | CMD_UNQUEUED, .acl = ACL_TRANSACTION,
+     .since = "1.2.0", .summary = "Starts queueing commands for one atomic run."},
+    {"exec", cmd_exec, .arity = 1,
+     .flags = CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_SKIP_SLOWLOG | CMD_UNQUEUED,
+     .acl = ACL_TRANSACTION, .since = "1.2.0",
+     .summary = "Runs the queued commands, unless a watched key has changed."},
+    {"discard", cmd_discard, .arity = 1, .flags = CONTROL_FLAGS | CMD_UNQUEUED, .acl = ACL_TRANSACTION,
+     .since = "2.0.0", .summary = "Drops the queued commands and all watches."},
+    {"watch", cmd_watch, .arity = -2, .flags = CONTROL_FLAGS | CMD_UNQUEUED | CMD_USES_CLIENT,
+     .acl = ACL_TRANSACTION, .keys = {KEY_RANGE(1, -1, 1, KEY_RO)}, .since = "2.2.0",
+     .syntax = "key [key ...]", .summary = "Makes the next EXEC fail if any of the keys changes first."},
+    {"unwatch", cmd_unwatch, .arity = 1, .flags = CONTROL_FLAGS, .acl = ACL_TRANSACTION, .since = "2.2.0",
+     .summary = "Drops all watches."},
+};
+
+COMMAND_FAMILY("transactions", transaction_commands)
