@@ -199,6 +199,7 @@ static void *run_home(void *argument)
     /* The thread stays, so that what only it points to does not look like a leak. */
     for (;;)
         pause();
+    return NULL;
 }
 
 static void await_report(void)

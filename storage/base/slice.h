@@ -57,6 +57,8 @@ static inline bool slice_equal(struct slice a, struct slice b)
 static inline char *slice_copy(char *to, struct slice from)
 {
     if (from.len > 32) {
+        /* Hides the lower bound from GCC, which otherwise warns of this branch for every small array. */
+        __asm__("" : "+r"(from.len));
         memcpy(to, from.data, from.len);
     } else if (from.len >= 16) {
         memcpy(to, from.data, 16);
