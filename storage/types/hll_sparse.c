@@ -44,7 +44,7 @@ static void join_equal_runs(struct entry *string, size_t offset)
     for (int step = 0; step < JOIN_STEPS && hll_run_at(string_bytes(string), offset, &run); step++) {
         if (run.value > 0 && hll_run_at(string_bytes(string), offset + 1, &next) && next.value == run.value &&
             run.length + next.length <= VALUE_RUN_MAX) {
-            char joined;
+            char joined = 0;
             hll_run_write(&joined, run.value, run.length + next.length);
             splice(string, offset, 2, (struct slice){&joined, 1});
         } else {
