@@ -106,8 +106,12 @@ void call_detach(struct call *call, struct entry *entry);
  * publishes `event` unless that is NULL. */
 void call_changed(struct call *call, struct slice key, enum event_class class, const char *event);
 
-/* As call_changed(), for changes that Redis hides from WATCH and tracking: those to consumer groups. */
+/* As call_changed(), for changes that Redis hides from WATCH and tracking: those to consumer groups.
+ * It wakes no blocked client. */
 void call_changed_unwatched(struct call *call, struct slice key, enum event_class class, const char *event);
+
+/* Has the commands that wait for the key run again, without reporting a change. */
+void call_wake(struct call *call, struct slice key);
 
 /* Deletes the key, and reports that with the event "del": for a collection that has become empty, or a
  * deadline that has already passed. */

@@ -18,7 +18,7 @@ static inline void report(struct call *call, struct slice key, enum event_class 
         watch_key_changed(share, key);
     if (unlikely(tracking_clients) && watched)
         tracking_invalidate(call, key);
-    if (unlikely(map_count(&share->awaited)))
+    if (unlikely(map_count(&share->awaited)) && watched)
         waiters_key_changed(call, share, key);
     if (unlikely(config.notify_keyspace_events) && event)
         pubsub_notify(call, class, event, key);
@@ -34,6 +34,14 @@ void call_changed_unwatched(struct call *call, struct slice key, enum event_clas
 {
     call->changed = true;
     report(call, key, class, event, false);
+}
+
+void call_wake(struct call *call, struct slice key)
+{
+    uint64_t hash;
+    struct share *share = call_locate(call, key, &hash);
+    if (map_count(&share->awaited))
+        waiters_key_changed(call, share, key);
 }
 
 bool call_is_journaling(const struct call *call)

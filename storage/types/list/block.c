@@ -84,7 +84,7 @@ struct list_block list_block_from(struct items items)
     for (const char *at = block.begin; at < block.end;) {
         struct slice element;
         at = item_read(at, &element);
-        block.listpack_bytes += item_listpack_size(element);
+        block.listpack_bytes += listpack_item_size(element);
     }
     return block;
 }
@@ -95,7 +95,7 @@ void list_block_push(struct list_block *block, enum list_end end, struct slice e
     if (unlikely(room_at(block, end) < size))
         make_room(block, end, size);
     block->count++;
-    block->listpack_bytes += item_listpack_size(element);
+    block->listpack_bytes += listpack_item_size(element);
     if (end == LIST_HEAD) {
         block->begin -= size;
         item_write(block->begin, element);
@@ -114,7 +114,7 @@ void list_block_drop(struct list_block *block, enum list_end end, size_t count)
             block->begin = (char *)item_read(block->begin, &element);
         else
             block->end = (char *)item_read_before(block->end, &element);
-        block->listpack_bytes -= item_listpack_size(element);
+        block->listpack_bytes -= listpack_item_size(element);
     }
     shrink_if_sparse(block);
 }
@@ -124,7 +124,7 @@ void list_block_insert(struct list_block *block, size_t index, struct slice elem
     size_t offset = items_offset(list_block_items(block), index);
     item_write(splice_bytes(block, offset, 0, item_size(element)), element);
     block->count++;
-    block->listpack_bytes += item_listpack_size(element);
+    block->listpack_bytes += listpack_item_size(element);
 }
 
 /* Replaces the item at `index` with `added` unset bytes. */
@@ -133,14 +133,14 @@ static char *cut_item(struct list_block *block, size_t index, size_t added)
     size_t offset = items_offset(list_block_items(block), index);
     struct slice old;
     item_read(block->begin + offset, &old);
-    block->listpack_bytes -= item_listpack_size(old);
+    block->listpack_bytes -= listpack_item_size(old);
     return splice_bytes(block, offset, item_size(old), added);
 }
 
 void list_block_set(struct list_block *block, size_t index, struct slice element)
 {
     item_write(cut_item(block, index, item_size(element)), element);
-    block->listpack_bytes += item_listpack_size(element);
+    block->listpack_bytes += listpack_item_size(element);
     shrink_if_sparse(block);
 }
 
@@ -159,7 +159,7 @@ size_t list_block_remove(struct list_block *block, enum list_end from, struct sl
         block->begin = items.begin;
         block->end = items.end;
         block->count = items.count;
-        block->listpack_bytes -= removed * item_listpack_size(element);
+        block->listpack_bytes -= removed * listpack_item_size(element);
         shrink_if_sparse(block);
     }
     return removed;

@@ -7,12 +7,13 @@
 #pragma once
 
 #include "storage/types/list/items.h"
+#include "storage/types/listpack_size.h"
 
 struct list_block {
     char *begin;
     char *end;
     size_t count;
-    size_t listpack_bytes; /* The sum of item_listpack_size(). */
+    size_t listpack_bytes; /* The sum of listpack_item_size(). */
     char *memory;
     size_t capacity;
     int64_t position; /* The chain's: of the first item, on a scale that may start anywhere. */

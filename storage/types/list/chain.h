@@ -8,8 +8,6 @@
 
 #include "storage/types/list/block.h"
 
-enum { LISTPACK_FRAME_BYTES = 7 }; /* A listpack's header and terminator. */
-
 struct block_limit {
     size_t bytes;
     size_t count;

@@ -60,28 +60,3 @@ size_t items_remove(struct items *items, enum list_end from, struct slice elemen
     items->count -= removed;
     return removed;
 }
-
-static size_t listpack_integer_size(int64_t value)
-{
-    if (value >= 0 && value < 128)
-        return 1;
-    uint64_t magnitude = value < 0 ? ~(uint64_t)value : (uint64_t)value;
-    if (magnitude < 1 << 12)
-        return 2;
-    if (magnitude < 1 << 15)
-        return 3;
-    if (magnitude < 1 << 23)
-        return 4;
-    return magnitude <= INT32_MAX ? 5 : 9;
-}
-
-size_t item_listpack_size(struct slice element)
-{
-    int64_t value;
-    if (element.len > 0 && element.len < INT_TEXT_MAX && element.data[0] <= '9' && int_parse(element, &value))
-        return listpack_integer_size(value) + 1;
-    if (element.len < 64)
-        return element.len + 2;
-    size_t encoded = element.len + (element.len < 4096 ? 2 : 5);
-    return encoded + varint_size(encoded);
-}

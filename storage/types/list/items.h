@@ -69,6 +69,3 @@ static inline size_t items_offset(struct items items, size_t index)
 /* Removes up to `most` equal items, those nearest to `from` first, and returns how many. The gaps are closed
  * by moving what was passed on the way, so the run shrinks at that end. */
 size_t items_remove(struct items *items, enum list_end from, struct slice element, size_t most);
-
-/* The bytes that Redis's listpack takes for the element, which decide the encoding that it reports. */
-size_t item_listpack_size(struct slice element);

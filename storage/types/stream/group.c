@@ -1,0 +1,107 @@
+#include "storage/types/stream/group.h"
+
+#include "storage/base/alloc.h"
+#include "storage/types/stream/names.h"
+#include "storage/value.h"
+
+struct stream_group *stream_group_find(struct stream *stream, struct slice name)
+{
+    if (!stream->recent_group || !slice_equal(stream->recent_group->name, name))
+        stream->recent_group = map_get(&stream->groups, name);
+    return stream->recent_group;
+}
+
+struct stream_group *stream_group_add(struct stream *stream, struct slice name, struct stream_id last_id,
+                                      int64_t entries_read)
+{
+    struct stream_group *group = mem_zalloc(sizeof *group);
+    group->name = map_put(&stream->groups, name, group);
+    group->last_id = last_id;
+    group->entries_read = entries_read;
+    id_tree_init(&group->pending, sizeof(struct stream_pending));
+    return group;
+}
+
+void stream_group_remove(struct stream *stream, struct stream_group *group)
+{
+    stream->recent_group = NULL;
+    map_remove(&stream->groups, group->name);
+    reclaim(stream_group_release, group, 0);
+}
+
+struct stream_consumer *stream_consumer_find(struct stream_group *group, struct slice name)
+{
+    if (!group->recent_consumer || !slice_equal(group->recent_consumer->name, name))
+        group->recent_consumer = map_get(&group->consumers, name);
+    return group->recent_consumer;
+}
+
+struct stream_consumer *stream_consumer_add(struct stream_group *group, struct slice name, int64_t now_ms)
+{
+    struct stream_consumer *consumer = mem_alloc(sizeof *consumer);
+    consumer->name = map_put(&group->consumers, name, consumer);
+    consumer->seen_ms = now_ms;
+    consumer->active_ms = -1;
+    id_tree_init(&consumer->pending, sizeof(struct stream_id));
+    return consumer;
+}
+
+void stream_consumer_remove(struct stream_group *group, struct stream_consumer *consumer)
+{
+    for (const struct stream_id *id; (id = id_tree_first(&consumer->pending));)
+        stream_pending_remove(group, *id);
+    id_tree_clear(&consumer->pending);
+    group->recent_consumer = NULL;
+    map_remove(&group->consumers, consumer->name);
+    mem_free(consumer);
+}
+
+void stream_group_copy(struct stream *to, const struct stream_group *group)
+{
+    struct stream_group *copy = stream_group_add(to, group->name, group->last_id, group->entries_read);
+    for (struct map_item item = {0}; map_next(&group->consumers, &item);) {
+        const struct stream_consumer *consumer = item.value;
+        stream_consumer_add(copy, consumer->name, consumer->seen_ms)->active_ms = consumer->active_ms;
+    }
+    for (const struct stream_pending *pending = id_tree_first(&group->pending); pending;
+         pending = id_tree_after(&group->pending, pending->id)) {
+        struct stream_consumer *owner =
+            pending->owner ? stream_consumer_find(copy, pending->owner->name) : NULL;
+        struct stream_pending *twin = stream_pending_assign(copy, pending->id, owner, pending->delivered_ms);
+        twin->deliveries = pending->deliveries;
+        twin->turn = pending->turn;
+    }
+    copy->turns = group->turns;
+}
+
+static bool release_consumer(void *box, unsigned form, size_t *budget)
+{
+    (void)form;
+    struct stream_consumer *consumer = box;
+    if (!id_tree_release(&consumer->pending, budget))
+        return false;
+    mem_free(consumer);
+    return true;
+}
+
+bool stream_group_release(void *box, unsigned form, size_t *budget)
+{
+    (void)form;
+    struct stream_group *group = box;
+    if (!id_tree_release(&group->pending, budget) || !id_tree_release(&group->by_age, budget) ||
+        !stream_names_release(&group->consumers, &group->release_cursor, release_consumer, budget))
+        return false;
+    mem_free(group);
+    return true;
+}
+
+size_t stream_group_bytes(const struct stream_group *group)
+{
+    size_t bytes =
+        sizeof *group + group->pending.bytes + group->by_age.bytes + table_bytes(&group->consumers.table);
+    for (struct map_item item = {0}; map_next(&group->consumers, &item);) {
+        const struct stream_consumer *consumer = item.value;
+        bytes += sizeof *consumer + consumer->pending.bytes;
+    }
+    return bytes;
+}

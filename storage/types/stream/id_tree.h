@@ -1,0 +1,47 @@
+/* A B+tree of small items of one size, each of which starts with its key, a struct stream_id. It indexes a
+ * stream's blocks and holds the pending lists. Every operation takes logarithmic time, and the usual ones,
+ * adding at the end and removing from the front, move no other item.
+ *
+ * A pointer to an item is valid until the tree next gains or loses one. */
+#pragma once
+
+#include "storage/types/stream/id.h"
+
+struct id_tree {
+    struct id_node *root;
+    size_t count;
+    size_t bytes; /* On the heap. */
+    uint16_t item_size;
+    uint8_t height; /* Levels above the leaves. */
+};
+
+/* Allocates nothing. */
+void id_tree_init(struct id_tree *tree, size_t item_size);
+
+/* Frees a node per unit of *budget, and returns true once the tree is as id_tree_init() left it.
+ * Until then it is fit only for further calls to this. */
+bool id_tree_release(struct id_tree *tree, size_t *budget);
+
+/* Frees the whole tree at once. */
+void id_tree_clear(struct id_tree *tree);
+
+/* Finds the item, or adds one in which only the id is set. `added` may be NULL. */
+void *id_tree_put(struct id_tree *tree, struct stream_id id, bool *added);
+
+/* Returns false if there is no such item. Otherwise copies it to `removed`, unless that is NULL. */
+bool id_tree_remove(struct id_tree *tree, struct stream_id id, void *removed);
+
+/* Each of these returns NULL if there is no such item. */
+void *id_tree_find(const struct id_tree *tree, struct stream_id id);
+void *id_tree_from(const struct id_tree *tree, struct stream_id id); /* The first that is not below `id`. */
+void *id_tree_last(const struct id_tree *tree);
+
+static inline void *id_tree_first(const struct id_tree *tree)
+{
+    return id_tree_from(tree, STREAM_ID_MIN);
+}
+
+static inline void *id_tree_after(const struct id_tree *tree, struct stream_id id)
+{
+    return stream_id_increment(&id) ? id_tree_from(tree, id) : NULL;
+}
