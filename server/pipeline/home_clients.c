@@ -126,11 +126,12 @@ void home_settle_client(struct client *client)
     const struct connection *connection = &client->connection;
     bool is_waiting = client->waiter || client->postponed.len;
     bool has_no_more = connection->input_ended || client->close_after_reply;
-    if (has_no_more && (is_waiting || connection->broken || connection_unsent(connection) == 0))
-        home_kill_client(client);
-    /* If that has just queued it, it comes by once more. */
-    if (!client->killed || client->is_ready)
+    if (!client->killed) {
+        /* Killing queues it, so it comes by once more. */
+        if (has_no_more && (is_waiting || connection->broken || connection_unsent(connection) == 0))
+            home_kill_client(client);
         return;
+    }
     client->leaving = true;
     client->next_ready = client->home->killed_clients;
     client->home->killed_clients = client;
