@@ -1,0 +1,152 @@
+#include <criterion/criterion.h>
+#include <stdio.h>
+
+#include "storage/base/alloc.h"
+#include "storage/base/random.h"
+#include "storage/table.h"
+
+enum { KEYS = 30000, ABSENT = -1 };
+
+struct model {
+    struct table table;
+    int tail[KEYS]; /* The size of each key's tail, which is filled with the key's number. */
+    int visits[KEYS];
+    size_t count;
+};
+
+static struct slice key_text(char text[16], int key)
+{
+    return (struct slice){text, (size_t)snprintf(text, 16, "%d", key)};
+}
+
+static struct model *model_new(void)
+{
+    keyed_hash_seed(1);
+    random_seed(1);
+    struct model *model = mem_zalloc(sizeof *model);
+    table_init(&model->table, (struct table_layout){.prefix = sizeof(int), .sized = true});
+    for (int key = 0; key < KEYS; key++)
+        model->tail[key] = ABSENT;
+    return model;
+}
+
+static void model_free(struct model *model)
+{
+    table_destroy(&model->table);
+    mem_free(model);
+}
+
+/* Covers exact slots, padded slots and heap blocks. */
+static int random_tail(void)
+{
+    return (int)random_below(random_below(20) ? 40 : 3000);
+}
+
+static bool holds(struct record record, struct slice name, int key, int tail)
+{
+    size_t head = sizeof key + 1 + name.len;
+    if (record.size != head + (size_t)tail || memcmp(record.data, &key, sizeof key) != 0)
+        return false;
+    return tail == 0 || (record.data[head] == (char)key && record.data[record.size - 1] == (char)key);
+}
+
+static void set_key(struct model *model, int key, int tail)
+{
+    char text[16];
+    struct slice name = key_text(text, key);
+    uint64_t hash = keyed_hash(name);
+    struct record record = table_find(&model->table, name, hash);
+    int old_tail = model->tail[key];
+    if (record.id ? !holds(record, name, key, old_tail) : old_tail != ABSENT)
+        cr_assert_fail("key %d differs from the model", key);
+
+    model->count += (size_t)((tail != ABSENT) - (old_tail != ABSENT));
+    model->tail[key] = tail;
+    if (tail == ABSENT) {
+        if (record.id)
+            table_remove(&model->table, record.id, hash);
+        return;
+    }
+    if (record.id) {
+        record = table_resize(&model->table, record, hash, record.size - (size_t)old_tail + (size_t)tail);
+    } else {
+        record = table_insert(&model->table, name, hash, (size_t)tail);
+        memcpy(record.data, &key, sizeof key);
+    }
+    memset(record.data + record.size - tail, key, (size_t)tail);
+}
+
+static void count_visit(void *context, struct record record)
+{
+    ((struct model *)context)->visits[load_u32(record.data)]++;
+}
+
+Test(table, matches_a_model_while_growing_and_shrinking)
+{
+    struct model *model = model_new();
+    const unsigned removal_percent[] = {5, 50, 97, 10, 100};
+    for (size_t phase = 0; phase < COUNT_OF(removal_percent); phase++) {
+        for (int step = 0; step < 2 * KEYS; step++)
+            set_key(model, (int)random_below(KEYS),
+                    random_below(100) < removal_percent[phase] ? ABSENT : random_tail());
+        cr_assert_eq(table_count(&model->table), model->count);
+
+        memset(model->visits, 0, sizeof model->visits);
+        for (struct record record = {0}; (record = table_next(&model->table, record.id)).id;)
+            count_visit(model, record);
+        for (int key = 0; key < KEYS; key++) {
+            if (model->visits[key] != (model->tail[key] != ABSENT))
+                cr_assert_fail("key %d was walked %d times", key, model->visits[key]);
+        }
+    }
+    model_free(model);
+}
+
+Test(table, a_scan_visits_lasting_keys_once_whatever_else_changes)
+{
+    const int lasting = 500;
+    struct model *model = model_new();
+    for (int key = 0; key < lasting; key++)
+        set_key(model, key, 1);
+
+    /* The other keys come and go in waves, which split and merge the segments under the cursor. */
+    uint64_t cursor = 0;
+    int changes = 0;
+    do {
+        cursor = table_scan(&model->table, cursor, count_visit, model);
+        for (int i = 0; i < 200; i++, changes++)
+            set_key(model, lasting + changes % (KEYS - lasting), changes / (KEYS - lasting) % 2 ? ABSENT : 1);
+    } while (cursor != 0);
+
+    cr_assert_gt(changes, 2 * KEYS);
+    for (int key = 0; key < lasting; key++)
+        cr_assert_eq(model->visits[key], 1, "key %d", key);
+    model_free(model);
+}
+
+Test(table, costs_under_twelve_bytes_a_record_at_every_size)
+{
+    keyed_hash_seed(2);
+    struct table table;
+    table_init(&table, (struct table_layout){0});
+    for (size_t count = 1; count <= 100000; count++) {
+        char text[17];
+        struct slice name = {text, (size_t)snprintf(text, sizeof text, "%016zu", count)};
+        table_insert(&table, name, keyed_hash(name), 0);
+        if (count >= 10000 && table_bytes(&table) >= count * (name.len + 12))
+            cr_assert_fail("%zu records take %zu bytes", count, table_bytes(&table));
+    }
+    table_destroy(&table);
+}
+
+Test(table, random_picks_reach_every_record)
+{
+    struct model *model = model_new();
+    for (int key = 0; key < 100; key++)
+        set_key(model, key, 0);
+    for (int pick = 0; pick < 10000; pick++)
+        count_visit(model, table_random(&model->table));
+    for (int key = 0; key < 100; key++)
+        cr_assert(model->visits[key] > 50 && model->visits[key] < 200, "key %d: %d", key, model->visits[key]);
+    model_free(model);
+}
