@@ -20,11 +20,16 @@ def expire_shortly(client, key, *fields):
 
 
 @pytest.fixture
-def lazy(client):
-    """A client of a server that expires nothing in the background."""
-    assert client("DEBUG", "SET-ACTIVE-EXPIRE", 0) == "OK"
-    yield client
-    client("DEBUG", "SET-ACTIVE-EXPIRE", 1)
+def lazy_server(start_server):
+    """A server that expires nothing in the background."""
+    server = start_server("--enable-debug-command", "yes")
+    assert server.connect()("DEBUG", "SET-ACTIVE-EXPIRE", 0) == "OK"
+    return server
+
+
+@pytest.fixture
+def lazy(lazy_server):
+    return lazy_server.connect()
 
 
 def test_small_hashes_keep_the_order_of_redis(client):
@@ -77,10 +82,10 @@ def test_a_due_field_is_new_to_every_write(lazy):
     assert lazy("HTTL", "h", "FIELDS", 3, "f2", "f3", "f4") == [-1, -1, -1]
 
 
-def test_the_last_field_takes_its_key_with_it(server, lazy):
+def test_the_last_field_takes_its_key_with_it(lazy_server, lazy):
     expire_shortly(lazy, "h", *fill(lazy, "h", 2))
     lazy("CONFIG", "SET", "notify-keyspace-events", "KghS")
-    listener = server.connect()
+    listener = lazy_server.connect()
     listener("PSUBSCRIBE", "__*keyspace@0__:h")
     assert lazy("HMGET", "h", "f1", "f0") == [None, None]
     assert [listener.read()[3] for _ in range(3)] == [b"hexpired", b"hexpired|2:f1,2:f0", b"del"]
