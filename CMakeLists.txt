@@ -17,7 +17,7 @@ option(SHERD_WERROR "Treat warnings as errors" OFF)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET liburing ck libxxhash luajit libcrypto)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET liburing ck libxxhash luajit libcrypto liblzf)
 find_library(MIMALLOC mimalloc REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE SHERD_VERSION="${PROJECT_VERSION}")
@@ -41,7 +41,16 @@ endif()
 if(SHERD_SANITIZE STREQUAL "thread")
   # Concurrency Kit synchronises in assembly, which TSan cannot follow; this file annotates it instead.
   set_source_files_properties(shard/sync.c PROPERTIES COMPILE_OPTIONS "-fno-sanitize=thread;-DSHERD_TSAN")
+  # Lua's errors unwind C frames, which must then leave TSan's record of the stack too.
+  add_compile_options(-fexceptions)
 endif()
+
+# The sandbox is written in Lua, and compiled in as a list of bytes.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS server/scripting/sandbox.lua)
+file(READ server/scripting/sandbox.lua SANDBOX_BYTES HEX)
+string(REGEX REPLACE "(..)" "0x\\1," SANDBOX_BYTES "${SANDBOX_BYTES}")
+file(CONFIGURE OUTPUT generated/sandbox.lua.inc CONTENT "${SANDBOX_BYTES}\n")
+include_directories(${PROJECT_BINARY_DIR}/generated)
 
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS storage/*.c net/*.c shard/*.c server/*.c)
 list(REMOVE_ITEM CORE_SOURCES ${PROJECT_SOURCE_DIR}/server/main.c)

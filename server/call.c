@@ -13,7 +13,7 @@ __attribute__((noinline)) static void count_failure(const struct call *call)
     const struct buffer *bytes = &call->reply->output.bytes;
     size_t start = call->reply->last_error_offset + 1;
     command_stats[call->command->id].failed++;
-    if (start < bytes->len)
+    if (start < bytes->len && !call->error_is_counted)
         stats_count_error((struct slice){bytes->data + start, bytes->len - start});
 }
 
@@ -24,6 +24,7 @@ void call_run(struct call *call)
     call->reply_start = output_mark(&call->reply->output);
     call->changed = false;
     call->journaled = false;
+    call->error_is_counted = false;
 
     command->run(call);
 
@@ -35,11 +36,6 @@ void call_run(struct call *call)
     /* A read-only script's keys count only if its commands read them. */
     if (unlikely(call->flags & CALL_TRACKS_READS) && command->acl & ACL_READ)
         tracking_remember(call);
-}
-
-static uint32_t flags_for(const struct command *command, const struct slice *argv, int argc)
-{
-    return command->flags | (command->more_flags ? command->more_flags(argv, argc) : 0);
 }
 
 void call_nested(struct call *outer, const struct command *command, const struct slice *argv, int argc,
@@ -57,7 +53,7 @@ void call_nested(struct call *outer, const struct command *command, const struct
         .held = outer->held,
         .runner = outer->runner,
     };
-    if (unlikely(flags_for(command, argv, argc) & CMD_FREEZE))
+    if (unlikely(command_flags_for(command, argv, argc) & CMD_FREEZE))
         freeze_and_run(&call, call_run);
     else
         call_run(&call);
@@ -80,7 +76,7 @@ bool call_covers(const struct call *call, const struct command *command, const s
 {
     if (call->held == shard_set_all(shard_count))
         return true;
-    if (flags_for(command, argv, argc) & (CMD_SOLO | CMD_FREEZE))
+    if (command_flags_for(command, argv, argc) & (CMD_SOLO | CMD_FREEZE))
         return false;
     struct key_shards keys = {argv, 0};
     command_visit_keys(command, argv, argc, add_key_shard, &keys);

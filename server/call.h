@@ -59,6 +59,7 @@ struct call {
     void *subject; /* Of a task that the server made itself. */
     bool changed;
     bool journaled;
+    bool error_is_counted; /* Its error reply only passes on that of a nested command. */
 };
 
 /* Finding keys. An expired key is removed, and not found. */
@@ -109,6 +110,9 @@ void call_changed(struct call *call, struct slice key, enum event_class class, c
 /* As call_changed(), for changes that Redis hides from WATCH and tracking: those to consumer groups.
  * It wakes no blocked client. */
 void call_changed_unwatched(struct call *call, struct slice key, enum event_class class, const char *event);
+
+/* For a change that belongs to no key, such as one to the function libraries: it only reaches the journal. */
+void call_changed_server(struct call *call);
 
 /* Has the commands that wait for the key run again, without reporting a change. */
 void call_wake(struct call *call, struct slice key);

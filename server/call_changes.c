@@ -36,6 +36,12 @@ void call_changed_unwatched(struct call *call, struct slice key, enum event_clas
     report(call, key, class, event, false);
 }
 
+void call_changed_server(struct call *call)
+{
+    call->changed = true;
+    counters.changes++;
+}
+
 void call_wake(struct call *call, struct slice key)
 {
     uint64_t hash;

@@ -179,6 +179,12 @@ static inline bool command_arity_fits(const struct command *command, int argc)
     return command->arity > 0 ? argc == command->arity : argc >= -command->arity;
 }
 
+/* The row's flags, and those that these arguments add. */
+static inline uint32_t command_flags_for(const struct command *command, const struct slice *argv, int argc)
+{
+    return unlikely(command->more_flags) ? command->flags | command->more_flags(argv, argc) : command->flags;
+}
+
 /* Visits the keys among arguments of the right arity. Returns false if a count of keys is malformed. */
 bool command_visit_keys(const struct command *command, const struct slice *argv, int argc, key_visitor *visit,
                         void *context);

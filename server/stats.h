@@ -27,6 +27,7 @@ struct counters {
     uint64_t expired_subkeys;
     uint64_t expired_subkeys_active;
     uint64_t evicted_keys;
+    uint64_t evicted_scripts;
     uint64_t error_replies;
     uint64_t batches;
     uint64_t cross_shard_commands;

@@ -35,7 +35,7 @@ void transaction_queue(struct transaction *transaction, const struct command *co
     if (transaction->count++ == 0)
         buffer_reserve(&transaction->commands, first_bytes);
     command_save(&transaction->commands, argv, argc);
-    transaction->flags |= command->flags;
+    transaction->flags |= command_flags_for(command, argv, argc);
 }
 
 void transaction_free(struct transaction *transaction)

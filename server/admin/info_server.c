@@ -13,6 +13,7 @@
 #include "server/config/setting.h"
 #include "server/lifecycle.h"
 #include "server/pubsub.h"
+#include "server/scripting/usage.h"
 #include "server/stats.h"
 #include "server/tracking.h"
 #include "storage/base/alloc.h"
@@ -98,6 +99,21 @@ static void write_setting(struct info *info, const char *field, struct slice nam
     buffer_free(&value);
 }
 
+static void write_scripting_memory(struct info *info)
+{
+    struct scripting_usage usage = scripting_usage();
+    info_bytes(info, "used_memory_lua", usage.script_lua_bytes);
+    info_number(info, "used_memory_vm_eval", usage.script_lua_bytes);
+    info_number(info, "used_memory_scripts_eval", usage.script_source_bytes);
+    info_number(info, "number_of_cached_scripts", usage.cached_scripts);
+    info_number(info, "number_of_functions", usage.functions);
+    info_number(info, "number_of_libraries", usage.libraries);
+    info_number(info, "used_memory_vm_functions", usage.function_lua_bytes);
+    info_bytes(info, "used_memory_vm_total", usage.script_lua_bytes + usage.function_lua_bytes);
+    info_number(info, "used_memory_functions", usage.library_source_bytes);
+    info_bytes(info, "used_memory_scripts", usage.script_source_bytes + usage.library_source_bytes);
+}
+
 void info_memory(struct info *info)
 {
     size_t used = mem_used(), resident = process_resident_bytes(), peak = gauges_memory_peak(used);
@@ -108,6 +124,7 @@ void info_memory(struct info *info)
     info_number(info, "used_memory_startup", gauges_memory_at_start());
     info_bytes(info, "total_system_memory", machine_memory());
     info_bytes(info, "cgroup_memory_limit", machine_memory_limit());
+    write_scripting_memory(info);
     info_bytes(info, "maxmemory", (uint64_t)config.maxmemory);
     write_setting(info, "maxmemory_policy", SLICE("maxmemory-policy"));
     info_field(info, "mem_fragmentation_ratio", "%.2f", (double)resident / (double)used);

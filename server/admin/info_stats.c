@@ -39,6 +39,7 @@ void info_stats(struct info *info)
     info_number(info, "expired_keys", total.expired_keys);
     info_number(info, "expired_keys_active", total.expired_keys_active);
     info_number(info, "evicted_keys", total.evicted_keys);
+    info_number(info, "evicted_scripts", total.evicted_scripts);
     info_number(info, "keyspace_hits", total.keyspace_hits);
     info_number(info, "keyspace_misses", total.keyspace_misses);
     info_number(info, "pubsub_channels", pubsub_name_count(SUBSCRIBED_CHANNEL));

@@ -16,11 +16,12 @@ static bool looks_like_http(struct slice word)
 }
 
 /* EXEC stands for all the commands that it will run. */
-static uint32_t effective_flags(const struct client *client, const struct command *command)
+static uint32_t effective_flags(const struct batch *batch, const struct client *client, struct parsed parsed)
 {
+    const struct command *command = parsed.command;
     if (unlikely(client->transaction) && command_is_exec(command))
         return command->flags | client->transaction->flags;
-    return command->flags;
+    return command_flags_for(command, batch->arguments.items + parsed.first_argument, parsed.argc);
 }
 
 /* Returns false after writing the error. */
@@ -36,7 +37,7 @@ static inline bool check(struct batch *batch, const struct client *client, struc
         reply_error(reply, "NOAUTH Authentication required.");
     else if (unlikely(client->transaction) && command->flags & CMD_NO_MULTI)
         reply_error(reply, "ERR Command not allowed inside a transaction");
-    else if (unlikely(batch->out_of_memory) && effective_flags(client, command) & CMD_DENYOOM)
+    else if (unlikely(batch->out_of_memory) && effective_flags(batch, client, parsed) & CMD_DENYOOM)
         reply_error(reply, ERR_OUT_OF_MEMORY);
     else if (unlikely(client->subscriber) && client->protocol == 2 &&
              !(command->flags & CMD_WHILE_SUBSCRIBED))
@@ -99,7 +100,7 @@ enum admission admit(struct batch *batch, struct client *client, struct parsed p
         const struct slice *argv = batch->arguments.items + parsed.first_argument;
         return route_is_local(parsed.command, argv, parsed.argc) ? ADMITTED : POSTPONED;
     }
-    if (unlikely(batch->paused) && pause_holds(effective_flags(client, parsed.command)))
+    if (unlikely(batch->paused) && pause_holds(effective_flags(batch, client, parsed)))
         return POSTPONED;
     return ADMITTED;
 }

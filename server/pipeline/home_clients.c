@@ -5,6 +5,7 @@
 
 #include "net/acceptor.h"
 #include "net/address.h"
+#include "server/acl/users.h"
 #include "server/pipeline/route.h"
 #include "server/stats.h"
 #include "server/transaction.h"
@@ -70,6 +71,7 @@ static void welcome(struct home *home, struct client *client)
     if (config.tcp_keepalive)
         socket_keep_alive(fd, (int)config.tcp_keepalive);
     /* As in Redis, setting a password later does not lock out those already here. */
+    client->user = &default_user;
     client->authenticated = !client_needs_auth(client);
     client->created_ms = client->last_active_ms = now_ms(home);
     client->previous = home->last_client;

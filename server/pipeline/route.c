@@ -38,11 +38,6 @@ static shard_set add_keys(struct batch *batch, const struct command *command, co
     return search.shards ? search.shards : shard_bit(batch->plan.home);
 }
 
-static inline uint32_t flags_of(const struct command *command, const struct slice *argv, int argc)
-{
-    return unlikely(command->more_flags) ? command->flags | command->more_flags(argv, argc) : command->flags;
-}
-
 static bool needs_shards(const struct command *command, uint32_t flags)
 {
     return command->keys[0].search != KEYS_NONE || command->find_keys || flags & (CMD_SOLO | CMD_FREEZE);
@@ -50,7 +45,7 @@ static bool needs_shards(const struct command *command, uint32_t flags)
 
 bool route_is_local(const struct command *command, const struct slice *argv, int argc)
 {
-    return !needs_shards(command, flags_of(command, argv, argc));
+    return !needs_shards(command, command_flags_for(command, argv, argc));
 }
 
 /* Adds one task for the whole command. It needs no shard if the command has no keys. */
@@ -170,7 +165,7 @@ static bool add_queued(struct batch *batch, struct client *client, const struct 
         const struct slice *argv = batch->arguments.items + parsed.first_argument;
         parsed.command = command_lookup(argv, parsed.argc);
 
-        uint32_t flags = flags_of(parsed.command, argv, parsed.argc);
+        uint32_t flags = command_flags_for(parsed.command, argv, parsed.argc);
         add_whole(batch, client, parsed, flags, call_flags | CALL_IN_TRANSACTION);
         uses_client |= flags & (CMD_USES_CLIENT | CMD_FREEZE) || !needs_shards(parsed.command, flags);
     }
@@ -240,7 +235,8 @@ __attribute__((noinline)) static bool route_unusual(struct batch *batch, struct 
 
 bool route_command(struct batch *batch, struct client *client, struct parsed parsed)
 {
-    uint32_t flags = flags_of(parsed.command, batch->arguments.items + parsed.first_argument, parsed.argc);
+    uint32_t flags =
+        command_flags_for(parsed.command, batch->arguments.items + parsed.first_argument, parsed.argc);
     uint32_t call_flags =
         (batch->out_of_memory ? CALL_OUT_OF_MEMORY : 0) | (client->no_touch ? CALL_NO_TOUCH : 0);
     if (unlikely(client->tracker) && tracking_next_command(client, parsed.command))

@@ -1,0 +1,7 @@
+/* The checksum of RDB files and DUMP payloads: CRC-64/Jones, reflected, starting from zero. */
+#pragma once
+
+#include "storage/base/slice.h"
+
+/* Continues `crc`, which is zero for the first bytes. */
+uint64_t crc64_update(uint64_t crc, struct slice bytes);
