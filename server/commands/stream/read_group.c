@@ -129,7 +129,7 @@ static size_t claim_idle(const struct source *source)
     uint64_t last_turn = source->group->turns;
     struct stream_id place = STREAM_ID_MIN;
     size_t count = 0;
-    for (uint64_t tried = 0; tried < source->request->limit; tried++) {
+    while (count < source->request->limit) {
         const struct stream_pending *pending = stream_pending_next_by_age(source->group, &place);
         if (!pending || pending->turn > last_turn)
             break;
@@ -219,6 +219,7 @@ static void cmd_xreadgroup(struct call *call)
         } else {
             read_reply_add_key(call, &request, &reply, source.key);
             read_history(&source, after);
+            request.claims = false; /* Redis ignores CLAIM for all later keys too. */
         }
     }
     if (!read_reply_close(call, &request, &reply) && read_request_wait(call, &request, NULL) &&
