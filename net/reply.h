@@ -14,7 +14,7 @@ struct reply {
 enum { REPLY_HEADER_MAX = 1 + INT_TEXT_MAX + 2 };
 
 /* Writes "<kind><number>\r\n" and returns its end. */
-static inline char *resp_write_header(char *to, char kind, uint64_t number)
+static ALWAYS_INLINE char *resp_write_header(char *to, char kind, uint64_t number)
 {
     *to++ = kind;
     if (number < 10) {

@@ -20,7 +20,7 @@ static enum request_status invalid(struct request *request, const char *error)
     return REQUEST_INVALID;
 }
 
-static void append_argument(struct arguments *arguments, struct slice argument)
+static ALWAYS_INLINE void append_argument(struct arguments *arguments, struct slice argument)
 {
     ARRAY_RESERVE(arguments->items, arguments->capacity, arguments->count + 1);
     arguments->items[arguments->count++] = argument;
@@ -139,7 +139,7 @@ __attribute__((noinline)) static enum line_status read_any_length(const char **p
 }
 
 /* Reads a line such as "$12\r\n", whatever its first byte, and moves past it. */
-static inline enum line_status read_length(const char **position, const char *end, int64_t *length)
+static ALWAYS_INLINE enum line_status read_length(const char **position, const char *end, int64_t *length)
 {
     const char *line = *position;
     if (likely(end - line >= 5 && line[0] != '\r')) {
@@ -181,9 +181,9 @@ static inline enum request_status read_count(const char **position, const char *
 }
 
 /* Moves `*position` only past a whole argument. */
-__attribute__((always_inline)) static inline enum request_status
-read_bulk(const char **position, const char *end, const struct request_limits *limits, struct slice *bulk,
-          struct request *request)
+static ALWAYS_INLINE enum request_status read_bulk(const char **position, const char *end,
+                                                   const struct request_limits *limits, struct slice *bulk,
+                                                   struct request *request)
 {
     const char *data = *position;
     int64_t len;

@@ -33,8 +33,7 @@ __attribute__((noinline)) static struct share *locate_anew(struct call *call, st
     return share_at(routed.shard, call->db);
 }
 
-__attribute__((always_inline)) inline struct share *call_locate(struct call *call, struct slice key,
-                                                                uint64_t *hash)
+ALWAYS_INLINE struct share *call_locate(struct call *call, struct slice key, uint64_t *hash)
 {
     if (call->next_key != call->keys_end && is_same_argument(call->next_key, key)) {
         if (unlikely(call->keys_end - call->next_key > RECORD_LOOKAHEAD))

@@ -143,7 +143,7 @@ static inline struct slice entry_key(const struct entry *entry)
 }
 
 /* Points the handle at a record whose flags and key are in place. */
-static inline void entry_open(struct entry *entry, struct record record)
+static ALWAYS_INLINE void entry_open(struct entry *entry, struct record record)
 {
     entry->record = record;
     struct slice key = entry_key(entry);

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "storage/base/check.h"
+#include "storage/base/prefetch.h"
 #include "storage/base/slice.h"
 
 enum {
@@ -79,7 +80,7 @@ static inline char *pool_slot(const struct pool *pool, record_id id)
     return page->slots + (size_t)(id % POOL_PAGE_SLOTS) * page->slot_size;
 }
 
-static inline struct record pool_get(const struct pool *pool, record_id id)
+static ALWAYS_INLINE struct record pool_get(const struct pool *pool, record_id id)
 {
     const struct pool_page *page = pool_page_of(pool, id);
     if (unlikely(!page->exact))
@@ -91,7 +92,7 @@ static inline void pool_prefetch(const struct pool *pool, record_id id)
 {
     const char *slot = pool_slot(pool, id);
     size_t size = pool_page_of(pool, id)->slot_size;
-    __builtin_prefetch(slot);
-    __builtin_prefetch(slot + (size > 128 ? 64 : size / 2));
-    __builtin_prefetch(slot + size - 1);
+    prefetch_line(slot);
+    prefetch_line(slot + (size > 128 ? 64 : size / 2));
+    prefetch_line(slot + size - 1);
 }

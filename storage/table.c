@@ -1,13 +1,13 @@
 /* Finding, adding, removing and scanning records. table_growth.c sizes the segments. */
 #include "storage/table.h"
 
+#include "storage/base/prefetch.h"
 #include "storage/base/random.h"
 #include "storage/table_bucket.h"
 
 _Static_assert(sizeof(struct bucket) == 64, "a bucket is one cache line");
 
-__attribute__((always_inline)) inline struct record table_find(const struct table *table, struct slice key,
-                                                               uint64_t hash)
+ALWAYS_INLINE struct record table_find(const struct table *table, struct slice key, uint64_t hash)
 {
     if (unlikely(!table->directory))
         return (struct record){0};
@@ -159,7 +159,7 @@ void table_prefetch_bucket(const struct table *table, uint64_t hash)
     if (unlikely(!table->directory))
         return;
     const struct table_segment *segment = &table->directory[place_of(table, hash)];
-    __builtin_prefetch(&segment->buckets[home_bucket(segment, hash)]);
+    prefetch_line(&segment->buckets[home_bucket(segment, hash)]);
 }
 
 record_id table_prefetch_record(const struct table *table, uint64_t hash)

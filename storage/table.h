@@ -88,7 +88,7 @@ static inline struct record table_next(const struct table *table, record_id afte
     return pool_next(&table->pool, after);
 }
 
-static inline struct slice table_key(const struct table *table, struct record record)
+static ALWAYS_INLINE struct slice table_key(const struct table *table, struct record record)
 {
     const char *key = record.data + table->layout.prefix;
     uint64_t len = record.size - table->layout.prefix;

@@ -1,5 +1,6 @@
 /* The table's memory: making, growing, splitting, shrinking, merging and freeing segments. */
 #include "storage/base/alloc.h"
+#include "storage/base/prefetch.h"
 #include "storage/table_bucket.h"
 
 /* A rebuilt segment gets at most this many records a bucket, which is 75% full. */
@@ -59,7 +60,7 @@ static void evacuate_segment(struct table *table, const struct table_segment *he
     }
     for (size_t i = 0; i < count; i++) {
         if (i + PREFETCH_AHEAD < count)
-            __builtin_prefetch(pool_slot(&table->pool, items[i + PREFETCH_AHEAD].id));
+            prefetch_line(pool_slot(&table->pool, items[i + PREFETCH_AHEAD].id));
         items[i].hash = keyed_hash(table_key(table, table_get(table, items[i].id)));
     }
     refugees->count += count;

@@ -2,6 +2,7 @@
  * one group of tasks runs, the next group's records and the buckets of the one after are on their way. */
 #include "server/pipeline/prefetch.h"
 
+#include "storage/base/prefetch.h"
 #include "storage/value.h"
 
 /* A command with more keys prefetches the rest as it goes. */
@@ -65,7 +66,7 @@ static bool find_box(const struct batch *batch, const struct task *task, struct 
         (struct boxed_value){value_ops[entry_type(&entry)], entry_box(&entry), .form = entry_form(&entry)};
     if (task->command->member && task->command->member < task->argc)
         value->member = batch->arguments.items[task->first_argument + task->command->member];
-    __builtin_prefetch(value->box);
+    prefetch_line(value->box);
     return value->ops->prefetch != NULL;
 }
 

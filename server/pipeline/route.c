@@ -49,10 +49,8 @@ bool route_is_local(const struct command *command, const struct slice *argv, int
 }
 
 /* Adds one task for the whole command. It needs no shard if the command has no keys. */
-__attribute__((always_inline)) static inline struct task *add_whole(struct batch *batch,
-                                                                    struct client *client,
-                                                                    struct parsed parsed, uint32_t flags,
-                                                                    uint32_t call_flags)
+static ALWAYS_INLINE struct task *add_whole(struct batch *batch, struct client *client, struct parsed parsed,
+                                            uint32_t flags, uint32_t call_flags)
 {
     const struct command *command = parsed.command;
     const struct slice *argv = batch->arguments.items + parsed.first_argument;

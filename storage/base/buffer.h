@@ -19,7 +19,7 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
     __attribute__((format(printf, 2, 0)));
 
 /* Returns the end of the bytes, with room for `extra` more. The caller then adds to `len`. */
-static inline char *buffer_reserve(struct buffer *buffer, size_t extra)
+static ALWAYS_INLINE char *buffer_reserve(struct buffer *buffer, size_t extra)
 {
     if (unlikely(buffer->capacity - buffer->len <= extra))
         buffer_grow(buffer, extra);

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "storage/base/check.h"
+
 struct slice {
     const char *data;
     size_t len;
@@ -38,7 +40,7 @@ static inline uint32_t load_u32(const void *unaligned)
 }
 
 /* Most keys and members are short, and two overlapping loads beat a call to memcmp. */
-static inline bool slice_equal(struct slice a, struct slice b)
+static ALWAYS_INLINE bool slice_equal(struct slice a, struct slice b)
 {
     if (a.len != b.len)
         return false;
@@ -54,7 +56,7 @@ static inline bool slice_equal(struct slice a, struct slice b)
 }
 
 /* memcpy for lengths that are usually short. Returns the end of the copy. */
-static inline char *slice_copy(char *to, struct slice from)
+static ALWAYS_INLINE char *slice_copy(char *to, struct slice from)
 {
     if (from.len > 32) {
         /* Hides the lower bound from GCC, which otherwise warns of this branch for every small array. */

@@ -1,6 +1,7 @@
 /* A list's moves between its forms, and the inline form itself. */
 #include "storage/types/list.h"
 
+#include "storage/base/prefetch.h"
 #include "storage/types/limits.h"
 #include "storage/value.h"
 
@@ -264,12 +265,12 @@ static void list_prefetch(const void *boxed, unsigned form, struct slice member,
     const struct list_block *head = chain_end_block(chain, LIST_HEAD);
     const struct list_block *tail = chain_end_block(chain, LIST_TAIL);
     if (stage == PREFETCH_INDEX) {
-        __builtin_prefetch(head);
-        __builtin_prefetch(&head->position);
-        __builtin_prefetch(tail);
+        prefetch_line(head);
+        prefetch_line(&head->position);
+        prefetch_line(tail);
     } else {
-        __builtin_prefetch(head->begin);
-        __builtin_prefetch(tail->end - 1);
+        prefetch_line(head->begin);
+        prefetch_line(tail->end - 1);
     }
 }
 

@@ -2,6 +2,7 @@
 #include "storage/value.h"
 
 #include "storage/base/alloc.h"
+#include "storage/base/prefetch.h"
 #include "storage/types/stream/group.h"
 #include "storage/types/stream/names.h"
 
@@ -70,11 +71,11 @@ static void stream_prefetch(const void *box, unsigned form, struct slice member,
     if (!tail)
         return;
     if (stage == PREFETCH_INDEX) {
-        __builtin_prefetch(tail);
-        __builtin_prefetch(tail->data);
+        prefetch_line(tail);
+        prefetch_line(tail->data);
     } else {
-        __builtin_prefetch(tail->data + tail->used);
-        __builtin_prefetch(tail->data + stream_block_slot_offset(tail, tail->count - 1));
+        prefetch_line(tail->data + tail->used);
+        prefetch_line(tail->data + stream_block_slot_offset(tail, tail->count - 1));
     }
 }
 

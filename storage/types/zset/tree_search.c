@@ -1,5 +1,6 @@
 /* Finding places in the tree. The loops over whole nodes have a fixed length and no branches, so that they
  * compile to a few vector instructions whose loads all miss the cache together. */
+#include "storage/base/prefetch.h"
 #include "storage/types/zset/node.h"
 
 enum { TIE_PROBES = 8 };
@@ -55,7 +56,7 @@ static void descend(struct path *path, const struct ztree *tree, const struct zs
         if (level == 0) {
             /* The lowest branches are too many to stay in the nearest caches. */
             for (size_t offset = 0; offset < offsetof(struct branch, first_ids); offset += 64)
-                __builtin_prefetch((char *)branch + offset);
+                prefetch_line((char *)branch + offset);
         }
         unsigned slot = choose_child(tree, branch, bound);
         path->branches[level] = branch;
@@ -86,7 +87,7 @@ void path_to_bound(struct path *path, const struct ztree *tree, const struct zse
 {
     descend(path, tree, bound);
     for (unsigned i = 0; i < ZTREE_LEAF_ITEMS; i += 16)
-        __builtin_prefetch(&path->leaf->ids[i]);
+        prefetch_line(&path->leaf->ids[i]);
     path->index = path_count_below(path, tree, bound);
 }
 
