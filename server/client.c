@@ -100,7 +100,8 @@ static void cmd_reset(struct call *call)
 {
     struct client *client = call->client;
     transaction_discard(client);
-    client_end_registrations(call, client);
+    pubsub_forget_client(call, client);
+    tracking_stop(client);
     forget_name(client);
     client->db = 0;
     client->protocol = 2;

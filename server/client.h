@@ -35,7 +35,8 @@ struct client {
     struct transaction *transaction;
     struct watcher *watcher;
     struct waiter *waiter;
-    struct subscriber *subscriber;
+    /* Atomic because its home thread may ask whether it is NULL while a SUBSCRIBE runs elsewhere. */
+    struct subscriber *_Atomic subscriber;
     struct tracker *tracker;
 
     /* For CLIENT LIST and the limits. */

@@ -10,6 +10,9 @@ extern size_t tracking_clients;
  * reads is to be remembered (CALL_TRACKS_READS). Inside MULTI it is asked for EXEC only. */
 bool tracking_next_command(struct client *client, const struct command *command);
 
+/* The same answer again, for a transaction whose CLIENT commands may have changed it. */
+bool tracking_wants_reads(const struct client *client);
+
 /* After a read-only command with CALL_TRACKS_READS, also one inside a transaction or script. */
 void tracking_remember(struct call *call);
 

@@ -112,14 +112,6 @@ static bool check_prefixes(struct call *call, const struct tracking_request *req
     return true;
 }
 
-/* Inside a transaction, a change applies to the commands that follow in it. */
-static void apply_to_call(struct call *call)
-{
-    call->flags &= ~(uint32_t)CALL_TRACKS_READS;
-    if (call->client->tracker && tracker_wants_reads(call->client->tracker))
-        call->flags |= CALL_TRACKS_READS;
-}
-
 static bool switch_tracking(struct call *call, const struct tracking_request *request)
 {
     if (slice_is(call->argv[2], "off")) {
@@ -145,10 +137,8 @@ static void cmd_client_tracking(struct call *call)
     tracking_broadcast(call);
 
     struct tracking_request request = {0};
-    if (parse_request(call, &request) && switch_tracking(call, &request)) {
-        apply_to_call(call);
+    if (parse_request(call, &request) && switch_tracking(call, &request))
         reply_ok(call->reply);
-    }
     mem_free(request.prefixes);
 }
 
@@ -173,11 +163,10 @@ static void cmd_client_caching(struct call *call)
         reply_error(call->reply, error);
         return;
     }
-    tracker->excepts_next = true;
-    apply_to_call(call);
-    /* The exception ends with the transaction, whose call now carries it. */
     if (call->flags & CALL_IN_TRANSACTION)
-        tracker->excepts_next = false;
+        tracker->excepts_current = true;
+    else
+        tracker->excepts_next = true;
     reply_ok(call->reply);
 }
 

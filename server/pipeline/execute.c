@@ -3,6 +3,7 @@
 #include "server/client.h"
 #include "server/pipeline/freeze.h"
 #include "server/pipeline/prefetch.h"
+#include "server/tracking.h"
 #include "server/waiters.h"
 
 /* Fills in what differs from one task to the next. */
@@ -28,6 +29,8 @@ __attribute__((noinline)) static void run_unusual(struct call *call, const struc
     if (task->flags & TASK_LIVE) {
         call->db = task->client->db;
         call->reply->protocol = task->client->protocol;
+        call->flags &= ~(uint32_t)CALL_TRACKS_READS;
+        call->flags |= tracking_wants_reads(task->client) ? CALL_TRACKS_READS : 0;
     }
     void (*run)(struct call *) = task->flags & TASK_CHORE ? task->command->run : call_run;
     if (task->flags & TASK_FREEZES)
@@ -57,10 +60,11 @@ void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, s
             run_unusual(&call, task);
         task->reply_end = output_mark(&runner->reply.output);
 
-        if (unlikely(runner->first_ready || runner->abandon_unit) &&
+        if (unlikely(runner->first_ready || runner->abandon_unit || tracking_clients) &&
             (i + 1 == count || batch->tasks[indexes[i + 1]].unit != task->unit)) {
             runner->abandon_unit = false;
             waiters_serve(&call);
+            tracking_broadcast(&call);
         }
     }
 }

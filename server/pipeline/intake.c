@@ -50,7 +50,11 @@ static void restore_postponed(struct batch *batch, struct client *client)
 /* CLIENT REPLY. */
 static void apply_reply_mode(struct batch *batch, struct client *client, uint32_t first_task)
 {
-    for (uint32_t index = first_task; index < batch->plan.task_count; index++)
+    /* What a subscription command answers counts as a push, and is always sent. */
+    const struct command *command =
+        first_task < batch->plan.task_count ? batch->tasks[first_task].command : NULL;
+    bool pushes = command && command->flags & CMD_PUBSUB && command->flags & CMD_USES_CLIENT;
+    for (uint32_t index = first_task; !pushes && index < batch->plan.task_count; index++)
         batch->tasks[index].reply = REPLY_NONE;
     if (client->reply_mode == REPLIES_SKIP_THIS)
         client->reply_mode = REPLIES_ON;

@@ -135,9 +135,7 @@ static void remember_key(void *context, int index, unsigned key_flags)
 
 void tracking_remember(struct call *call)
 {
-    /* A read-only script is tracked by the commands that it runs, not by the keys that it declares. */
-    if (!(call->command->acl & ACL_SCRIPTING))
-        command_visit_keys(call->command, call->argv, call->argc, remember_key, call);
+    command_visit_keys(call->command, call->argv, call->argc, remember_key, call);
 }
 
 /* A shard's former table, being freed in slices. */

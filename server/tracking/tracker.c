@@ -32,6 +32,8 @@ void tracker_start(struct client *client, struct tracker_options options)
     }
     struct tracker *tracker = client->tracker;
     tracker->options = options;
+    if (options.redirect)
+        options.redirect->receives_pushes = true;
     tracker->redirect_id = options.redirect ? options.redirect->id : 0;
     atomic_store_explicit(&tracker->broken_redirect, false, memory_order_relaxed);
 }
@@ -61,13 +63,14 @@ void tracking_forget_client(struct call *call, struct client *client)
     }
 }
 
-bool tracker_wants_reads(const struct tracker *tracker)
+bool tracking_wants_reads(const struct client *client)
 {
+    const struct tracker *tracker = client->tracker;
+    if (!tracker || tracker->options.broadcast)
+        return false;
     if (tracker->options.opt_in)
-        return tracker->excepts_next;
-    if (tracker->options.opt_out)
-        return !tracker->excepts_next;
-    return !tracker->options.broadcast;
+        return tracker->excepts_current;
+    return !(tracker->options.opt_out && tracker->excepts_current);
 }
 
 /* CLIENT CACHING reaches over other CLIENT commands, and covers a whole transaction. */
@@ -80,10 +83,10 @@ static bool keeps_exception(const struct command *command)
 bool tracking_next_command(struct client *client, const struct command *command)
 {
     struct tracker *tracker = client->tracker;
-    bool wanted = tracker_wants_reads(tracker);
+    tracker->excepts_current = tracker->excepts_next;
     if (tracker->excepts_next && !keeps_exception(command))
         tracker->excepts_next = false;
-    return wanted;
+    return tracking_wants_reads(client);
 }
 
 static void send_keys(struct client *client, struct blob *keys)

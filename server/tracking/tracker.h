@@ -20,8 +20,10 @@ struct tracker {
     struct tracker_options options;
     uint64_t redirect_id; /* Zero without redirection. */
 
-    /* The home thread's: CLIENT CACHING has made an exception of the next command. */
+    /* For the client's own commands only: CLIENT CACHING has made an exception of the next command, or of
+     * the current command or transaction. */
     bool excepts_next;
+    bool excepts_current;
     /* An invalidation found the redirection's target gone. Only reported, so it orders nothing. */
     atomic_bool broken_redirect;
 
@@ -36,9 +38,6 @@ void tracker_start(struct client *client, struct tracker_options options);
 
 /* NULL if that client is gone or no longer tracks. */
 struct tracker *tracker_of_client_id(uint64_t id);
-
-/* Whether the reads of the client's next command are to be remembered. */
-bool tracker_wants_reads(const struct tracker *tracker);
 
 /* `keys` is a RESP array of keys, or empty to invalidate everything. */
 void tracker_send(struct call *call, struct tracker *tracker, struct blob *keys);

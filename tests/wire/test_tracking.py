@@ -59,8 +59,9 @@ def test_caching_covers_the_next_command_or_transaction(client, client3, mode, c
 def test_broadcast_groups_a_transactions_keys_by_prefix(client, client3):
     client3("CLIENT", "TRACKING", "ON", "BCAST", "NOLOOP", "PREFIX", "a:", "PREFIX", "b:")
     client3("SET", "a:own", 1)
-    client.pipeline([["MULTI"], *(["INCR", key] for key in ["a:2", "b:1", "a:1", "c:1", "a:2"]), ["EXEC"]])
-    assert sorted(heard(client3), key=repr) == [invalidation("a:1", "a:2"), invalidation("b:1")]
+    keys = ["a:{t}2", "b:{t}1", "a:{t}1", "c:{t}1", "a:{t}2"]
+    client.pipeline([["MULTI"], *(["INCR", key] for key in keys), ["EXEC"]])
+    assert sorted(heard(client3), key=repr) == [invalidation("a:{t}1", "a:{t}2"), invalidation("b:{t}1")]
     assert "overlaps with an existing" in client3("CLIENT", "TRACKING", "ON", "BCAST", "PREFIX", "a").text
 
 
