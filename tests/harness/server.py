@@ -18,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 SHERD = str(Path(os.environ.get("SHERD_BINARY", ROOT / "build" / "sherd")).resolve())
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|runtime error:")
 START_ATTEMPTS = 3
+# A test run that is itself killed must leave no server behind.
+DIE_WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
 
 
 class Config(NamedTuple):
@@ -78,7 +80,7 @@ class Server:
     def _spawn(self, command):
         with self._log_path.open("wb") as log:
             self.process = subprocess.Popen(
-                [str(word) for word in command],
+                [*DIE_WITH_PARENT, *map(str, command)],
                 cwd=self.directory,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
