@@ -2,6 +2,7 @@
 #include "server/call.h"
 
 #include "server/config.h"
+#include "server/observe/observe.h"
 #include "server/pipeline/freeze.h"
 #include "server/runner.h"
 #include "server/share.h"
@@ -26,7 +27,11 @@ void call_run(struct call *call)
     call->journaled = false;
     call->error_is_counted = false;
 
-    command->run(call);
+    uint64_t calls = command_stats[command->id].calls;
+    if (unlikely(observe_is_due(call, calls)))
+        observe_run(call, calls);
+    else
+        command->run(call);
 
     command_stats[command->id].calls += !(call->flags & (CALL_LATER_PIECE | CALL_WOKEN));
     if (unlikely(call->reply->error_count != errors_before))

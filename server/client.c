@@ -1,5 +1,8 @@
 #include "server/client.h"
 
+#include "server/acl/acl.h"
+#include "server/admin/clients.h"
+#include "server/observe/monitor.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pubsub.h"
 #include "server/tracking.h"
@@ -53,15 +56,9 @@ void client_kill(struct client *client)
     doorbell_ring(&client->home->doorbell);
 }
 
-static void forget_name(struct client *client)
-{
-    mem_free(client->name);
-    client->name = NULL;
-}
-
 void client_free(struct client *client)
 {
-    forget_name(client);
+    mem_free(client->name);
     mem_free(client->library_name);
     mem_free(client->library_version);
     mem_free(client->waiter);
@@ -81,18 +78,19 @@ bool client_is_blocked(const struct client *client)
 
 bool client_needs_auth(const struct client *client)
 {
-    return !client->authenticated && config.requirepass[0];
+    return !client->authenticated && !acl_default_user_is_open();
 }
 
 bool client_has_registrations(const struct client *client)
 {
-    return client->subscriber || client->tracker || client->receives_pushes;
+    return client->subscriber || client->tracker || client->receives_pushes || client->is_monitor;
 }
 
 void client_end_registrations(struct call *call, struct client *client)
 {
     pubsub_forget_client(call, client);
     tracking_forget_client(call, client);
+    monitor_forget_client(client);
 }
 
 /* RESET */
@@ -102,14 +100,14 @@ static void cmd_reset(struct call *call)
     transaction_discard(client);
     pubsub_forget_client(call, client);
     tracking_stop(client);
-    forget_name(client);
+    monitor_forget_client(client);
+    client_set_name(client, SLICE(""));
     client->db = 0;
     client->protocol = 2;
     client->reply_mode = REPLIES_ON;
     client->no_touch = false;
     client->no_evict = false;
-    client->authenticated = false;
-    client->authenticated = !client_needs_auth(client);
+    acl_log_out(client);
     reply_status(call->reply, "RESET");
 }
 

@@ -28,7 +28,7 @@ struct client {
     char *name;             /* These three are NULL until set. */
     char *library_name;
     char *library_version;
-    struct user *user; /* Never NULL: acl_log_out() gives a new client the default user. */
+    struct user *user; /* Never NULL. server/acl/acl.h says when it may change. */
     bool is_monitor;
 
     /* Each is NULL unless the client is using that feature. */

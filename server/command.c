@@ -1,5 +1,6 @@
 #include "server/command.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "storage/base/alloc.h"
@@ -44,15 +45,30 @@ static inline size_t first_slot(uint64_t signature, size_t len)
     return (signature + len) * 0x9e3779b97f4a7c15 >> (64 - INDEX_BITS);
 }
 
+static inline const struct command *find_name(struct slice name)
+{
+    if (unlikely(name.len == 0))
+        return NULL;
+    uint64_t signature = signature_of(name);
+    for (size_t slot = first_slot(signature, name.len); name_index[slot].command;
+         slot = (slot + 1) % INDEX_SIZE) {
+        const struct name_slot *found = &name_index[slot];
+        if (likely(found->signature == signature && found->len == name.len) &&
+            (found->signature_suffices || slice_is(name, found->command->spelling)))
+            return found->command;
+    }
+    return NULL;
+}
+
 static void index_command(const struct command *command)
 {
-    struct slice name = slice_of(command->name);
-    CHECK(name.len <= COMMAND_NAME_MAX && !command_named(name));
+    struct slice name = slice_of(command->spelling);
+    CHECK(name.len <= UINT8_MAX && !find_name(name));
     uint64_t signature = signature_of(name);
     size_t slot = first_slot(signature, name.len);
     while (name_index[slot].command)
         slot = (slot + 1) % INDEX_SIZE;
-    bool all_letters = strspn(command->name, "abcdefghijklmnopqrstuvwxyz") == name.len;
+    bool all_letters = strspn(command->spelling, "abcdefghijklmnopqrstuvwxyz") == name.len;
     name_index[slot] = (struct name_slot){command, signature, (uint8_t)name.len,
                                           all_letters && name.len <= sizeof signature};
 }
@@ -95,6 +111,7 @@ void command_table_setup(void)
         command->id = (uint16_t)id;
         command->acl |= implied_categories(command);
         command->has_one_key = always_has_one_key(command);
+        command->spelling = command->name;
         index_command(command);
 
         /* A container sorts before its subcommands. */
@@ -118,24 +135,44 @@ const struct command *command_at(size_t id)
     return &commands[id];
 }
 
-static inline const struct command *find_name(struct slice name)
+static int compare_with_name(const void *key, const void *command)
 {
-    if (unlikely(name.len == 0))
-        return NULL;
-    uint64_t signature = signature_of(name);
-    for (size_t slot = first_slot(signature, name.len); name_index[slot].command;
-         slot = (slot + 1) % INDEX_SIZE) {
-        const struct name_slot *found = &name_index[slot];
-        if (likely(found->signature == signature && found->len == name.len) &&
-            (found->signature_suffices || slice_is(name, found->command->name)))
-            return found->command;
-    }
-    return NULL;
+    const struct slice *name = key;
+    const char *own = ((const struct command *)command)->name;
+    size_t own_len = strlen(own);
+    int order = strncasecmp(name->data, own, name->len < own_len ? name->len : own_len);
+    return order ? order : (name->len > own_len) - (name->len < own_len);
 }
 
 const struct command *command_named(struct slice name)
 {
-    return find_name(name);
+    return bsearch(&name, commands, count, sizeof *commands, compare_with_name);
+}
+
+const char *command_rename(struct slice old, struct slice new)
+{
+    const struct command *found = find_name(old);
+    if (!found || found->parent)
+        return "No such command in rename-command";
+    if (find_name(new) && find_name(new) != found)
+        return "Target command name already exists";
+    if (new.len > UINT8_MAX || memchr(new.data, '\0', new.len))
+        return "the new name must be at most 255 bytes, none of them zero";
+
+    struct command *command = &commands[found->id];
+    char *spelling = mem_strndup(new.data, new.len);
+    for (char *c = spelling; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    if (command->spelling != command->name)
+        mem_free((char *)command->spelling);
+    command->spelling = spelling;
+
+    memset(name_index, 0, sizeof name_index);
+    for (size_t id = 0; id < count; id++) {
+        if (*commands[id].spelling)
+            index_command(&commands[id]);
+    }
+    return NULL;
 }
 
 __attribute__((noinline)) static const struct command *find_subcommand(struct slice container,
@@ -146,7 +183,7 @@ __attribute__((noinline)) static const struct command *find_subcommand(struct sl
         return NULL;
     char *bar = slice_copy(name, container);
     *bar = '|';
-    return command_named((struct slice){name, (size_t)(slice_copy(bar + 1, word) - name)});
+    return find_name((struct slice){name, (size_t)(slice_copy(bar + 1, word) - name)});
 }
 
 const struct command *command_lookup(const struct slice *argv, int argc)
@@ -155,7 +192,7 @@ const struct command *command_lookup(const struct slice *argv, int argc)
     if (unlikely(!command || command->parent))
         return NULL;
     if (unlikely(command->has_subcommands && argc > 1))
-        return find_subcommand(argv[0], argv[1]);
+        return find_subcommand(slice_of(command->name), argv[1]);
     return command;
 }
 

@@ -148,6 +148,7 @@ struct command {
     bool has_subcommands;
     bool has_one_key;
     const char *group;
+    const char *spelling; /* What clients must send, in lower case: `name`, unless it has been renamed. */
     const struct command *parent;
 };
 
@@ -164,11 +165,16 @@ void command_register(const char *group, const struct command *rows, size_t coun
 /* Builds the table from the registered rows. Call once, before any lookup. */
 void command_table_setup(void);
 
+/* For rename-command, before the server starts: makes a command answer only to `new`, or to nothing if that
+ * is empty. Returns NULL, or the reason for failure. */
+const char *command_rename(struct slice old, struct slice new);
+
 /* Rows by id, in order of name, subcommands included. */
 size_t command_count(void);
 const struct command *command_at(size_t id);
 
-/* By a name in any letter case, such as "GET" or "config|get". NULL if there is none. */
+/* By a name in any letter case, such as "GET" or "config|get". NULL if there is none. It knows nothing of
+ * renaming, so that ACL rules keep their meaning. */
 const struct command *command_named(struct slice name);
 
 /* The row that these arguments ask for. NULL if the command or subcommand is unknown. */

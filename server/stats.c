@@ -81,7 +81,6 @@ struct command_stats stats_of_command(size_t id)
     pthread_mutex_lock(&lock);
     for (const struct thread_stats *thread = threads; thread; thread = thread->next) {
         total.calls += thread->commands[id].calls;
-        total.nanoseconds += thread->commands[id].nanoseconds;
         total.rejected += thread->commands[id].rejected;
         total.failed += thread->commands[id].failed;
     }

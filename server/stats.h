@@ -6,7 +6,6 @@
 
 struct command_stats {
     uint64_t calls;
-    uint64_t nanoseconds;
     uint64_t rejected;
     uint64_t failed;
 };

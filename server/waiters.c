@@ -1,5 +1,6 @@
 #include "server/waiters.h"
 
+#include "server/acl/acl.h"
 #include "server/client.h"
 #include "server/pipeline/home_clients.h"
 #include "server/runner.h"
@@ -171,7 +172,8 @@ static bool run_again(const struct call *server_call, struct waiter *waiter)
     call.flags = waiter->call_flags;
     call.client = waiter->client;
     late_reply.protocol = waiter->protocol;
-    call_run(&call);
+    if (acl_admit_again(&call, ACL_ON_WAKING))
+        call_run(&call);
     if (output_size(&late_reply.output) == 0)
         return false;
     end_with_reply(&call, waiter);

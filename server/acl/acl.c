@@ -1,5 +1,7 @@
 #include "server/acl/acl.h"
 
+#include "server/stats.h"
+
 static void reply_denial(struct reply *reply, const struct client *client, const struct command *command,
                          enum denial_reason reason, enum acl_context context)
 {
@@ -38,6 +40,16 @@ bool acl_admit(const struct client *client, const struct command *command, const
         reply_changed_rules(reply, denial.reason);
     else
         reply_denial(reply, client, command, denial.reason, context);
+    return false;
+}
+
+bool acl_admit_again(struct call *call, enum acl_context context)
+{
+    if (!acl_restricts(call->client) ||
+        acl_admit(call->client, call->command, call->argv, call->argc, context, call->reply))
+        return true;
+    command_stats[call->command->id].rejected++;
+    stats_count_error(SLICE("NOPERM "));
     return false;
 }
 

@@ -19,6 +19,9 @@ static inline bool acl_restricts(const struct client *client)
 bool acl_admit(const struct client *client, const struct command *command, const struct slice *argv, int argc,
                enum acl_context context, struct reply *reply);
 
+/* The same for a call that was admitted earlier, under rules that may have changed. It counts a refusal. */
+bool acl_admit_again(struct call *call, enum acl_context context);
+
 /* Whether the call's user may read any key with this command, as SORT's patterns need. */
 bool acl_reads_all_keys(const struct call *call);
 

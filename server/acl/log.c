@@ -102,6 +102,7 @@ static void reply_entry(struct reply *reply, const struct log_entry *entry, int6
                                           [DENIED_CHANNEL] = "channel"};
     static const char *const contexts[] = {[ACL_AT_TOP_LEVEL] = "toplevel",
                                            [ACL_WHILE_QUEUING] = "multi",
+                                           [ACL_ON_WAKING] = "toplevel",
                                            [ACL_IN_EXEC] = "multi",
                                            [ACL_IN_SCRIPT] = "lua"};
 

@@ -5,7 +5,7 @@
 #include "server/call.h"
 
 /* The first two are checked by the client's own thread; the others, by any thread. */
-enum acl_context { ACL_AT_TOP_LEVEL, ACL_WHILE_QUEUING, ACL_IN_EXEC, ACL_IN_SCRIPT };
+enum acl_context { ACL_AT_TOP_LEVEL, ACL_WHILE_QUEUING, ACL_ON_WAKING, ACL_IN_EXEC, ACL_IN_SCRIPT };
 
 /* `object` is the command, key or channel that was refused. */
 void acl_log_add(const struct client *client, enum denial_reason reason, enum acl_context context,

@@ -5,6 +5,7 @@
 
 #include "net/address.h"
 #include "server/acl/user.h"
+#include "server/pipeline/home.h"
 #include "server/pubsub.h"
 #include "server/tracking.h"
 #include "storage/base/alloc.h"
@@ -69,7 +70,7 @@ static void describe_flags(const struct client *client, struct buffer *text)
         {'S', client_class(client) == CLIENT_CLASS_REPLICA},
         {'P', client_class(client) == CLIENT_CLASS_PUBSUB},
         {'x', client_queued_commands(client) >= 0},
-        {'b', client->waiter != NULL},
+        {'b', client_is_blocked(client)},
         {'t', tracking.on},
         {'R', tracking.broken_redirect},
         {'B', tracking.broadcast},
@@ -124,8 +125,9 @@ void client_describe(const struct client *client, struct buffer *text)
                   tracking_status(client).redirect, client->protocol,
                   client->library_name ? client->library_name : "",
                   client->library_version ? client->library_version : "");
-    buffer_printf(text, " tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64,
-                  client->connection.received_bytes, client->connection.sent_bytes, client->command_count);
+    buffer_printf(text, " io-thread=%u tot-net-in=%" PRIu64 " tot-net-out=%" PRIu64 " tot-cmds=%" PRIu64,
+                  client->home->index, client->connection.received_bytes, client->connection.sent_bytes,
+                  client->command_count);
 }
 
 void client_dismiss(struct client *client, const struct client *current)

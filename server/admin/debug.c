@@ -21,10 +21,15 @@ static void debug_object(struct call *call)
         reply_error(call->reply, ERR_NO_SUCH_KEY);
         return;
     }
+    /* The access bits hold the low bits of a time in seconds. */
+    uint32_t idle_seconds =
+        ((uint32_t)(call->now_ms / 1000) - entry_access(&entry)) % (1U << ENTRY_ACCESS_BITS);
     char text[256];
-    snprintf(text, sizeof text, "Value at:%p refcount:1 encoding:%s serializedlength:%zu lru:%" PRIu32,
+    snprintf(text, sizeof text,
+             "Value at:%p refcount:1 encoding:%s serializedlength:%zu lru:%" PRIu32
+             " lru_seconds_idle:%" PRIu32,
              (void *)entry.payload, value_ops[entry_type(&entry)]->encoding(&entry), entry_bytes(&entry),
-             entry_access(&entry));
+             entry_access(&entry), idle_seconds);
     reply_status(call->reply, text);
 }
 

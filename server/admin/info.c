@@ -82,8 +82,7 @@ static const struct command info_commands[] = {
      .tips = "nondeterministic_output request_policy:all_shards response_policy:special", .since = "1.0.0",
      .syntax = "[section [section ...]]", .summary = "Reports the server's state and statistics.",
      .differs = "Fields about Redis's internals are left out, and the section Shards is added. The times of "
-                "constant-time commands are estimated from a sample. Inside a script, the fields that are "
-                "summed over clients are left out."},
+                "constant-time commands are estimated from a sample."},
 };
 
 COMMAND_FAMILY("server", info_commands)

@@ -1,5 +1,5 @@
 /* The sections of INFO. Each is one function that appends "name:value\r\n" lines; info.c lists them.
- * They run holding every shard, and frozen unless a script called INFO. */
+ * They run while the server is frozen. */
 #pragma once
 
 #include "server/call.h"

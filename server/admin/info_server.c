@@ -58,7 +58,7 @@ static bool add_client(void *context, struct client *client)
 {
     struct client_totals *totals = context;
     size_t input = connection_unparsed(&client->connection), output = connection_unsent(&client->connection);
-    totals->blocked += client->waiter != NULL;
+    totals->blocked += client_is_blocked(client);
     totals->watching += client_watched_keys(client) > 0;
     totals->bytes += client_bytes(client);
     totals->longest_input = input > totals->longest_input ? input : totals->longest_input;
@@ -66,27 +66,17 @@ static bool add_client(void *context, struct client *client)
     return true;
 }
 
-/* False if the clients cannot be looked at now. */
-static bool sum_clients(const struct info *info, struct client_totals *totals)
-{
-    if (!(info->call->flags & CALL_FROZEN))
-        return false;
-    clients_visit(add_client, totals);
-    return true;
-}
-
 void info_clients(struct info *info)
 {
     struct client_totals totals = {0};
+    clients_visit(add_client, &totals);
     info_number(info, "connected_clients", clients_connected());
     info_number(info, "cluster_connections", 0);
     info_number(info, "maxclients", (uint64_t)config.maxclients);
-    if (sum_clients(info, &totals)) {
-        info_number(info, "client_recent_max_input_buffer", totals.longest_input);
-        info_number(info, "client_recent_max_output_buffer", totals.longest_output);
-        info_number(info, "blocked_clients", totals.blocked);
-        info_number(info, "watching_clients", totals.watching);
-    }
+    info_number(info, "client_recent_max_input_buffer", totals.longest_input);
+    info_number(info, "client_recent_max_output_buffer", totals.longest_output);
+    info_number(info, "blocked_clients", totals.blocked);
+    info_number(info, "watching_clients", totals.watching);
     info_number(info, "tracking_clients", tracking_clients);
     info_number(info, "pubsub_clients", pubsub_subscriber_count());
 }
@@ -131,8 +121,8 @@ void info_memory(struct info *info)
     info_field(info, "mem_fragmentation_bytes", "%" PRId64, (int64_t)resident - (int64_t)used);
 
     struct client_totals totals = {0};
-    if (sum_clients(info, &totals))
-        info_number(info, "mem_clients_normal", totals.bytes);
+    clients_visit(add_client, &totals);
+    info_number(info, "mem_clients_normal", totals.bytes);
 #ifdef SHERD_SYSTEM_MALLOC
     info_field(info, "mem_allocator", "libc");
 #else

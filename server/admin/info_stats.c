@@ -73,14 +73,9 @@ void info_commandstats(struct info *info)
     }
 }
 
-/* Scripts choose their own codes, which must not break the line's format. */
-static void write_error(void *context, struct slice code, uint64_t count)
+static void write_error(void *text, struct slice code, uint64_t count)
 {
-    struct buffer *text = context;
-    buffer_append(text, SLICE("errorstat_"));
-    for (size_t i = 0; i < code.len; i++)
-        buffer_append(text, strchr("#:\r\n", code.data[i]) ? SLICE("_") : (struct slice){code.data + i, 1});
-    buffer_printf(text, ":count=%" PRIu64 "\r\n", count);
+    buffer_printf(text, "errorstat_%.*s:count=%" PRIu64 "\r\n", SLICE_ARGS(code), count);
 }
 
 void info_errorstats(struct info *info)

@@ -138,7 +138,10 @@ static void load_directive(const struct slice *words, size_t count, const struct
         load_include(words[1], origin);
     else if (slice_is(words[0], "user") && count >= 2)
         keep_user_line(words, count, origin);
-    else if (slice_is(words[0], "include") || slice_is(words[0], "user"))
+    else if (slice_is(words[0], "rename-command") && count == 3)
+        error = command_rename(words[1], words[2]);
+    else if (slice_is(words[0], "include") || slice_is(words[0], "user") ||
+             slice_is(words[0], "rename-command"))
         error = "wrong number of arguments";
     else if (slice_is(words[0], "loadmodule"))
         error = "sherd has no modules";

@@ -29,7 +29,7 @@ static void print_kind(const struct setting *setting)
     }
 }
 
-/* scripts/generate-docs reads this layout. */
+/* scripts/generate_docs.py reads this layout. */
 static void print_setting(const struct setting *setting, const char *text)
 {
     printf("  --%s <", setting->name);

@@ -29,7 +29,7 @@ static void append_origin(struct buffer *line, const struct call *call)
         buffer_append(line, slice_of(address));
 }
 
-void monitor_feed(struct call *call)
+struct blob *monitor_line(const struct call *call)
 {
     int64_t now_us = clock_unix_us();
     struct buffer line = {0};
@@ -44,9 +44,14 @@ void monitor_feed(struct call *call)
 
     struct blob *payload = blob_from(buffer_slice(&line));
     buffer_free(&line);
+    return payload;
+}
+
+void monitor_send(struct call *call, struct blob *line)
+{
     for (size_t i = 0; i < monitor_count; i++)
-        push_send(call, monitors[i], client_send_blob, payload);
-    blob_release(payload);
+        push_send(call, monitors[i], client_send_blob, line);
+    blob_release(line);
 }
 
 void monitor_forget_client(struct client *client)
@@ -83,7 +88,9 @@ static void cmd_monitor(struct call *call)
 static const struct command monitor_commands[] = {
     {"monitor", cmd_monitor, .arity = 1,
      .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FREEZE, .since = "1.0.0",
-     .summary = "Streams every command that the server runs."},
+     .summary = "Streams every command that the server runs.",
+     .differs =
+         "A monitor is closed at the output limits of the class pubsub; Redis sets it none by default."},
 };
 
 COMMAND_FAMILY("server", monitor_commands)

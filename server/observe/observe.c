@@ -11,11 +11,13 @@
 #include "server/observe/latency.h"
 #include "server/observe/monitor.h"
 #include "server/observe/slowlog.h"
+#include "server/transaction.h"
 #include "storage/base/alloc.h"
 
 enum { SAMPLING_MASK = 63, FAST_COMMAND_US_MAX = 1000, CALIBRATION_NS = 2000000 };
 
 uint8_t *observe_masks;
+bool observe_everything;
 
 /* Zero unless the processor's own counter, which is cheaper to read than the system's clock, is in use. */
 static double ns_per_cycle;
@@ -94,9 +96,9 @@ static bool takes_constant_time(const struct command *command)
 const char *observe_choose_commands(void)
 {
     int64_t threshold_us = config.slowlog_log_slower_than;
-    bool all = monitor_count > 0 || (threshold_us >= 0 && threshold_us < FAST_COMMAND_US_MAX);
+    observe_everything = monitor_count > 0 || (threshold_us >= 0 && threshold_us < FAST_COMMAND_US_MAX);
     for (size_t id = 0; observe_masks && id < command_count(); id++)
-        observe_masks[id] = !all && takes_constant_time(command_at(id)) ? SAMPLING_MASK : 0;
+        observe_masks[id] = !observe_everything && takes_constant_time(command_at(id)) ? SAMPLING_MASK : 0;
     return NULL;
 }
 
@@ -116,21 +118,33 @@ static void report_duration(const struct call *call, int64_t duration_us)
         latency_note(call->command->flags & CMD_FAST ? "fast-command" : "command", duration_us / 1000);
 }
 
+/* EXEC and the commands that hold no shard are shown when they are routed, and a woken one has been shown. */
+static bool is_shown_as_it_runs(const struct call *call)
+{
+    return call->held && !(call->flags & CALL_WOKEN) && !command_is_exec(call->command);
+}
+
 void observe_run(struct call *call, uint64_t calls)
 {
+    /* A split command is timed by its first piece. */
+    if (call->flags & CALL_LATER_PIECE) {
+        call->command->run(call);
+        return;
+    }
+
     /* Scripts are flagged so, and are shown before the commands that they run. All others come after. */
     uint32_t flags = call->command->flags;
-    bool monitored = unlikely(monitor_count > 0) && !(flags & CMD_ADMIN) && !(call->flags & CALL_WOKEN);
+    bool monitored = unlikely(monitor_shows(call->command)) && is_shown_as_it_runs(call);
     if (monitored && (flags & CMD_SKIP_MONITOR))
-        monitor_feed(call);
+        monitor_send(call, monitor_line(call));
 
     size_t reply_size = output_size(&call->reply->output);
     uint64_t start = stopwatch_start();
     call->command->run(call);
     uint64_t ns = stopwatch_elapsed_ns(start);
 
-    if (monitored && monitor_count > 0 && !(flags & CMD_SKIP_MONITOR))
-        monitor_feed(call);
+    if (monitored && !(flags & CMD_SKIP_MONITOR))
+        monitor_send(call, monitor_line(call));
     /* A command that has blocked has no reply yet, and is timed when it runs again. */
     if (output_size(&call->reply->output) == reply_size)
         return;

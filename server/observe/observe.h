@@ -12,6 +12,9 @@ enum { OBSERVE_ARGC_MAX = 64 };
 /* By command id: a call is observed when the count of calls has none of these bits. */
 extern uint8_t *observe_masks;
 
+/* Every call is observed, so no command should be split into pieces. Changes only while frozen. */
+extern bool observe_everything;
+
 /* Call once the command table has been built. */
 void observe_setup(void);
 

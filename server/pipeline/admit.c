@@ -1,6 +1,7 @@
 /* The checks come in Redis's order, which decides the error when several apply. */
 #include "server/pipeline/admit.h"
 
+#include "server/acl/acl.h"
 #include "server/args.h"
 #include "server/pipeline/busy.h"
 #include "server/pipeline/home_clients.h"
@@ -37,6 +38,10 @@ static inline bool check(struct batch *batch, const struct client *client, struc
         reply_error(reply, "NOAUTH Authentication required.");
     else if (unlikely(client->transaction) && command->flags & CMD_NO_MULTI)
         reply_error(reply, "ERR Command not allowed inside a transaction");
+    else if (unlikely(acl_restricts(client)) &&
+             !acl_admit(client, command, batch->arguments.items + parsed.first_argument, parsed.argc,
+                        client->transaction ? ACL_WHILE_QUEUING : ACL_AT_TOP_LEVEL, reply))
+        return false;
     else if (unlikely(batch->out_of_memory) && effective_flags(batch, client, parsed) & CMD_DENYOOM)
         reply_error(reply, ERR_OUT_OF_MEMORY);
     else if (unlikely(client->subscriber) && client->protocol == 2 &&

@@ -14,6 +14,7 @@ enum task_flag {
     TASK_ANY_KEY = 1 << 2, /* It may change any key of its shards. */
     TASK_LIVE = 1 << 3,    /* An earlier task of its transaction may have changed its database or protocol. */
     TASK_WITHDRAWN = 1 << 4, /* It has been answered without running. */
+    TASK_RECHECKED = 1 << 5, /* It was queued by MULTI, and its user may have lost the right to it since. */
 };
 
 /* What the client gets of a task's reply. The last three are for the pieces of a split command. */

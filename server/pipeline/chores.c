@@ -1,5 +1,6 @@
 #include "server/pipeline/chores.h"
 
+#include "server/admin/gauges.h"
 #include "server/expiry.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
@@ -47,6 +48,7 @@ static void tick(struct home *home)
     /* All homes tick at the same moments, which lets an idle machine sleep for longer. */
     home->next_tick_us = (home->now_us / TICK_US + 1) * TICK_US;
     home->upkeep_due = true;
+    gauges_sample(home->index);
     if (++home->ticks % TICKS_PER_SECOND != 0)
         return;
     home_check_clients(home);

@@ -1,5 +1,6 @@
 #include "server/pipeline/execute.h"
 
+#include "server/acl/acl.h"
 #include "server/client.h"
 #include "server/pipeline/freeze.h"
 #include "server/pipeline/prefetch.h"
@@ -32,6 +33,8 @@ __attribute__((noinline)) static void run_unusual(struct call *call, const struc
         call->flags &= ~(uint32_t)CALL_TRACKS_READS;
         call->flags |= tracking_wants_reads(task->client) ? CALL_TRACKS_READS : 0;
     }
+    if (task->flags & TASK_RECHECKED && !acl_admit_again(call, ACL_IN_EXEC))
+        return;
     void (*run)(struct call *) = task->flags & TASK_CHORE ? task->command->run : call_run;
     if (task->flags & TASK_FREEZES)
         freeze_and_run(call, run);

@@ -5,7 +5,7 @@
 
 #include "net/acceptor.h"
 #include "net/address.h"
-#include "server/acl/users.h"
+#include "server/acl/acl.h"
 #include "server/pipeline/route.h"
 #include "server/stats.h"
 #include "server/transaction.h"
@@ -51,7 +51,7 @@ static const char *reason_to_turn_away(const struct client *client)
 {
     if (client->rank > (size_t)config.maxclients)
         return "-ERR max number of clients reached\r\n";
-    if (config.protected_mode && !client_needs_auth(client) && !address_is_local(client->connection.fd))
+    if (config.protected_mode && default_user.needs_no_password && !address_is_local(client->connection.fd))
         return ERR_PROTECTED;
     return NULL;
 }
@@ -71,8 +71,7 @@ static void welcome(struct home *home, struct client *client)
     if (config.tcp_keepalive)
         socket_keep_alive(fd, (int)config.tcp_keepalive);
     /* As in Redis, setting a password later does not lock out those already here. */
-    client->user = &default_user;
-    client->authenticated = !client_needs_auth(client);
+    acl_log_out(client);
     client->created_ms = client->last_active_ms = now_ms(home);
     client->previous = home->last_client;
     *(home->last_client ? &home->last_client->next : &home->first_client) = client;
@@ -161,7 +160,9 @@ static void drop_for_limit(struct client *client, const char *limit)
 
 static bool passes_output_limit(struct client *client)
 {
-    const struct output_limit *limit = &config.client_output_buffer_limit[client_class(client)];
+    /* A monitor that stops reading would otherwise hold ever more of other clients' commands. */
+    enum client_class class = unlikely(client->is_monitor) ? CLIENT_CLASS_PUBSUB : client_class(client);
+    const struct output_limit *limit = &config.client_output_buffer_limit[class];
     int64_t unsent = (int64_t)connection_unsent(&client->connection);
     if (limit->hard_bytes && unsent >= limit->hard_bytes)
         return true;
@@ -241,8 +242,8 @@ void home_check_clients(struct home *home)
     for (struct client *client = home->first_client; client; client = client->next) {
         if (client->over_soft_limit_since_ms)
             output_added(client);
-        bool may_idle =
-            client->waiter || client->postponed.len || client->subscriber || client->receives_pushes;
+        bool may_idle = client->waiter || client->postponed.len || client->subscriber ||
+                        client->receives_pushes || client->is_monitor;
         if (config.timeout && !may_idle && (now_ms(home) - client->last_active_ms) / 1000 > config.timeout)
             home_kill_client(client);
     }

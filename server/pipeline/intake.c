@@ -62,6 +62,20 @@ static void apply_reply_mode(struct batch *batch, struct client *client, uint32_
         client->reply_mode = REPLIES_SKIP_THIS;
 }
 
+/* A client's tasks are the last in the batch while it is being parsed. */
+__attribute__((noinline)) static bool has_work_for_shards(const struct batch *batch,
+                                                          const struct client *client)
+{
+    for (uint32_t index = batch->plan.task_count; index-- > 0;) {
+        const struct client *owner = batch->tasks[index].client;
+        if (owner && owner != client)
+            return false;
+        if (owner && batch->plan.needs[index].shards)
+            return true;
+    }
+    return false;
+}
+
 enum next_step { GO_ON, AFTER_BATCH, WHEN_TOLD };
 
 static inline enum next_step take_command(struct batch *batch, struct client *client, uint32_t first_argument)
@@ -78,6 +92,12 @@ static inline enum next_step take_command(struct batch *batch, struct client *cl
         command_save(&client->postponed, argv, argc);
         batch->home->has_postponed = true;
         return WHEN_TOLD;
+    }
+    if (unlikely(admission == ADMITTED && parsed.command->flags & CMD_NO_AUTH) &&
+        has_work_for_shards(batch, client)) {
+        /* It may change the client's user, which those commands will read. */
+        command_save(&client->postponed, argv, argc);
+        return AFTER_BATCH;
     }
     if (unlikely(admission == REFUSED)) {
         batch_add_reply(batch, client);
@@ -126,7 +146,8 @@ static void take_turn(struct batch *batch, struct client *client, uint32_t task_
     struct connection *connection = &client->connection;
     connection->input_pinned = true;
     client->in_batch = true;
-    client->wants_turn |= (more && connection_unparsed(connection) > 0) || connection->input_ended;
+    client->wants_turn |=
+        (more && (connection_unparsed(connection) > 0 || client->postponed.len)) || connection->input_ended;
     ARRAY_RESERVE(batch->clients, batch->client_capacity, batch->client_count + 1);
     batch->clients[batch->client_count++] = client;
     if (unlikely(client_has_registrations(client)))

@@ -1,5 +1,8 @@
 #include "server/pipeline/route.h"
 
+#include "server/acl/acl.h"
+#include "server/observe/monitor.h"
+#include "server/observe/observe.h"
 #include "server/pipeline/execute.h"
 #include "server/pipeline/home.h"
 #include "server/stats.h"
@@ -164,7 +167,9 @@ static bool add_queued(struct batch *batch, struct client *client, const struct 
         parsed.command = command_lookup(argv, parsed.argc);
 
         uint32_t flags = command_flags_for(parsed.command, argv, parsed.argc);
-        add_whole(batch, client, parsed, flags, call_flags | CALL_IN_TRANSACTION);
+        struct task *task = add_whole(batch, client, parsed, flags, call_flags | CALL_IN_TRANSACTION);
+        if (uses_client || acl_restricts(client))
+            task->flags |= TASK_RECHECKED;
         uses_client |= flags & (CMD_USES_CLIENT | CMD_FREEZE) || !needs_shards(parsed.command, flags);
     }
     return uses_client;
@@ -208,16 +213,44 @@ static bool route_transaction(struct batch *batch, struct client *client, struct
     return !uses_client;
 }
 
+static bool route_keyless(struct batch *batch, struct client *client, struct task *task)
+{
+    if (command_is_exec(task->command) && client->transaction && !client->transaction->refused)
+        return route_transaction(batch, client, task);
+    execute_now(batch, task->unit);
+    return true;
+}
+
+static void run_monitor_line(struct call *call)
+{
+    monitor_send(call, call->subject);
+}
+
+/* A command that needs no shard has no place in the order, so a chore shows it to the monitors. That also
+ * puts EXEC after the commands that it runs, as Redis does. */
+__attribute__((noinline)) static bool route_monitored(struct batch *batch, struct client *client,
+                                                      struct task *task)
+{
+    static const struct command monitor_chore = {"monitor-line", run_monitor_line};
+    struct blob *line = monitor_line(&(struct call){.argv = batch->arguments.items + task->first_argument,
+                                                    .argc = task->argc,
+                                                    .db = task->db,
+                                                    .command = task->command,
+                                                    .client = client});
+    bool goes_on = route_keyless(batch, client, task);
+    batch_add_chore(batch, &monitor_chore, line, shard_bit(batch->plan.home));
+    return goes_on;
+}
+
 /* The rest of route_command(), for all but a plain command on one shard. */
 __attribute__((noinline)) static bool route_unusual(struct batch *batch, struct client *client,
                                                     struct task *task, uint32_t flags)
 {
     shard_set shards = *shards_of(batch, task);
     if (!shards) {
-        if (command_is_exec(task->command) && client->transaction && !client->transaction->refused)
-            return route_transaction(batch, client, task);
-        execute_now(batch, task->unit);
-        return true;
+        bool monitored = monitor_shows(task->command) && !batch->refusing;
+        return unlikely(monitored) ? route_monitored(batch, client, task)
+                                   : route_keyless(batch, client, task);
     }
     if (flags & CMD_BLOCKING && task->key_count > 1 && shard_count > 1)
         tie_keys(batch, client, task);
@@ -225,7 +258,7 @@ __attribute__((noinline)) static bool route_unusual(struct batch *batch, struct 
         batch->plan.in_order = true;
     if (shard_set_is_several(shards)) {
         counters.cross_shard_commands++;
-        if (can_split(task))
+        if (can_split(task) && !observe_everything)
             split_last_task(batch);
     }
     return !(flags & (CMD_BLOCKING | CMD_USES_CLIENT | CMD_FREEZE));
