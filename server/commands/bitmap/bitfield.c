@@ -110,8 +110,11 @@ static bool new_value(const struct step *step, int64_t old, int64_t *value)
         exact = (uint64_t)step->operand; /* To Redis, a negative number is too large for an unsigned field. */
 
     *value = field_value(step, (uint64_t)exact);
-    if (*value != exact && step->overflow == OVERFLOW_SATURATE)
-        *value = exact > max ? max : min;
+    if (*value != exact && step->overflow == OVERFLOW_SATURATE) {
+        /* Redis also saturates upwards when SET's number is so low that its distance from `max` overflows. */
+        bool upwards = exact > max || (step->action == ACTION_SET && max - exact > INT64_MAX);
+        *value = upwards ? max : min;
+    }
     return *value == exact || step->overflow != OVERFLOW_FAIL;
 }
 
