@@ -13,6 +13,9 @@
 #include "server/config/setting.h"
 #include "server/lifecycle.h"
 #include "server/pubsub.h"
+#include "server/scripting/cache.h"
+#include "server/scripting/libraries.h"
+#include "server/scripting/script.h"
 #include "server/scripting/usage.h"
 #include "server/stats.h"
 #include "server/tracking.h"
@@ -104,6 +107,19 @@ static void write_scripting_memory(struct info *info)
     info_bytes(info, "used_memory_scripts", usage.script_source_bytes + usage.library_source_bytes);
 }
 
+static void write_scripts(struct info *info)
+{
+    size_t eval_bytes = script_states_bytes(), function_bytes = library_state_bytes();
+    info_bytes(info, "used_memory_lua", eval_bytes);
+    info_number(info, "used_memory_vm_eval", eval_bytes);
+    info_number(info, "used_memory_scripts_eval", cache_bytes());
+    info_number(info, "number_of_cached_scripts", cache_count());
+    info_number(info, "number_of_functions", libraries_function_count());
+    info_number(info, "number_of_libraries", map_count(libraries_by_name()));
+    info_number(info, "used_memory_vm_functions", function_bytes);
+    info_bytes(info, "used_memory_vm_total", eval_bytes + function_bytes);
+}
+
 void info_memory(struct info *info)
 {
     size_t used = mem_used(), resident = process_resident_bytes(), peak = gauges_memory_peak(used);
@@ -115,6 +131,7 @@ void info_memory(struct info *info)
     info_bytes(info, "total_system_memory", machine_memory());
     info_bytes(info, "cgroup_memory_limit", machine_memory_limit());
     write_scripting_memory(info);
+    write_scripts(info);
     info_bytes(info, "maxmemory", (uint64_t)config.maxmemory);
     write_setting(info, "maxmemory_policy", SLICE("maxmemory-policy"));
     info_field(info, "mem_fragmentation_ratio", "%.2f", (double)resident / (double)used);

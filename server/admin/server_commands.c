@@ -2,6 +2,7 @@
 #include "server/args.h"
 #include "server/client.h"
 #include "server/lifecycle.h"
+#include "server/pipeline/busy.h"
 #include "storage/base/clock.h"
 #include "storage/base/log.h"
 
@@ -49,10 +50,13 @@ static bool parse_shutdown(const struct call *call, unsigned *options)
 static void cmd_shutdown(struct call *call)
 {
     unsigned options = 0;
+    const char *busy = busy_error();
     if (!parse_shutdown(call, &options)) {
         reply_error(call->reply, ERR_SYNTAX);
     } else if (options & SHUTDOWN_ABORT) {
         reply_error(call->reply, "ERR No shutdown in progress.");
+    } else if (busy && !(options & SHUTDOWN_NOSAVE)) {
+        reply_error(call->reply, busy);
     } else if ((options & SHUTDOWN_SAVE) && !(options & SHUTDOWN_FORCE)) {
         log_write(LOG_WARNING, "SHUTDOWN SAVE refused: sherd writes no snapshots");
         reply_error(call->reply, "ERR Errors trying to SHUTDOWN. Check logs.");
