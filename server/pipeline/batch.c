@@ -52,6 +52,7 @@ void batch_clear(struct batch *batch)
     batch->arguments.count = 0;
     batch->key_count = 0;
     batch->client_count = 0;
+    batch->categories = 0;
     batch->freezes = false;
 }
 

@@ -72,6 +72,7 @@ struct batch {
     struct push_list own_pushes;            /* For this home's clients, in the order of the tasks. */
     struct transaction *spent_transactions; /* Arguments point into these. */
     int64_t filled_ms;                      /* The time for commands that run while parsing. */
+    uint32_t categories;                    /* The ACL categories of all its commands. */
     bool out_of_memory;
     bool paused;
     bool freezes;

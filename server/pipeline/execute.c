@@ -49,9 +49,9 @@ void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, s
     struct runner *runner = &batch->runners[runner_index];
     struct call call = {.reply = &runner->reply, .now_ms = plan->now_ms, .held = held, .runner = runner};
 
+    prefetch_first(batch, indexes, count);
     for (uint32_t i = 0; i < count; i++) {
-        if (i % PREFETCH_GROUP == 0 && count > 1)
-            prefetch_group(batch, indexes, i, count);
+        prefetch_ahead(batch, indexes, i, count);
         struct task *task = &batch->tasks[indexes[i]];
         task->started = true;
         task->runner = runner_index;

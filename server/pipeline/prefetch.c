@@ -1,5 +1,6 @@
-/* A lookup is a chain of misses: the bucket, the record, and for a collection its box, index and item. While
- * one group of tasks runs, the next group's records and the buckets of the one after are on their way. */
+/* A lookup is a chain of misses: the bucket, the record, and for a collection its box, index and item. Each
+ * link is started a few tasks before the next is needed. The first two are spread between the tasks, one of
+ * each at a time, because a burst of them would fill the core's queue of misses and stall it. */
 #include "server/pipeline/prefetch.h"
 
 #include "storage/base/prefetch.h"
@@ -8,35 +9,26 @@
 /* A command with more keys prefetches the rest as it goes. */
 enum { KEYS_PER_TASK_MAX = 16 };
 
-struct task_range {
-    const uint32_t *next;
-    const uint32_t *end;
-};
+enum { ACL_COLLECTIONS = ACL_LIST | ACL_SET | ACL_SORTEDSET | ACL_HASH | ACL_GEO | ACL_STREAM | ACL_BLOOM };
 
-static struct task_range group_at(const uint32_t *indexes, uint32_t first, uint32_t count)
-{
-    first = first < count ? first : count;
-    uint32_t end = count - first > PREFETCH_GROUP ? first + PREFETCH_GROUP : count;
-    return (struct task_range){indexes + first, indexes + end};
-}
+/* In tasks. */
+enum { VALUE_GROUP = 12, RECORD_LEAD = 16, BUCKET_LEAD = 24 };
 
 static const struct table *table_of(const struct task *task, const struct routed_key *key)
 {
     return &share_at(key->shard, task->db)->keyspace->table;
 }
 
-static inline void prefetch_keys(const struct batch *batch, struct task_range tasks, bool records)
+static ALWAYS_INLINE void prefetch_keys(const struct batch *batch, uint32_t index, bool records)
 {
-    for (; tasks.next < tasks.end; tasks.next++) {
-        const struct task *task = &batch->tasks[*tasks.next];
-        uint32_t key_count = task->key_count < KEYS_PER_TASK_MAX ? task->key_count : KEYS_PER_TASK_MAX;
-        for (uint32_t i = 0; i < key_count; i++) {
-            const struct routed_key *key = &batch->keys[task->first_key + i];
-            if (records)
-                table_prefetch_record(table_of(task, key), key->hash);
-            else
-                table_prefetch_bucket(table_of(task, key), key->hash);
-        }
+    const struct task *task = &batch->tasks[index];
+    uint32_t key_count = task->key_count < KEYS_PER_TASK_MAX ? task->key_count : KEYS_PER_TASK_MAX;
+    for (uint32_t i = 0; i < key_count; i++) {
+        const struct routed_key *key = &batch->keys[task->first_key + i];
+        if (records)
+            table_prefetch_record(table_of(task, key), key->hash);
+        else
+            table_prefetch_bucket(table_of(task, key), key->hash);
     }
 }
 
@@ -50,7 +42,7 @@ struct boxed_value {
 /* Finds the box of the task's first key, or of another with the same tag, which is harmless. */
 static bool find_box(const struct batch *batch, const struct task *task, struct boxed_value *value)
 {
-    if (task->key_count == 0 || task->command->acl & (ACL_STRING | ACL_KEYSPACE | ACL_PUBSUB))
+    if (task->key_count == 0 || !(task->command->acl & ACL_COLLECTIONS))
         return false;
     const struct routed_key *key = &batch->keys[task->first_key];
     const struct table *table = table_of(task, key);
@@ -70,28 +62,34 @@ static bool find_box(const struct batch *batch, const struct task *task, struct 
     return value->ops->prefetch != NULL;
 }
 
-static void prefetch_values(const struct batch *batch, struct task_range tasks)
+__attribute__((noinline)) static void prefetch_values(const struct batch *batch, const uint32_t *indexes,
+                                                      uint32_t task_count)
 {
-    struct boxed_value values[PREFETCH_GROUP];
+    struct boxed_value values[VALUE_GROUP];
     size_t count = 0;
-    for (; tasks.next < tasks.end; tasks.next++)
-        count += find_box(batch, &batch->tasks[*tasks.next], &values[count]);
+    for (uint32_t i = 0; i < task_count && i < VALUE_GROUP; i++)
+        count += find_box(batch, &batch->tasks[indexes[i]], &values[count]);
     for (enum prefetch_stage stage = 0; stage < PREFETCH_STAGES; stage++) {
         for (size_t i = 0; i < count; i++)
             values[i].ops->prefetch(values[i].box, values[i].form, values[i].member, stage);
     }
 }
 
-void prefetch_group(const struct batch *batch, const uint32_t *indexes, uint32_t first, uint32_t count)
+void prefetch_first(const struct batch *batch, const uint32_t *indexes, uint32_t count)
 {
-    struct task_range current = group_at(indexes, first, count);
-    struct task_range next = group_at(indexes, first + PREFETCH_GROUP, count);
-    if (first == 0) {
-        prefetch_keys(batch, current, false);
-        prefetch_keys(batch, next, false);
-        prefetch_keys(batch, current, true);
-    }
-    prefetch_keys(batch, next, true);
-    prefetch_keys(batch, group_at(indexes, first + 2 * PREFETCH_GROUP, count), false);
-    prefetch_values(batch, current);
+    for (uint32_t i = 0; i < count && i < BUCKET_LEAD; i++)
+        prefetch_keys(batch, indexes[i], false);
+    for (uint32_t i = 0; i < count && i < RECORD_LEAD; i++)
+        prefetch_keys(batch, indexes[i], true);
+}
+
+__attribute__((flatten)) void prefetch_ahead(const struct batch *batch, const uint32_t *indexes,
+                                             uint32_t next, uint32_t count)
+{
+    if (next + BUCKET_LEAD < count)
+        prefetch_keys(batch, indexes[next + BUCKET_LEAD], false);
+    if (next + RECORD_LEAD < count)
+        prefetch_keys(batch, indexes[next + RECORD_LEAD], true);
+    if (next % VALUE_GROUP == 0 && batch->categories & ACL_COLLECTIONS && next + 1 < count)
+        prefetch_values(batch, indexes + next, count - next);
 }

@@ -3,7 +3,6 @@
 
 #include "server/pipeline/batch.h"
 
-enum { PREFETCH_GROUP = 12 };
-
-/* Call before running each group of tasks, which starts at `first` of the `count` listed. */
-void prefetch_group(const struct batch *batch, const uint32_t *indexes, uint32_t first, uint32_t count);
+/* For the `count` tasks listed in `indexes`: call the first once, and the second before running each. */
+void prefetch_first(const struct batch *batch, const uint32_t *indexes, uint32_t count);
+void prefetch_ahead(const struct batch *batch, const uint32_t *indexes, uint32_t next, uint32_t count);

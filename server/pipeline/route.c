@@ -67,6 +67,7 @@ static ALWAYS_INLINE struct task *add_whole(struct batch *batch, struct client *
         shards = shard_set_all(shard_count);
 
     struct task *task = batch_add_task(batch, client, shards);
+    batch->categories |= command->acl;
     task->command = command;
     task->first_argument = parsed.first_argument;
     task->argc = parsed.argc;
