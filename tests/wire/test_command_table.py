@@ -21,8 +21,10 @@ def plain(reply):
 def test_every_row_is_described_as_redis_describes_it(client3, redis):
     reference = redis.connect(protocol=3)
     wrong = []
-    # Redis has Bloom filters only as a module.
-    for name in [name for name in client3("COMMAND", "LIST") if not name.startswith(b"bf.")]:
+    # Redis has Bloom filters only as a module, and SCRIPT SHOW is Valkey's.
+    for name in [
+        name for name in client3("COMMAND", "LIST") if not name.startswith((b"bf.", b"script|show"))
+    ]:
         rows = []
         for server in (client3, reference):
             info = plain(server("COMMAND", "INFO", name))[0] or []
