@@ -24,8 +24,9 @@ struct client {
     bool authenticated;
     bool no_touch;
     bool no_evict;
-    bool close_after_reply; /* Nothing more is parsed, and it is closed once its replies have been sent. */
-    char *name;             /* These three are NULL until set. */
+    /* Nothing more is parsed, and it is closed once its replies have been sent. Any thread may read it. */
+    _Atomic bool close_after_reply;
+    char *name; /* These three are NULL until set. */
     char *library_name;
     char *library_version;
     struct user *user; /* Never NULL. server/acl/acl.h says when it may change. */

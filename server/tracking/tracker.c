@@ -129,7 +129,7 @@ void tracker_send(struct call *call, struct tracker *tracker, struct blob *keys)
 {
     if (tracker->redirect_id == 0) {
         push_send(call, tracker->client, deliver_direct, keys);
-    } else if (tracker->options.redirect) {
+    } else if (tracker->options.redirect && !tracker->options.redirect->close_after_reply) {
         push_send(call, tracker->options.redirect, deliver_redirected, keys);
     } else {
         atomic_store_explicit(&tracker->broken_redirect, true, memory_order_relaxed);
