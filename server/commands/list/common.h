@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/args.h"
+#include "server/commands/notify.h"
 #include "storage/types/list.h"
 
 enum {
@@ -42,11 +43,13 @@ static inline void list_finish_pop(struct call *call, struct slice key, struct e
                                    size_t count)
 {
     bool emptied = count == list_count(list);
-    if (!emptied) {
+    if (emptied) {
+        call_delete(call, list);
+    } else {
         list_drop(list, end, count);
         list_settle(list);
     }
     call_changed(call, key, EVENT_LIST, list_pop_event(end));
     if (emptied)
-        call_delete_and_report(call, key, list);
+        notify_also(call, key, EVENT_GENERIC, "del");
 }

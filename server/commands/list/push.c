@@ -1,6 +1,7 @@
 /* Adding elements at the ends of lists, also those taken from another list. */
 #include "server/blocking.h"
 #include "server/commands/list/common.h"
+#include "server/stats.h"
 #include "storage/base/alloc.h"
 
 static void push_elements(struct call *call, struct slice key, struct entry *list, enum list_end end,
@@ -61,7 +62,7 @@ static void rotate(struct call *call, struct slice key, struct entry *list, enum
     push_elements(call, key, list, to, &(struct slice){copy, element.len}, 1);
     mem_free(copy);
     list_settle(list);
-    call_changed(call, key, EVENT_LIST, list_pop_event(from));
+    notify_also(call, key, EVENT_LIST, list_pop_event(from));
 }
 
 /* Moves an element from the list of the first argument to that of the second. If the source is missing it
@@ -84,6 +85,7 @@ static enum key_state move(struct call *call, enum list_end from, enum list_end 
     reply_bulk(call->reply, element);
     push_elements(call, target_key, &target, to, &element, 1);
     list_finish_pop(call, source_key, &source, from, 1);
+    counters.changes--; /* Both keys have been reported, but Redis counts a move as one change. */
     return KEY_FOUND;
 }
 

@@ -80,7 +80,8 @@ def ltrim(g):
 
 @family.command(weight=2)
 def lset(g):
-    return ["LSET", g.key("list"), g.integer(-6, 6), element(g)]
+    """No huge indexes, which Redis cuts to 32 bits."""
+    return ["LSET", g.key("list"), "first" if g.chance(0.03) else g.randint(-6, 6), element(g)]
 
 
 @family.command(weight=4)
