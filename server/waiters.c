@@ -172,11 +172,18 @@ static bool run_again(const struct call *server_call, struct waiter *waiter)
     call.flags = waiter->call_flags;
     call.client = waiter->client;
     late_reply.protocol = waiter->protocol;
+    struct push_list *pushes = &call.runner->pushes;
+    uint32_t first = pushes->count;
     if (acl_admit_again(&call, ACL_ON_WAKING))
         call_run(&call);
     if (output_size(&late_reply.output) == 0)
         return false;
     end_with_reply(&call, waiter);
+
+    /* Like any reply, this one goes ahead of the pushes that its command caused. */
+    struct push reply = pushes->items[pushes->count - 1];
+    memmove(&pushes->items[first + 1], &pushes->items[first], (pushes->count - 1 - first) * sizeof reply);
+    pushes->items[first] = reply;
     return true;
 }
 

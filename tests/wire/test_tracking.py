@@ -31,6 +31,14 @@ def test_ones_own_change_is_announced_after_its_reply_unless_noloop(client3):
     assert heard(client3) == []
 
 
+def test_a_woken_command_replies_before_the_invalidation_that_it_causes(server, client, client3):
+    client3.pipeline([["CLIENT", "TRACKING", "ON"], ["LLEN", "working"]])
+    client3.send("BRPOPLPUSH", "jobs", "working", 0)
+    server.wait_for_blocked(1)
+    client("LPUSH", "jobs", "a")
+    assert [client3.read(), client3.read()] == [b"a", invalidation("working")]
+
+
 def test_expiry_and_flushes_invalidate(client, client3):
     client3.pipeline([["CLIENT", "TRACKING", "ON"], ["SET", "a", 1], ["GET", "a"]])
     client("FLUSHALL")
@@ -73,8 +81,7 @@ def test_redirection_reaches_resp2_and_lasts_until_its_target_closes(server, cli
     client("SET", "a", 1)
     assert target.read() == [b"message", b"__redis__:invalidate", [b"a"]]
 
-    target.close()
-    wait_until(lambda: client("CLIENT", "LIST", "ID", target_id) == b"")
+    assert target("QUIT") == "OK"
     client("SET", "b", 1)
     assert heard(client3) == [Push([b"tracking-redir-broken", target_id])]
     assert b"broken_redirect" in dict(client3("CLIENT", "TRACKINGINFO"))[b"flags"]
