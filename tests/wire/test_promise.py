@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import socket
 import threading
 from functools import partial
 
@@ -152,26 +151,27 @@ def test_each_job_is_delivered_once_despite_timeouts_and_hang_ups(server, client
         if reply != NULL_ARRAY:
             delivered.append(reply[1])
 
-    # A half-close is a hang-up to the server, but still shows whether a job was sent first.
-    def wait_and_hang_up(_):
-        with server.connect() as leaver:
-            leaver.send("BRPOP", *queues, 0)
-            leaver.socket.shutdown(socket.SHUT_WR)
-            if not leaver.hung_up():
-                delivered.append(leaver.read()[1])
-
-    # Here nothing is read at all, so the job has to be found in one list or the other.
+    # A job popped for a client just as it dies is gone on any server, so those that hang up move theirs.
     def move_and_vanish(source, client):
         with server.connect() as leaver:
             leaver.send("BRPOPLPUSH", source.choice(queues), "claimed", 0)
             client("PING")
 
-    readers = [*seeded(consume, 4), wait_and_hang_up, *seeded(move_and_vanish, 1)]
+    readers = [*seeded(consume, 4), *seeded(move_and_vanish, 2)]
     race(server, [partial(produce, own_jobs) for own_jobs in jobs], readers)
     server.wait_for_blocked(0)
     left = client.pipeline(atomically(("LRANGE", key, 0, -1) for key in [*queues, "claimed"]))[-1]
     assert delivered
     assert sorted(itertools.chain(delivered, *left)) == sorted(itertools.chain(*jobs))
+
+
+def test_nothing_is_popped_for_a_waiter_that_has_hung_up(server, client):
+    with server.connect() as leaver:
+        leaver.send("BRPOP", *KEYS, 0)
+        server.wait_for_blocked(1)
+    server.wait_for_blocked(0)
+    client.pipeline(("LPUSH", key, "job") for key in KEYS)
+    assert client("EXISTS", *KEYS) == len(KEYS)
 
 
 def test_waiters_are_served_oldest_first_before_the_next_command(server, client):
