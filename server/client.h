@@ -2,6 +2,8 @@
  * CMD_USES_CLIENT commands, or while the server is frozen. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "net/connection.h"
 #include "net/request.h"
 #include "server/command.h"
@@ -49,6 +51,10 @@ struct client {
 
     /* Set it, while frozen, before pushing to a client that has no subscriber, tracker or waiter. */
     bool receives_pushes;
+
+    /* Set by its home as soon as its input ends, a turn or two before its waiter is cancelled, so that
+     * nothing is popped for it meanwhile. Relaxed: it publishes no other data. */
+    atomic_bool hung_up;
 
     /* Its home thread's bookkeeping. */
     bool in_batch;   /* Some of its commands are in the order. */

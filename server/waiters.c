@@ -193,6 +193,8 @@ static void serve_queue(struct call *call, struct wait_queue *queue)
     for (struct wait_link *link = queue->first; link; link = next) {
         next = link->next;
         struct waiter *waiter = link->waiter;
+        if (atomic_load_explicit(&waiter->client->hung_up, memory_order_relaxed))
+            continue;
         struct entry entry;
         bool exists = call_peek(call, queue->key, &entry);
         if (!exists && queue->loss_waiters == 0)

@@ -258,6 +258,8 @@ void home_drop_watcher(struct home *home, struct watcher *watcher)
 static void on_readable(struct connection *connection, size_t len)
 {
     struct client *client = client_of(connection);
+    if (unlikely(connection->input_ended))
+        atomic_store_explicit(&client->hung_up, true, memory_order_relaxed);
     counters.net_input_bytes += len;
     client->last_active_ms = now_ms(client->home);
 

@@ -174,6 +174,18 @@ def test_nothing_is_popped_for_a_waiter_that_has_hung_up(server, client):
     assert client("EXISTS", *KEYS) == len(KEYS)
 
 
+# With more threads, the one that reads the push may be ahead of the one that reads the hang-up.
+@pytest.mark.config("1-epoll")
+def test_a_push_right_behind_a_hang_up_is_kept(server, client):
+    for pushed in range(1, 101):
+        with server.connect() as leaver:
+            leaver.send("BRPOP", f"jobs:{pushed}", 0)
+            server.wait_for_blocked(1)
+        client("LPUSH", f"jobs:{pushed}", "job")
+        server.wait_for_blocked(0)
+        assert client("DBSIZE") == pushed
+
+
 def test_waiters_are_served_oldest_first_before_the_next_command(server, client):
     waiters = [server.connect() for _ in range(6)]
     for count, waiter in enumerate(waiters, 1):
