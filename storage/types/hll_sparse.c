@@ -53,6 +53,30 @@ static void join_equal_runs(struct entry *string, size_t offset)
     }
 }
 
+/* The registers that eight codes cover, or 0 if any of them takes two bytes. */
+static unsigned span_of_eight(uint64_t codes)
+{
+    const uint64_t each_byte = 0x0101010101010101, even_bytes = 0x00ff00ff00ff00ff;
+    uint64_t is_value = codes >> 7 & each_byte;
+    if (codes >> 6 & each_byte & ~is_value)
+        return 0;
+    uint64_t lengths = (codes & (each_byte * 0x3f - is_value * 0x3c)) + each_byte;
+    uint64_t pairs = (lengths & even_bytes) + (lengths >> 8 & even_bytes);
+    return (unsigned)(pairs * 0x0001000100010001 >> 48);
+}
+
+/* Passes codes eight at a time, for as long as they take one byte each and end before `index`. */
+static struct hll_place skip_towards(struct slice bytes, struct hll_place at, unsigned index)
+{
+    while (at.offset + 8 <= bytes.len) {
+        unsigned span = span_of_eight(load_u64(bytes.data + at.offset));
+        if (span == 0 || at.first + span > index)
+            break;
+        at = (struct hll_place){at.offset + 8, at.first + span};
+    }
+    return at;
+}
+
 /* Finds the run that holds register `index`. *before starts at or before it, and ends on the run before it,
  * or on the run itself if the search started there. */
 static bool find_run(struct slice bytes, unsigned index, struct hll_place *before, struct hll_place *found,
@@ -66,7 +90,10 @@ static bool find_run(struct slice bytes, unsigned index, struct hll_place *befor
             return true;
         }
         previous = at;
-        at = (struct hll_place){at.offset + run->size, at.first + run->length};
+        struct hll_place next = {at.offset + run->size, at.first + run->length};
+        at = skip_towards(bytes, next, index);
+        if (at.offset > next.offset && hll_run_at(bytes, at.offset - 1, run))
+            previous = (struct hll_place){at.offset - 1, at.first - run->length};
     }
     return false;
 }
