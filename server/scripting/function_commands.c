@@ -256,7 +256,7 @@ static const struct command function_commands[] = {
      .acl = ACL_SCRIPTING, .since = "7.0.0", .syntax = "serialized-value [FLUSH | APPEND | REPLACE]",
      .summary = "Adds the libraries in a payload from FUNCTION DUMP.", .tips = TO_ALL_SHARDS},
     {"function|stats", cmd_function_stats, .arity = 2, .flags = CMD_NOSCRIPT | CMD_ALLOW_BUSY,
-     .acl = ACL_SCRIPTING, .since = "7.0.0", .summary = "Describes the running function, and counts the rest.",
+     .acl = ACL_SCRIPTING, .since = "7.0.0", .summary = "Describes the running function, and counts all.",
      .tips = "nondeterministic_output request_policy:all_shards response_policy:special"},
 };
 // clang-format on

@@ -101,7 +101,7 @@ function globals.xpcall(body, handler)
     return with_error_handled(handler, pcall(body))
 end
 
--- The watchdog sees only Lua instructions, so built-in functions must not call each other without one between.
+-- The watchdog sees only Lua instructions, so built-in functions must not call each other directly.
 
 function globals.tostring(value)
     return tostring(value)
@@ -134,8 +134,8 @@ end
 
 -- Where LuaJIT's libraries are not Lua 5.1's.
 
-local concat, rep, log, tohex, tobit, min, max = table.concat, string.rep, math.log, bit.tohex, bit.tobit,
-    math.min, math.max
+local concat, rep, tohex, tobit = table.concat, string.rep, bit.tohex, bit.tobit
+local log, min, max = math.log, math.min, math.max
 
 function globals.load(read_piece, chunk_name)
     local pieces = {}

@@ -5,18 +5,19 @@
 #include "server/config.h"
 #include "server/lifecycle.h"
 #include "server/script_busy.h"
+#include "server/scripting/convert.h"
 #include "server/scripting/run.h"
 #include "storage/base/clock.h"
 #include "storage/base/log.h"
 
 enum {
-    HOOK_INSTRUCTIONS = 1000,
+    HOOK_INSTRUCTIONS = 500,
     SERVE_INTERVAL_US = 1000,
     LIBRARY_LOAD_LIMIT_US = 500 * 1000,
 
     /* LuaJIT sets no limit on recursion through C functions. Between two hooks the stack can grow by about
-     * 3 MB more, through string.gsub, and threads have 8 MB. */
-    C_STACK_LIMIT_BYTES = 1024 * 1024,
+     * 1.5 MB more, through string.gsub, and threads have at least 2 MB. */
+    C_STACK_LIMIT_BYTES = 256 * 1024,
 };
 
 #define BUSY_ERROR(kill_command) \
@@ -45,7 +46,7 @@ static void abort_run(lua_State *lua, struct script_run *run, const char *error)
 {
     run->watch.abort_error = error;
     lua_sethook(lua, hook, LUA_MASKCOUNT, 1);
-    lua_pushstring(lua, error);
+    convert_push_error(lua, slice_of(error)); /* A string would grow in each coroutine that it left. */
     lua_error(lua);
 }
 

@@ -12,6 +12,7 @@ struct format {
     const char *at;
     bool big_endian;
     size_t alignment;
+    bool skips_unknown_letters; /* As Redis's struct.size does. */
 };
 
 struct field {
@@ -67,6 +68,8 @@ static int read_size(struct format *format, char letter)
         return 0;
     if (letter == 'c')
         return read_count(format, 1);
+    if (!strchr("iI", letter) && format->skips_unknown_letters && isalnum((uint8_t)letter))
+        return 0;
     if (!strchr("iI", letter))
         luaL_argerror(format->lua, 1, lua_pushfstring(format->lua, "invalid format option '%c'", letter));
 
@@ -211,6 +214,7 @@ static int struct_unpack(lua_State *lua)
 static int struct_size(lua_State *lua)
 {
     struct format format = format_argument(lua);
+    format.skips_unknown_letters = true;
     size_t size = 0;
     for (struct field field; next_field(&format, size, &field); size += field.padding + field.size) {
         luaL_argcheck(lua, field.letter != 's', 1, "option 's' has no fixed size");
