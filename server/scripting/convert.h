@@ -10,6 +10,9 @@
 /* Pushes the reply that a command has written. */
 void convert_push_reply(lua_State *lua, struct slice resp);
 
+/* Without those at its end, which Redis drops from errors. */
+struct slice convert_trim_line_breaks(struct slice text);
+
 /* Pushes {err = text}. A text of one word gets the code ERR. */
 void convert_push_error(lua_State *lua, struct slice text);
 

@@ -38,7 +38,7 @@ void convert_reply_error(lua_State *lua, struct call *call, const char *text)
         counted = lua_toboolean(lua, -1);
         lua_pop(lua, 1);
     }
-    reply_error(call->reply, text);
+    reply_errorf(call->reply, "%.*s", SLICE_ARGS(convert_trim_line_breaks(slice_of(text))));
     call->error_is_counted = counted;
 }
 

@@ -11,15 +11,16 @@ static void wrap_in_table(lua_State *lua, const char *field)
     lua_setfield(lua, -2, field);
 }
 
-static bool is_line_break(char byte)
+struct slice convert_trim_line_breaks(struct slice text)
 {
-    return byte == '\r' || byte == '\n';
+    while (text.len && (text.data[text.len - 1] == '\r' || text.data[text.len - 1] == '\n'))
+        text.len--;
+    return text;
 }
 
 void convert_push_error(lua_State *lua, struct slice text)
 {
-    while (text.len && is_line_break(text.data[text.len - 1]))
-        text.len--;
+    text = convert_trim_line_breaks(text);
     bool has_code = memchr(text.data, ' ', text.len);
     lua_pushstring(lua, has_code ? "" : "ERR ");
     vm_push_slice(lua, text);
