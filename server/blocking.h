@@ -33,3 +33,4 @@ bool blocking_parse_milliseconds(struct call *call, struct slice text, int64_t *
 /* Clients blocked now, and the keys that they wait on. Only while frozen. */
 size_t blocking_client_count(void);
 size_t blocking_key_count(void);
+size_t blocking_loss_key_count(void); /* Keys with a waiter that has `wake_on_loss`. */

@@ -129,6 +129,18 @@ void waiters_keyspace_replaced(struct call *call, struct share *share)
         mark_ready(call->runner, item.value);
 }
 
+size_t blocking_loss_key_count(void)
+{
+    size_t count = 0;
+    for (unsigned shard = 0; shard < shard_count; shard++) {
+        for (int db = 0; db < database_count; db++) {
+            for (struct map_item item = {0}; map_next(&share_at(shard, db)->awaited, &item);)
+                count += ((const struct wait_queue *)item.value)->loss_waiters > 0;
+        }
+    }
+    return count;
+}
+
 static void deliver_reply(struct client *client, struct blob *reply)
 {
     client_send_blob(client, reply);

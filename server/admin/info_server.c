@@ -9,6 +9,7 @@
 #include "server/admin/gauges.h"
 #include "server/admin/info.h"
 #include "server/admin/process.h"
+#include "server/blocking.h"
 #include "server/config/machine.h"
 #include "server/config/setting.h"
 #include "server/lifecycle.h"
@@ -82,6 +83,8 @@ void info_clients(struct info *info)
     info_number(info, "watching_clients", totals.watching);
     info_number(info, "tracking_clients", tracking_clients);
     info_number(info, "pubsub_clients", pubsub_subscriber_count());
+    info_number(info, "total_blocking_keys", blocking_key_count());
+    info_number(info, "total_blocking_keys_on_nokey", blocking_loss_key_count());
 }
 
 static void write_setting(struct info *info, const char *field, struct slice name)
