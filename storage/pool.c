@@ -269,6 +269,18 @@ struct record pool_next(const struct pool *pool, record_id after)
     return (struct record){0};
 }
 
+size_t pool_next_many(const struct pool *pool, record_id after, struct record *records, size_t most)
+{
+    size_t count = 0;
+    for (record_id first; count < most && (first = pool_next(pool, after).id);
+         after = records[count - 1].id) {
+        uint64_t live = header_of(pool, first >> POOL_SLOT_BITS)->live[first % POOL_PAGE_SLOTS / 64];
+        for (live >>= first % 64; live && count < most; live &= live - 1)
+            records[count++] = pool_get(pool, first + (unsigned)__builtin_ctzll(live));
+    }
+    return count;
+}
+
 bool pool_release(struct pool *pool, size_t *budget)
 {
     for (; pool->page_count > 1; pool->page_count--) {

@@ -62,6 +62,9 @@ struct record pool_resize(struct pool *pool, struct record record, size_t size);
 /* The live record with the lowest id above `after`, or one with id 0. */
 struct record pool_next(const struct pool *pool, record_id after);
 
+/* The same for up to `most` records in a row, which is several times quicker. Returns how many there are. */
+size_t pool_next_many(const struct pool *pool, record_id after, struct record *records, size_t most);
+
 /* Frees pages until *budget runs out. Returns true when the pool is empty and zeroed. */
 bool pool_release(struct pool *pool, size_t *budget);
 

@@ -29,6 +29,15 @@ ALWAYS_INLINE struct record table_find(const struct table *table, struct slice k
     return (struct record){0};
 }
 
+bool table_may_contain(const struct table *table, uint64_t hash)
+{
+    if (unlikely(!table->directory))
+        return false;
+    const struct table_segment *segment = &table->directory[place_of(table, hash)];
+    const struct bucket *bucket = &segment->buckets[home_bucket(segment, hash)];
+    return bucket_match(bucket, tag_of(hash)) | (bucket->passed_tags & passed_bit(tag_of(hash)));
+}
+
 struct record table_insert(struct table *table, struct slice key, uint64_t hash, size_t tail)
 {
     if (unlikely(!table->directory))

@@ -68,6 +68,10 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, void (*visit)(vo
 void table_prefetch_bucket(const struct table *table, uint64_t hash);
 record_id table_prefetch_record(const struct table *table, uint64_t hash);
 
+/* False if the key is surely absent, which one bucket shows for most absent keys. It takes no branch on the
+ * answer, so it can sift many keys without mispredictions. */
+bool table_may_contain(const struct table *table, uint64_t hash);
+
 /* Heap bytes held, not counting the struct itself. */
 size_t table_bytes(const struct table *table);
 

@@ -87,8 +87,18 @@ bool set_next_group(const struct entry *set, struct set_group *group)
 {
     size_t place = group->place;
     unsigned count = 0;
-    while (count < SET_GROUP_MAX && step(set, &place, &group->members[count], group->texts[count]))
-        count++;
+    const struct table *table = set_table(set);
+    if (table) {
+        struct record records[SET_GROUP_MAX];
+        count = (unsigned)pool_next_many(&table->pool, (record_id)place, records, SET_GROUP_MAX);
+        for (unsigned i = 0; i < count; i++) {
+            group->members[i] = member_of(records[i]);
+            place = records[i].id;
+        }
+    } else {
+        while (count < SET_GROUP_MAX && step(set, &place, &group->members[count], group->texts[count]))
+            count++;
+    }
     group->place = place;
     group->count = count;
     group->hashed = false;
@@ -252,26 +262,28 @@ void set_group_hash(struct set_group *group)
     group->hashed = true;
 }
 
-/* Readies the group for the set's table, if it has one. */
-static struct table *prefetch_group(const struct entry *set, struct set_group *group, set_mask mask)
+/* Readies the group for a table, and returns the members of `mask` that may be in it. */
+static set_mask sift_group(const struct table *table, struct set_group *group, set_mask mask)
 {
-    struct table *table = set_table(set);
-    if (!table)
-        return NULL;
-
     set_group_hash(group);
-    if (table_count(table) >= TABLE_PREFETCH_COUNT_MIN) {
-        for (set_mask left = mask; left;)
-            table_prefetch_bucket(table, group->hashes[set_mask_take(&left)]);
-        for (set_mask left = mask; left;)
-            table_prefetch_record(table, group->hashes[set_mask_take(&left)]);
+    for (set_mask left = mask; left;)
+        table_prefetch_bucket(table, group->hashes[set_mask_take(&left)]);
+
+    set_mask candidates = 0;
+    while (mask) {
+        unsigned i = set_mask_take(&mask);
+        candidates |= (set_mask)table_may_contain(table, group->hashes[i]) << i;
     }
-    return table;
+    for (set_mask left = table_count(table) >= TABLE_PREFETCH_COUNT_MIN ? candidates : 0; left;)
+        table_prefetch_record(table, group->hashes[set_mask_take(&left)]);
+    return candidates;
 }
 
 set_mask set_contains_group(const struct entry *set, struct set_group *group, set_mask mask)
 {
-    const struct table *table = prefetch_group(set, group, mask);
+    const struct table *table = set_table(set);
+    if (table)
+        mask = sift_group(table, group, mask);
     set_mask found = 0;
     while (mask) {
         unsigned i = set_mask_take(&mask);
@@ -284,7 +296,9 @@ set_mask set_contains_group(const struct entry *set, struct set_group *group, se
 
 set_mask set_add_group(struct entry *set, struct set_group *group, set_mask mask)
 {
-    struct table *table = prefetch_group(set, group, mask);
+    struct table *table = set_table(set);
+    if (table)
+        sift_group(table, group, mask);
     set_mask added = 0;
     while (mask) {
         unsigned i = set_mask_take(&mask);
@@ -297,7 +311,9 @@ set_mask set_add_group(struct entry *set, struct set_group *group, set_mask mask
 
 set_mask set_remove_group(struct entry *set, struct set_group *group, set_mask mask)
 {
-    struct table *table = prefetch_group(set, group, mask);
+    struct table *table = set_table(set);
+    if (table)
+        mask = sift_group(table, group, mask);
     set_mask removed = 0;
     while (mask) {
         unsigned i = set_mask_take(&mask);

@@ -75,7 +75,7 @@ def test_no_command_shows_a_field_that_is_due(lazy, size):
 def test_a_due_field_is_new_to_every_write(lazy):
     expire_shortly(lazy, "h", *fill(lazy, "h", 5))
     assert lazy("HEXPIRE", "h", 100, "FIELDS", 1, "f0") == [-2]
-    assert lazy("HDEL", "h", "f1") == 0
+    assert lazy("HSETNX", "h", "f1", "z") == 1
     assert lazy("HSETEX", "h", "KEEPTTL", "FIELDS", 1, "f2", "x") == 1
     assert lazy("HINCRBY", "h", "f3", 7) == 7
     assert lazy("HSET", "h", "f4", "y") == 1

@@ -116,6 +116,8 @@ static void offer_item(struct hash_scan *scanning, const struct hash_item *item)
 {
     if (item->deadline_ms >= scanning->now_ms)
         scan_offer_pair(&scanning->scan, item->field, item->value);
+    else
+        scan_selects(&scanning->scan, item->field); /* It counts, so that a step's work stays bounded. */
 }
 
 static void offer_record(void *context, struct record record)

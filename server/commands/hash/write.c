@@ -158,11 +158,12 @@ static size_t remove_fields(struct call *call, struct fields fields, struct entr
     return removed.count;
 }
 
+/* As in Redis, this counts a field that is due but not yet removed. */
 static void cmd_hdel(struct call *call)
 {
     struct fields fields = fields_from(call, 2, 1);
     struct entry hash;
-    enum key_state state = fields_write(call, fields, &hash);
+    enum key_state state = call_write_as(call, call->argv[1], TYPE_HASH, &hash);
     if (state != KEY_WRONG_TYPE)
         reply_integer(call->reply,
                       state == KEY_FOUND ? (int64_t)remove_fields(call, fields, &hash, false) : 0);
@@ -203,8 +204,7 @@ static const struct command hash_write_commands[] = {
     {"hdel", cmd_hdel, .arity = -3, .flags = CMD_WRITE | CMD_FAST, .acl = ACL_HASH,
      .keys = {KEY_AT(1, KEY_RW | KEY_DELETE)}, .member = 2, .since = "2.0.0",
      .syntax = "key field [field ...]",
-     .summary = "Removes fields from a hash, and counts those that were there.",
-     .differs = DIFFERS_ON_DUE_FIELDS},
+     .summary = "Removes fields from a hash, and counts those that were there."},
     {"hgetdel", cmd_hgetdel, .arity = -5, .flags = CMD_WRITE | CMD_FAST, .acl = ACL_HASH,
      .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_DELETE)}, .member = 4, .since = "8.0.0",
      .syntax = "key FIELDS numfields field [field ...]",

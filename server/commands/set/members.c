@@ -8,8 +8,11 @@ typedef set_mask group_change(struct entry *set, struct set_group *group, set_ma
 void reply_members(struct reply *reply, const struct entry *set)
 {
     reply_set(reply, set_count(set));
-    for (struct set_walk walk = {0}; set_next(set, &walk);)
-        reply_bulk(reply, walk.member);
+    struct set_group group;
+    for (set_group_start(&group); set_next_group(set, &group);) {
+        for (unsigned i = 0; i < group.count; i++)
+            reply_bulk(reply, group.members[i]);
+    }
 }
 
 /* Applies `change` to the arguments after the key, and returns how many of them changed the set. */
