@@ -212,7 +212,7 @@ static void cmd_xreadgroup(struct call *call)
     for (int i = 0; i < request.key_count; i++) {
         struct entry entry;
         struct source source = open_source(call, &request, i, &entry);
-        struct stream_id after;
+        struct stream_id after = STREAM_ID_MAX;
         parse_position(call, request.ids[i], &after);
         if (stream_id_equal(after, STREAM_ID_MAX)) {
             read_new(&source, &reply);
