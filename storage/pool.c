@@ -262,9 +262,10 @@ struct record pool_next(const struct pool *pool, record_id after)
             continue;
         }
         uint64_t live = header_of(pool, page)->live[id % POOL_PAGE_SLOTS / 64] >> id % 64;
-        if (live)
-            return pool_get(pool, (record_id)id + (unsigned)__builtin_ctzll(live));
-        id += 64 - id % 64;
+        /* A predicted branch, unlike counting bits, lets a walk over a full page run ahead. */
+        if (likely(live & 1))
+            return pool_get(pool, (record_id)id);
+        id += live ? (unsigned)__builtin_ctzll(live) : 64 - id % 64;
     }
     return (struct record){0};
 }

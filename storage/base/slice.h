@@ -39,7 +39,8 @@ static inline uint32_t load_u32(const void *unaligned)
     return value;
 }
 
-/* Most keys and members are short, and two overlapping loads beat a call to memcmp. */
+/* Most keys and members are short, and two overlapping loads beat a call to memcmp, which also
+ * reads ahead into a cache line that may not have been fetched. */
 static ALWAYS_INLINE bool slice_equal(struct slice a, struct slice b)
 {
     if (a.len != b.len)
@@ -47,6 +48,10 @@ static ALWAYS_INLINE bool slice_equal(struct slice a, struct slice b)
     if (a.len >= 8 && a.len <= 16) {
         size_t tail = a.len - 8;
         return load_u64(a.data) == load_u64(b.data) && load_u64(a.data + tail) == load_u64(b.data + tail);
+    }
+    if (a.len > 16 && a.len <= 32) {
+        size_t tail = a.len - 16;
+        return memcmp(a.data, b.data, 16) == 0 && memcmp(a.data + tail, b.data + tail, 16) == 0;
     }
     if (a.len >= 4 && a.len < 8) {
         size_t tail = a.len - 4;

@@ -19,7 +19,7 @@ struct keyed_item {
 
 static bool comes_before(struct keyed_item a, struct keyed_item b)
 {
-    return a.key != b.key ? a.key < b.key : slice_compare(a.item->member, b.item->member) < 0;
+    return a.key != b.key ? a.key < b.key : zset_compare_members(a.item->member, b.item->member) < 0;
 }
 
 static void insertion_sort(struct keyed_item *items, size_t count)
@@ -36,7 +36,7 @@ static void insertion_sort(struct keyed_item *items, size_t count)
 static int compare_members(const void *a, const void *b)
 {
     const struct keyed_item *first = a, *second = b;
-    return slice_compare(first->item->member, second->item->member);
+    return zset_compare_members(first->item->member, second->item->member);
 }
 
 /* Keys each item by the bytes after the prefix that all the members share. */

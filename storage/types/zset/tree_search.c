@@ -1,5 +1,6 @@
 /* Finding places in the tree. The loops over whole nodes have a fixed length and no branches, so that they
  * compile to a few vector instructions whose loads all miss the cache together. */
+#include "storage/base/alloc.h"
 #include "storage/base/prefetch.h"
 #include "storage/types/zset/node.h"
 
@@ -29,6 +30,12 @@ static unsigned count_ties_below(const struct ztree *tree, const record_id *ids,
     return low;
 }
 
+static inline void prefetch_node(const void *node, size_t size)
+{
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        prefetch_line((const char *)node + offset);
+}
+
 /* The last child whose first item is below the bound, or else the first child. */
 static unsigned choose_child(const struct ztree *tree, const struct branch *branch,
                              const struct zset_bound *bound)
@@ -53,17 +60,16 @@ static void descend(struct path *path, const struct ztree *tree, const struct zs
     unsigned count = tree->count;
     for (unsigned level = tree->height; level-- > 0;) {
         struct branch *branch = node;
-        if (level == 0) {
-            /* The lowest branches are too many to stay in the nearest caches. */
-            for (size_t offset = 0; offset < offsetof(struct branch, first_ids); offset += 64)
-                prefetch_line((char *)branch + offset);
-        }
+        /* The lowest branches are too many to stay in the nearest caches. */
+        if (level == 0)
+            prefetch_node(branch, offsetof(struct branch, first_ids));
         unsigned slot = choose_child(tree, branch, bound);
         path->branches[level] = branch;
         path->slots[level] = slot;
         count = branch->counts[slot];
         node = branch->children[slot];
     }
+    prefetch_node(node, sizeof(struct leaf));
     path->leaf = node;
     path->count = count;
 }
@@ -86,8 +92,6 @@ unsigned path_count_below(const struct path *path, const struct ztree *tree, con
 void path_to_bound(struct path *path, const struct ztree *tree, const struct zset_bound *bound)
 {
     descend(path, tree, bound);
-    for (unsigned i = 0; i < ZTREE_LEAF_ITEMS; i += 16)
-        prefetch_line(&path->leaf->ids[i]);
     path->index = path_count_below(path, tree, bound);
 }
 
