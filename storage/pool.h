@@ -91,11 +91,15 @@ static ALWAYS_INLINE struct record pool_get(const struct pool *pool, record_id i
     return (struct record){pool_slot(pool, id), page->slot_size, id};
 }
 
+/* How far into a slot it is worth fetching: to its last byte, or into its second cache line. */
+static inline size_t pool_reach(const struct pool *pool, record_id id)
+{
+    size_t size = pool_page_of(pool, id)->slot_size;
+    return size > 64 ? 64 : size - (size > 0);
+}
+
 static inline void pool_prefetch(const struct pool *pool, record_id id)
 {
-    const char *slot = pool_slot(pool, id);
-    size_t size = pool_page_of(pool, id)->slot_size;
-    prefetch_line(slot);
-    prefetch_line(slot + (size > 128 ? 64 : size / 2));
-    prefetch_line(slot + size - 1);
+    prefetch_line(pool_slot(pool, id));
+    prefetch_line(pool_slot(pool, id) + pool_reach(pool, id));
 }

@@ -163,15 +163,20 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, void (*visit)(vo
     return end & cursor_mask;
 }
 
-void table_prefetch_bucket(const struct table *table, uint64_t hash)
+const void *table_bucket_address(const struct table *table, uint64_t hash)
 {
     if (unlikely(!table->directory))
-        return;
+        return table;
     const struct table_segment *segment = &table->directory[place_of(table, hash)];
-    prefetch_line(&segment->buckets[home_bucket(segment, hash)]);
+    return &segment->buckets[home_bucket(segment, hash)];
 }
 
-record_id table_prefetch_record(const struct table *table, uint64_t hash)
+void table_prefetch_bucket(const struct table *table, uint64_t hash)
+{
+    prefetch_line(table_bucket_address(table, hash));
+}
+
+record_id table_guess(const struct table *table, uint64_t hash)
 {
     if (unlikely(!table->directory))
         return 0;
@@ -183,11 +188,13 @@ record_id table_prefetch_record(const struct table *table, uint64_t hash)
         bucket = &segment->buckets[next_bucket(segment, index)];
         matches = bucket_match(bucket, tag_of(hash));
     }
-    if (!matches)
-        return 0;
-    record_id id = bucket->ids[__builtin_ctz(matches)];
-    pool_prefetch(&table->pool, id);
-    if (unlikely(matches &= matches - 1))
-        pool_prefetch(&table->pool, bucket->ids[__builtin_ctz(matches)]);
+    return matches ? bucket->ids[__builtin_ctz(matches)] : 0;
+}
+
+record_id table_prefetch_record(const struct table *table, uint64_t hash)
+{
+    record_id id = table_guess(table, hash);
+    if (id)
+        pool_prefetch(&table->pool, id);
     return id;
 }

@@ -72,6 +72,10 @@ record_id table_prefetch_record(const struct table *table, uint64_t hash);
  * answer, so it can sift many keys without mispredictions. */
 bool table_may_contain(const struct table *table, uint64_t hash);
 
+/* The two steps without the fetching, for callers that fetch in a loop of their own. */
+const void *table_bucket_address(const struct table *table, uint64_t hash);
+record_id table_guess(const struct table *table, uint64_t hash);
+
 /* Heap bytes held, not counting the struct itself. */
 size_t table_bytes(const struct table *table);
 

@@ -49,9 +49,10 @@ void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, s
     struct runner *runner = &batch->runners[runner_index];
     struct call call = {.reply = &runner->reply, .now_ms = plan->now_ms, .held = held, .runner = runner};
 
-    prefetch_first(batch, indexes, count);
+    uint32_t prefetched = 0;
     for (uint32_t i = 0; i < count; i++) {
-        prefetch_ahead(batch, indexes, i, count);
+        if (i == prefetched)
+            prefetched += prefetch_tasks(batch, indexes + i, count - i);
         struct task *task = &batch->tasks[indexes[i]];
         task->started = true;
         task->runner = runner_index;

@@ -1,6 +1,5 @@
 /* A lookup is a chain of misses: the bucket, the record, and for a collection its box, index and item. Each
- * link is started a few tasks before the next is needed. The first two are spread between the tasks, one of
- * each at a time, because a burst of them would fill the core's queue of misses and stall it. */
+ * link is fetched for a whole group of tasks in one tight loop, so that the misses overlap. */
 #include "server/pipeline/prefetch.h"
 
 #include "storage/base/prefetch.h"
@@ -11,26 +10,14 @@ enum { KEYS_PER_TASK_MAX = 16 };
 
 enum { ACL_COLLECTIONS = ACL_LIST | ACL_SET | ACL_SORTEDSET | ACL_HASH | ACL_GEO | ACL_STREAM | ACL_BLOOM };
 
-/* In tasks. */
-enum { VALUE_GROUP = 12, RECORD_LEAD = 16, BUCKET_LEAD = 24 };
+enum { PREFETCH_GROUP = 64, LOOKUPS_MAX = PREFETCH_GROUP + KEYS_PER_TASK_MAX };
 
-static const struct table *table_of(const struct task *task, const struct routed_key *key)
-{
-    return &share_at(key->shard, task->db)->keyspace->table;
-}
-
-static ALWAYS_INLINE void prefetch_keys(const struct batch *batch, uint32_t index, bool records)
-{
-    const struct task *task = &batch->tasks[index];
-    uint32_t key_count = task->key_count < KEYS_PER_TASK_MAX ? task->key_count : KEYS_PER_TASK_MAX;
-    for (uint32_t i = 0; i < key_count; i++) {
-        const struct routed_key *key = &batch->keys[task->first_key + i];
-        if (records)
-            table_prefetch_record(table_of(task, key), key->hash);
-        else
-            table_prefetch_bucket(table_of(task, key), key->hash);
-    }
-}
+struct lookup {
+    const struct table *table;
+    const struct task *task; /* Set for its first key only. */
+    uint64_t hash;
+    record_id id;
+};
 
 struct boxed_value {
     const struct value_ops *ops;
@@ -39,18 +26,14 @@ struct boxed_value {
     unsigned form;
 };
 
-/* Finds the box of the task's first key, or of another with the same tag, which is harmless. */
-static bool find_box(const struct batch *batch, const struct task *task, struct boxed_value *value)
+/* The record may belong to another key with the same tag, which is harmless. */
+static bool find_box(const struct batch *batch, const struct lookup *lookup, struct boxed_value *value)
 {
-    if (task->key_count == 0 || !(task->command->acl & ACL_COLLECTIONS))
-        return false;
-    const struct routed_key *key = &batch->keys[task->first_key];
-    const struct table *table = table_of(task, key);
-    record_id id = table_prefetch_record(table, key->hash);
-    if (!id)
+    const struct task *task = lookup->task;
+    if (!task || !lookup->id || !(task->command->acl & ACL_COLLECTIONS))
         return false;
     struct entry entry;
-    entry_open(&entry, table_get(table, id));
+    entry_open(&entry, table_get(lookup->table, lookup->id));
     if (!entry_is_boxed(&entry))
         return false;
 
@@ -58,38 +41,63 @@ static bool find_box(const struct batch *batch, const struct task *task, struct 
         (struct boxed_value){value_ops[entry_type(&entry)], entry_box(&entry), .form = entry_form(&entry)};
     if (task->command->member && task->command->member < task->argc)
         value->member = batch->arguments.items[task->first_argument + task->command->member];
-    prefetch_line(value->box);
     return value->ops->prefetch != NULL;
 }
 
-__attribute__((noinline)) static void prefetch_values(const struct batch *batch, const uint32_t *indexes,
-                                                      uint32_t task_count)
+static void prefetch_values(const struct batch *batch, const struct lookup *lookups, size_t lookup_count)
 {
-    struct boxed_value values[VALUE_GROUP];
+    struct boxed_value values[LOOKUPS_MAX];
     size_t count = 0;
-    for (uint32_t i = 0; i < task_count && i < VALUE_GROUP; i++)
-        count += find_box(batch, &batch->tasks[indexes[i]], &values[count]);
+    for (size_t i = 0; i < lookup_count; i++)
+        count += find_box(batch, &lookups[i], &values[count]);
+    for (size_t i = 0; i < count; i++)
+        prefetch_line(values[i].box);
     for (enum prefetch_stage stage = 0; stage < PREFETCH_STAGES; stage++) {
         for (size_t i = 0; i < count; i++)
             values[i].ops->prefetch(values[i].box, values[i].form, values[i].member, stage);
     }
 }
 
-void prefetch_first(const struct batch *batch, const uint32_t *indexes, uint32_t count)
+static void fetch_records(struct lookup *lookups, size_t count)
 {
-    for (uint32_t i = 0; i < count && i < BUCKET_LEAD; i++)
-        prefetch_keys(batch, indexes[i], false);
-    for (uint32_t i = 0; i < count && i < RECORD_LEAD; i++)
-        prefetch_keys(batch, indexes[i], true);
+    const char *lines[2 * LOOKUPS_MAX];
+    for (size_t i = 0; i < count; i++)
+        lines[i] = table_bucket_address(lookups[i].table, lookups[i].hash);
+    for (size_t i = 0; i < count; i++)
+        touch_line(lines[i]);
+
+    size_t line_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        record_id id = lookups[i].id = table_guess(lookups[i].table, lookups[i].hash);
+        if (id) {
+            const struct pool *pool = &lookups[i].table->pool;
+            lines[line_count++] = pool_slot(pool, id);
+            lines[line_count++] = pool_slot(pool, id) + pool_reach(pool, id);
+        }
+    }
+    for (size_t i = 0; i < line_count; i++)
+        touch_line(lines[i]);
 }
 
-__attribute__((flatten)) void prefetch_ahead(const struct batch *batch, const uint32_t *indexes,
-                                             uint32_t next, uint32_t count)
+__attribute__((flatten, noinline)) uint32_t prefetch_tasks(const struct batch *batch, const uint32_t *indexes,
+                                                           uint32_t task_count)
 {
-    if (next + BUCKET_LEAD < count)
-        prefetch_keys(batch, indexes[next + BUCKET_LEAD], false);
-    if (next + RECORD_LEAD < count)
-        prefetch_keys(batch, indexes[next + RECORD_LEAD], true);
-    if (next % VALUE_GROUP == 0 && batch->categories & ACL_COLLECTIONS && next + 1 < count)
-        prefetch_values(batch, indexes + next, count - next);
+    struct lookup lookups[LOOKUPS_MAX];
+    size_t count = 0;
+    uint32_t taken = 0;
+    for (; taken < task_count && count < PREFETCH_GROUP; taken++) {
+        const struct task *task = &batch->tasks[indexes[taken]];
+        for (uint32_t i = 0; i < task->key_count && i < KEYS_PER_TASK_MAX; i++) {
+            const struct routed_key *key = &batch->keys[task->first_key + i];
+            lookups[count++] = (struct lookup){&share_at(key->shard, task->db)->keyspace->table,
+                                               i == 0 ? task : NULL, key->hash};
+        }
+    }
+    if (count < 2)
+        return taken;
+
+    fetch_records(lookups, count);
+    if (batch->categories & ACL_COLLECTIONS)
+        prefetch_values(batch, lookups, count);
+    return taken;
 }

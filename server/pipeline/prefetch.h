@@ -3,6 +3,5 @@
 
 #include "server/pipeline/batch.h"
 
-/* For the `count` tasks listed in `indexes`: call the first once, and the second before running each. */
-void prefetch_first(const struct batch *batch, const uint32_t *indexes, uint32_t count);
-void prefetch_ahead(const struct batch *batch, const uint32_t *indexes, uint32_t next, uint32_t count);
+/* Prefetches for a group from the start of the listed tasks, and returns how many it took: at least one. */
+uint32_t prefetch_tasks(const struct batch *batch, const uint32_t *indexes, uint32_t task_count);
