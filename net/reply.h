@@ -36,7 +36,7 @@ static inline void resp_append_header(struct buffer *buffer, char kind, uint64_t
     buffer->len = (size_t)(end - buffer->data);
 }
 
-static inline void resp_append_bulk(struct buffer *buffer, struct slice bytes)
+static ALWAYS_INLINE void resp_append_bulk(struct buffer *buffer, struct slice bytes)
 {
     char *end = buffer_reserve(buffer, REPLY_HEADER_MAX + bytes.len + 2);
     end = slice_copy(resp_write_header(end, '$', bytes.len), bytes);

@@ -64,7 +64,9 @@ __attribute__((flatten)) bool call_peek(struct call *call, struct slice key, str
 {
     uint64_t hash;
     struct share *share = call_locate(call, key, &hash);
-    if (!keyspace_find(share->keyspace, key, hash, entry))
+    bool is_routed = call->last_key && call->last_key->hash == hash;
+    if (!(is_routed ? keyspace_find_guessed(share->keyspace, key, hash, &call->last_key->guess, entry)
+                    : keyspace_find(share->keyspace, key, hash, entry)))
         return false;
     if (likely(entry_deadline(entry) >= call->now_ms))
         return true;

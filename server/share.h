@@ -17,6 +17,7 @@ struct routed_key {
     uint32_t len;
     uint32_t shard;
     uint64_t hash;
+    struct keyspace_guess guess;
 };
 
 extern struct share *shares_of_shard[SHARDS_MAX];

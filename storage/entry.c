@@ -25,6 +25,7 @@ static void reshape(struct entry *entry, size_t offset, size_t payload_size)
     size_t size = offset + payload_size;
     if (size != entry->record.size) {
         if (entry->keyspace) {
+            entry->keyspace->version++;
             entry->record = table_resize(&entry->keyspace->table, entry->record, entry->hash, size);
         } else {
             CHECK(size <= UINT32_MAX);

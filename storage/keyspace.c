@@ -1,5 +1,7 @@
 #include "storage/keyspace.h"
 
+#include <stdatomic.h>
+
 #include "storage/base/alloc.h"
 #include "storage/base/clock.h"
 #include "storage/value.h"
@@ -12,6 +14,10 @@ __attribute__((constructor)) static void choose_note_epoch(void)
 {
     note_epoch_ms = clock_unix_ms() - (int64_t)365 * 24 * 3600 * 1000;
 }
+
+/* Versions need only differ among the keyspaces that one group of commands can meet. */
+#define VERSION_SPACING UINT64_C(0x9e3779b97f4a7c15)
+static _Atomic uint64_t keyspaces_made;
 
 static uint32_t note_of(int64_t deadline_ms)
 {
@@ -31,6 +37,7 @@ struct keyspace *keyspace_new(void)
 {
     struct keyspace *keyspace = mem_zalloc_lines(sizeof *keyspace);
     table_init(&keyspace->table, (struct table_layout){.prefix = ENTRY_HEADER_BYTES, .sized = true});
+    keyspace->version = (atomic_fetch_add(&keyspaces_made, 1) + 1) * VERSION_SPACING;
     keyspace->earliest_note = UINT32_MAX;
     keyspace->sweep_note = UINT32_MAX;
     return keyspace;
@@ -84,6 +91,19 @@ bool keyspace_find(struct keyspace *keyspace, struct slice key, uint64_t hash, s
     return true;
 }
 
+bool keyspace_find_guessed(struct keyspace *keyspace, struct slice key, uint64_t hash,
+                           const struct keyspace_guess *guess, struct entry *entry)
+{
+    if (likely(guess->version == keyspace->version)) {
+        entry->keyspace = keyspace;
+        entry->hash = hash;
+        entry_open(entry, guess->record);
+        if (likely(slice_equal(table_key(&keyspace->table, guess->record), key)))
+            return true;
+    }
+    return keyspace_find(keyspace, key, hash, entry);
+}
+
 void keyspace_entry_at(struct keyspace *keyspace, struct record record, struct entry *entry)
 {
     entry_open(entry, record);
@@ -111,6 +131,7 @@ void keyspace_add(struct keyspace *keyspace, struct slice key, uint64_t hash, en
 static void remove_record(struct entry *entry)
 {
     keyspace_count_deadline(entry->keyspace, entry_deadline(entry), NO_DEADLINE);
+    entry->keyspace->version++;
     table_remove(&entry->keyspace->table, entry->record.id, entry->hash);
 }
 

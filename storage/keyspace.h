@@ -7,6 +7,8 @@
 
 struct keyspace {
     struct table table;
+    /* Changes whenever a record moves or goes, and is never the same for two keyspaces. */
+    uint64_t version;
     size_t expiring;        /* Keys with a deadline. */
     __int128 deadline_sum;  /* Of those, for INFO's average. */
     uint32_t earliest_note; /* No page's note is earlier. */
@@ -22,6 +24,15 @@ void keyspace_free_later(struct keyspace *keyspace);
 void keyspace_free(struct keyspace *keyspace);
 
 bool keyspace_find(struct keyspace *keyspace, struct slice key, uint64_t hash, struct entry *entry);
+
+/* A record that prefetching found for a key's hash. It saves the lookup if nothing has moved since. */
+struct keyspace_guess {
+    struct record record;
+    uint64_t version; /* Zero for no guess. */
+};
+
+bool keyspace_find_guessed(struct keyspace *keyspace, struct slice key, uint64_t hash,
+                           const struct keyspace_guess *guess, struct entry *entry);
 
 /* Adds an absent key, in form 0, with `size` unset bytes of payload. */
 void keyspace_add(struct keyspace *keyspace, struct slice key, uint64_t hash, enum value_type type,

@@ -91,15 +91,10 @@ static ALWAYS_INLINE struct record pool_get(const struct pool *pool, record_id i
     return (struct record){pool_slot(pool, id), page->slot_size, id};
 }
 
-/* How far into a slot it is worth fetching: to its last byte, or into its second cache line. */
-static inline size_t pool_reach(const struct pool *pool, record_id id)
-{
-    size_t size = pool_page_of(pool, id)->slot_size;
-    return size > 64 ? 64 : size - (size > 0);
-}
-
+/* Fetches the slot's start, and its end or its second cache line. */
 static inline void pool_prefetch(const struct pool *pool, record_id id)
 {
+    size_t size = pool_page_of(pool, id)->slot_size;
     prefetch_line(pool_slot(pool, id));
-    prefetch_line(pool_slot(pool, id) + pool_reach(pool, id));
+    prefetch_line(pool_slot(pool, id) + (size > 64 ? 64 : size - (size > 0)));
 }

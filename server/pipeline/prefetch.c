@@ -13,10 +13,9 @@ enum { ACL_COLLECTIONS = ACL_LIST | ACL_SET | ACL_SORTEDSET | ACL_HASH | ACL_GEO
 enum { PREFETCH_GROUP = 64, LOOKUPS_MAX = PREFETCH_GROUP + KEYS_PER_TASK_MAX };
 
 struct lookup {
-    const struct table *table;
+    const struct keyspace *keyspace;
     const struct task *task; /* Set for its first key only. */
-    uint64_t hash;
-    record_id id;
+    struct routed_key *key;
 };
 
 struct boxed_value {
@@ -30,10 +29,10 @@ struct boxed_value {
 static bool find_box(const struct batch *batch, const struct lookup *lookup, struct boxed_value *value)
 {
     const struct task *task = lookup->task;
-    if (!task || !lookup->id || !(task->command->acl & ACL_COLLECTIONS))
+    if (!task || !lookup->key->guess.version || !(task->command->acl & ACL_COLLECTIONS))
         return false;
     struct entry entry;
-    entry_open(&entry, table_get(lookup->table, lookup->id));
+    entry_open(&entry, lookup->key->guess.record);
     if (!entry_is_boxed(&entry))
         return false;
 
@@ -58,22 +57,27 @@ static void prefetch_values(const struct batch *batch, const struct lookup *look
     }
 }
 
-static void fetch_records(struct lookup *lookups, size_t count)
+/* Leaves a guess with each key that seems to exist. */
+static void fetch_records(const struct lookup *lookups, size_t count)
 {
     const char *lines[2 * LOOKUPS_MAX];
     for (size_t i = 0; i < count; i++)
-        lines[i] = table_bucket_address(lookups[i].table, lookups[i].hash);
+        lines[i] = table_bucket_address(&lookups[i].keyspace->table, lookups[i].key->hash);
     for (size_t i = 0; i < count; i++)
         touch_line(lines[i]);
 
+    record_id ids[LOOKUPS_MAX];
+    for (size_t i = 0; i < count; i++)
+        ids[i] = table_guess(&lookups[i].keyspace->table, lookups[i].key->hash);
+
     size_t line_count = 0;
     for (size_t i = 0; i < count; i++) {
-        record_id id = lookups[i].id = table_guess(lookups[i].table, lookups[i].hash);
-        if (id) {
-            const struct pool *pool = &lookups[i].table->pool;
-            lines[line_count++] = pool_slot(pool, id);
-            lines[line_count++] = pool_slot(pool, id) + pool_reach(pool, id);
-        }
+        if (!ids[i])
+            continue;
+        struct record record = table_get(&lookups[i].keyspace->table, ids[i]);
+        lookups[i].key->guess = (struct keyspace_guess){record, lookups[i].keyspace->version};
+        lines[line_count++] = record.data;
+        lines[line_count++] = record.data + (record.size > CACHE_LINE ? CACHE_LINE : record.size - 1);
     }
     for (size_t i = 0; i < line_count; i++)
         touch_line(lines[i]);
@@ -88,9 +92,9 @@ __attribute__((flatten, noinline)) uint32_t prefetch_tasks(const struct batch *b
     for (; taken < task_count && count < PREFETCH_GROUP; taken++) {
         const struct task *task = &batch->tasks[indexes[taken]];
         for (uint32_t i = 0; i < task->key_count && i < KEYS_PER_TASK_MAX; i++) {
-            const struct routed_key *key = &batch->keys[task->first_key + i];
-            lookups[count++] = (struct lookup){&share_at(key->shard, task->db)->keyspace->table,
-                                               i == 0 ? task : NULL, key->hash};
+            struct routed_key *key = &batch->keys[task->first_key + i];
+            lookups[count++] =
+                (struct lookup){share_at(key->shard, task->db)->keyspace, i == 0 ? task : NULL, key};
         }
     }
     if (count < 2)
