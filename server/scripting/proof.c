@@ -182,7 +182,7 @@ static bool spec_finds_only_keys(const struct key_spec *spec, const struct call_
         if (!site->is_key[last])
             return false;
     }
-    for (int i = spec->index; i <= last && i < site->count; i += spec->step) {
+    for (int i = (uint8_t)spec->index; i <= last && i < site->count; i += spec->step) {
         if (!site->is_key[i])
             return false;
     }

@@ -149,9 +149,12 @@ static const struct {
 static long version_number(void)
 {
     long number = 0;
-    char *end = NULL;
-    for (const char *part = REDIS_VERSION; !end || *end; part = end + 1)
+    const char *part = REDIS_VERSION;
+    for (int i = 0; i < 3; i++) {
+        char *end;
         number = number << 8 | strtol(part, &end, 10);
+        part = end + 1;
+    }
     return number;
 }
 

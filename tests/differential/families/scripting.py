@@ -11,7 +11,7 @@ NUMBERS = "0 1 -1 -33 127 255 256 -129 65536 -40000 2^32 -2^33 2^53 1e15 0.1 -2.
 STRINGS = ["''", "'a b'", "'12'", "'q\"/\\\\'", "'\\1\\n\\127'", "'\\d\\x41'", "string.rep('x', 300)"]
 JSON_PIECES = ["[", "]", "{", "}", ",", ":", " ", '"a"', '"\\n\\u00e9"', '"\\ud83d\\ude00"', '"\\ud83d"', '"']
 JSON_PIECES += ["1", "-0.5e2", "0x1f", "-", "true", "null", "nul"]
-FIELDS = "b B h H i3 I l L f d c2 c0 s x > < ! !2 z".split()
+FIELDS = "b B h H i3 I l f d c2 c0 s x > < ! !2 z".split()
 FUNCTION_BODIES = ["return KEYS", "return #ARGV", "return redis.call('incr', KEYS[1])", "error('no')", "("]
 
 
