@@ -46,8 +46,12 @@ bool text_next_line(struct slice *rest, struct slice *line)
 {
     if (rest->len == 0)
         return false;
-    const char *newline = memchr(rest->data, '\n', rest->len);
-    *line = (struct slice){rest->data, newline ? (size_t)(newline + 1 - rest->data) : rest->len};
+    size_t len = 0;
+    while (len < rest->len && rest->data[len] != '\n' && rest->data[len] != '\r')
+        len++;
+    len += len < rest->len && rest->data[len] == '\r';
+    len += len < rest->len && rest->data[len] == '\n';
+    *line = (struct slice){rest->data, len};
     *rest = (struct slice){rest->data + line->len, rest->len - line->len};
 
     while (line->len > 0 && isspace((unsigned char)line->data[line->len - 1]))

@@ -7,7 +7,7 @@
  * failure. */
 const char *text_file_read(const char *path, struct buffer *text);
 
-/* Takes the next line from `rest`, without its LF or CRLF and the blanks around it. False at the end. */
+/* Takes the next line from `rest`, without its LF, CRLF or CR and the blanks around it. False at the end. */
 bool text_next_line(struct slice *rest, struct slice *line);
 
 /* The same for a run of bytes between blanks. It knows no quotes. */

@@ -3,5 +3,5 @@
 
 #include <stdint.h>
 
-/* Any thread may call it. `event` must be a string literal. */
-void latency_note(const char *event, int64_t duration_ms);
+/* Any thread may call it. `name` must be a string literal. */
+void latency_note(const char *name, int64_t duration_ms);

@@ -14,7 +14,7 @@
 #include "server/transaction.h"
 #include "storage/base/alloc.h"
 
-enum { SAMPLING_MASK = 63, FAST_COMMAND_US_MAX = 1000, CALIBRATION_NS = 2000000 };
+enum { SAMPLING_MASK = 255, FAST_COMMAND_US_MAX = 1000, CALIBRATION_NS = 2000000 };
 
 uint8_t *observe_masks;
 bool observe_everything;

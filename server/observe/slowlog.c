@@ -135,7 +135,7 @@ static void cmd_slowlog_reset(struct call *call)
 static const struct command slowlog_commands[] = {
     {"slowlog", NULL, .arity = -2, .since = "2.2.12", .summary = "Shows the commands that ran for long.",
      .differs = "Unless slowlog-log-slower-than is below 1000, constant-time commands with up to 64 "
-                "arguments are timed only one call in 64, and MGET, MSET, DEL and the like over several "
+                "arguments are timed only one call in 256, and MGET, MSET, DEL and the like over several "
                 "shards are timed by their first key."},
     {"slowlog|get", cmd_slowlog_get, .arity = -2, .flags = FLAGS,
      .tips = "request_policy:all_nodes nondeterministic_output", .since = "2.2.12", .syntax = "[count]",

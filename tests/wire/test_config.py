@@ -23,7 +23,8 @@ def refusal(*arguments):
     return result.stderr
 
 
-def test_a_file_from_windows_reads_like_a_clean_one(start_server, tmp_path):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_an_untidy_file_reads_like_a_clean_one(start_server, tmp_path, line_end):
     (tmp_path / "10.extra").write_text("timeout 7\nmaxclients 1\n")
     lines = [
         "MaxMemory\t2GB",
@@ -36,7 +37,7 @@ def test_a_file_from_windows_reads_like_a_clean_one(start_server, tmp_path):
         "LOGLEVEL Verbose",
         "io-threads 4",
     ]
-    (tmp_path / "a.conf").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    (tmp_path / "a.conf").write_bytes(line_end.join(lines).encode("utf-8-sig"))
     server = start_server("--timeout", 8, config_file=tmp_path / "a.conf")
     client = server.connect()
     assert client("AUTH", 'a A"b') == "OK"
