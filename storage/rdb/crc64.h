@@ -5,3 +5,6 @@
 
 /* Continues `crc`, which is zero for the first bytes. */
 uint64_t crc64_update(uint64_t crc, struct slice bytes);
+
+/* The checksum of two runs of bytes together, from the checksum of each alone. */
+uint64_t crc64_combine(uint64_t first_crc, uint64_t second_crc, uint64_t second_len);
