@@ -146,7 +146,9 @@ void pubsub_forget_client(struct call *call, struct client *client)
 /* A message is the same in both protocols but for its first byte, which the blob leaves out. */
 static void deliver_message(struct client *client, struct blob *message)
 {
-    client_send(client, client->protocol == 3 ? SLICE(">") : SLICE("*"));
+    struct buffer *bytes = &client->connection.output.bytes;
+    *buffer_reserve(bytes, 1) = client->protocol == 3 ? '>' : '*';
+    bytes->len++;
     client_send_blob(client, message);
 }
 
