@@ -125,7 +125,8 @@ static int parse_positional(struct call *call, struct geo_query *query)
 static bool check_combination(struct call *call, const struct geo_query *query)
 {
     bool is_search = query->syntax == GEO_SEARCH;
-    if (query->destination && (query->with_distance || query->with_hash || query->with_point)) {
+    bool stores = is_search ? query->may_store : query->destination != NULL;
+    if (stores && (query->with_distance || query->with_hash || query->with_point)) {
         reply_errorf(call->reply, "ERR %s is not compatible with WITHDIST, WITHHASH and WITHCOORD options",
                      is_search ? "GEOSEARCHSTORE" : "STORE option in GEORADIUS");
         return false;

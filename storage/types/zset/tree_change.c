@@ -225,15 +225,23 @@ static void add_last_leaf(struct ztree *tree, struct path *path)
     path->leaf = path->branches[0]->children[path->slots[0]];
 }
 
+static void fill_leaf(struct leaf *leaf, const record_id *ids, const struct zset_item *items, size_t count)
+{
+    for (unsigned i = 0; i < count; i++)
+        set_item(leaf, i, ids[i], items[i].score);
+}
+
 void ztree_append(struct ztree *tree, const record_id *ids, const struct zset_item *items, size_t count)
 {
+    if (!tree->root) {
+        tree->root = leaf_new(tree);
+        tree->count = (uint32_t)count;
+        fill_leaf(tree->root, ids, items, count);
+        return;
+    }
     struct path path;
-    if (tree->root)
-        add_last_leaf(tree, &path);
-    else
-        path.leaf = tree->root = leaf_new(tree);
-    for (unsigned i = 0; i < count; i++)
-        set_item(path.leaf, i, ids[i], items[i].score);
+    add_last_leaf(tree, &path);
+    fill_leaf(path.leaf, ids, items, count);
     add_to_counts(tree, &path, (int)count);
     note_firsts(tree, &path);
 }
