@@ -53,7 +53,8 @@ struct call {
     shard_set held;
     struct runner *runner;
     struct output_mark reply_start;
-    const struct routed_key *next_key; /* Hashes already computed, in the order of the arguments. */
+    struct routed_key *next_key; /* Hashes already computed, in the order of the arguments. */
+    const struct routed_key *fetched_keys_end;
     const struct routed_key *keys_end;
     const struct routed_key *last_key;
     void *subject; /* Of a task that the server made itself. */

@@ -2,26 +2,14 @@
 #include "server/args.h"
 #include "server/config.h"
 #include "server/expiry.h"
+#include "server/pipeline/prefetch.h"
 #include "server/pubsub.h"
 #include "server/share.h"
 #include "server/stats.h"
 
-/* How many keys ahead a command with many keys prefetches buckets and records. */
-enum { BUCKET_LOOKAHEAD = 16, RECORD_LOOKAHEAD = 8 };
-
 static bool is_same_argument(const struct routed_key *routed, struct slice key)
 {
     return routed->data == key.data && routed->len == key.len;
-}
-
-__attribute__((noinline)) static void prefetch_later_keys(const struct call *call)
-{
-    const struct routed_key *key = call->next_key + RECORD_LOOKAHEAD;
-    table_prefetch_record(&database_share(key->shard, call->db)->table, key->hash);
-    if (call->keys_end - call->next_key > BUCKET_LOOKAHEAD) {
-        key = call->next_key + BUCKET_LOOKAHEAD;
-        table_prefetch_bucket(&database_share(key->shard, call->db)->table, key->hash);
-    }
 }
 
 __attribute__((noinline)) static struct share *locate_anew(struct call *call, struct slice key,
@@ -36,8 +24,9 @@ __attribute__((noinline)) static struct share *locate_anew(struct call *call, st
 ALWAYS_INLINE struct share *call_locate(struct call *call, struct slice key, uint64_t *hash)
 {
     if (call->next_key != call->keys_end && is_same_argument(call->next_key, key)) {
-        if (unlikely(call->keys_end - call->next_key > RECORD_LOOKAHEAD))
-            prefetch_later_keys(call);
+        if (unlikely(call->next_key == call->fetched_keys_end))
+            call->fetched_keys_end +=
+                prefetch_keys(call->next_key, (size_t)(call->keys_end - call->next_key), call->db);
         call->last_key = call->next_key++;
     } else if (!call->last_key || !is_same_argument(call->last_key, key)) {
         return locate_anew(call, key, hash);

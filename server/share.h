@@ -27,10 +27,21 @@ static inline struct share *share_at(unsigned shard, int db)
     return &shares_of_shard[shard][db];
 }
 
+/* Field by field: building the struct elsewhere and copying it stalls on the stores. */
+static inline void route_key_into(struct routed_key *routed, struct slice key)
+{
+    routed->data = key.data;
+    routed->len = (uint32_t)key.len;
+    routed->hash = keyed_hash(key);
+    routed->shard = shard_of_key(key, routed->hash, shard_count);
+    routed->guess.version = 0;
+}
+
 static inline struct routed_key route_key(struct slice key)
 {
-    uint64_t hash = keyed_hash(key);
-    return (struct routed_key){key.data, (uint32_t)key.len, shard_of_key(key, hash, shard_count), hash};
+    struct routed_key routed = {0};
+    route_key_into(&routed, key);
+    return routed;
 }
 
 /* The share that holds a key in the call's database, and the key's hash. The call must hold its shard. */

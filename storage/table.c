@@ -163,38 +163,72 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, void (*visit)(vo
     return end & cursor_mask;
 }
 
-const void *table_bucket_address(const struct table *table, uint64_t hash)
-{
-    if (unlikely(!table->directory))
-        return table;
-    const struct table_segment *segment = &table->directory[place_of(table, hash)];
-    return &segment->buckets[home_bucket(segment, hash)];
-}
-
 void table_prefetch_bucket(const struct table *table, uint64_t hash)
 {
-    prefetch_line(table_bucket_address(table, hash));
+    if (unlikely(!table->directory))
+        return;
+    const struct table_segment *segment = &table->directory[place_of(table, hash)];
+    prefetch_line(&segment->buckets[home_bucket(segment, hash)]);
 }
 
-record_id table_guess(const struct table *table, uint64_t hash)
+/* The first record with the tag, or 0. It takes no branch, which a cache miss would make costly. */
+static inline record_id first_with_tag(const struct bucket *bucket, uint8_t tag)
+{
+    unsigned matches = bucket_match(bucket, tag);
+    unsigned slot = (unsigned)__builtin_ctz(matches | 1U << (BUCKET_SLOTS - 1));
+    return bucket->ids[slot] & -(record_id)(matches != 0);
+}
+
+record_id table_prefetch_record(const struct table *table, uint64_t hash)
 {
     if (unlikely(!table->directory))
         return 0;
     const struct table_segment *segment = &table->directory[place_of(table, hash)];
     unsigned index = home_bucket(segment, hash);
-    const struct bucket *bucket = &segment->buckets[index];
-    unsigned matches = bucket_match(bucket, tag_of(hash));
-    if (!matches && bucket->passed_tags & passed_bit(tag_of(hash))) {
-        bucket = &segment->buckets[next_bucket(segment, index)];
-        matches = bucket_match(bucket, tag_of(hash));
-    }
-    return matches ? bucket->ids[__builtin_ctz(matches)] : 0;
-}
-
-record_id table_prefetch_record(const struct table *table, uint64_t hash)
-{
-    record_id id = table_guess(table, hash);
+    uint8_t tag = tag_of(hash);
+    record_id id = first_with_tag(&segment->buckets[index], tag);
+    if (!id && segment->buckets[index].passed_tags & passed_bit(tag))
+        id = first_with_tag(&segment->buckets[next_bucket(segment, index)], tag);
     if (id)
         pool_prefetch(&table->pool, id);
     return id;
+}
+
+void table_guess_records(struct table_guess *guesses, size_t count)
+{
+    const int rounds = 4;
+    struct probe {
+        struct table_guess *guess;
+        const struct table_segment *segment;
+        const struct bucket *bucket;
+    } probes[TABLE_GUESSES_MAX];
+
+    size_t open = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct table *table = guesses[i].table;
+        guesses[i].id = 0;
+        if (unlikely(!table->directory))
+            continue;
+        const struct table_segment *segment = &table->directory[place_of(table, guesses[i].hash)];
+        probes[open++] =
+            (struct probe){&guesses[i], segment, &segment->buckets[home_bucket(segment, guesses[i].hash)]};
+    }
+    /* Each round reads one bucket for every key that may still lie further on. */
+    for (int round = 0; round < rounds && open > 0; round++) {
+        for (size_t i = 0; i < open; i++)
+            touch_line(probes[i].bucket);
+        size_t still_open = 0;
+        for (size_t i = 0; i < open; i++) {
+            struct probe probe = probes[i];
+            uint8_t tag = tag_of(probe.guess->hash);
+            record_id id = probe.guess->id = first_with_tag(probe.bucket, tag);
+            bool goes_on = (id == 0) & ((probe.bucket->passed_tags & passed_bit(tag)) != 0);
+            probe.bucket =
+                &probe.segment
+                     ->buckets[next_bucket(probe.segment, (unsigned)(probe.bucket - probe.segment->buckets))];
+            probes[still_open] = probe;
+            still_open += goes_on;
+        }
+        open = still_open;
+    }
 }

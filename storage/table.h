@@ -72,9 +72,16 @@ record_id table_prefetch_record(const struct table *table, uint64_t hash);
  * answer, so it can sift many keys without mispredictions. */
 bool table_may_contain(const struct table *table, uint64_t hash);
 
-/* The two steps without the fetching, for callers that fetch in a loop of their own. */
-const void *table_bucket_address(const struct table *table, uint64_t hash);
-record_id table_guess(const struct table *table, uint64_t hash);
+struct table_guess {
+    const struct table *table;
+    uint64_t hash;
+    record_id id; /* The answer: the likely record, or 0. */
+};
+
+enum { TABLE_GUESSES_MAX = 80 };
+
+/* Guesses the records of many keys, in any tables, with the cache misses overlapped. It reads no record. */
+void table_guess_records(struct table_guess *guesses, size_t count);
 
 /* Heap bytes held, not counting the struct itself. */
 size_t table_bytes(const struct table *table);

@@ -19,6 +19,7 @@ static inline void prepare_call(struct call *call, const struct batch *batch, co
     call->subject = task->subject;
     call->next_key = batch->keys + task->first_key;
     call->keys_end = call->next_key + task->key_count;
+    call->fetched_keys_end = call->next_key + prefetched_key_count(task);
     call->last_key = NULL;
     call->reply->protocol = task->protocol;
 }

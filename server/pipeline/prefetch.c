@@ -5,12 +5,9 @@
 #include "storage/base/prefetch.h"
 #include "storage/value.h"
 
-/* A command with more keys prefetches the rest as it goes. */
-enum { KEYS_PER_TASK_MAX = 16 };
-
 enum { ACL_COLLECTIONS = ACL_LIST | ACL_SET | ACL_SORTEDSET | ACL_HASH | ACL_GEO | ACL_STREAM | ACL_BLOOM };
 
-enum { PREFETCH_GROUP = 64, LOOKUPS_MAX = PREFETCH_GROUP + KEYS_PER_TASK_MAX };
+enum { LOOKUPS_MAX = TABLE_GUESSES_MAX, PREFETCH_GROUP = LOOKUPS_MAX - PREFETCH_KEYS_PER_TASK };
 
 struct lookup {
     const struct keyspace *keyspace;
@@ -58,23 +55,21 @@ static void prefetch_values(const struct batch *batch, const struct lookup *look
 }
 
 /* Leaves a guess with each key that seems to exist. */
-static void fetch_records(const struct lookup *lookups, size_t count)
+__attribute__((flatten)) static void fetch_records(const struct lookup *lookups, size_t count)
 {
+    struct table_guess guesses[LOOKUPS_MAX];
+    for (size_t i = 0; i < count; i++) {
+        guesses[i].table = &lookups[i].keyspace->table;
+        guesses[i].hash = lookups[i].key->hash;
+    }
+    table_guess_records(guesses, count);
+
     const char *lines[2 * LOOKUPS_MAX];
-    for (size_t i = 0; i < count; i++)
-        lines[i] = table_bucket_address(&lookups[i].keyspace->table, lookups[i].key->hash);
-    for (size_t i = 0; i < count; i++)
-        touch_line(lines[i]);
-
-    record_id ids[LOOKUPS_MAX];
-    for (size_t i = 0; i < count; i++)
-        ids[i] = table_guess(&lookups[i].keyspace->table, lookups[i].key->hash);
-
     size_t line_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!ids[i])
+        if (!guesses[i].id)
             continue;
-        struct record record = table_get(&lookups[i].keyspace->table, ids[i]);
+        struct record record = table_get(guesses[i].table, guesses[i].id);
         lookups[i].key->guess = (struct keyspace_guess){record, lookups[i].keyspace->version};
         lines[line_count++] = record.data;
         lines[line_count++] = record.data + (record.size > CACHE_LINE ? CACHE_LINE : record.size - 1);
@@ -83,15 +78,15 @@ static void fetch_records(const struct lookup *lookups, size_t count)
         touch_line(lines[i]);
 }
 
-__attribute__((flatten, noinline)) uint32_t prefetch_tasks(const struct batch *batch, const uint32_t *indexes,
-                                                           uint32_t task_count)
+__attribute__((noinline)) uint32_t prefetch_tasks(const struct batch *batch, const uint32_t *indexes,
+                                                  uint32_t task_count)
 {
     struct lookup lookups[LOOKUPS_MAX];
     size_t count = 0;
     uint32_t taken = 0;
     for (; taken < task_count && count < PREFETCH_GROUP; taken++) {
         const struct task *task = &batch->tasks[indexes[taken]];
-        for (uint32_t i = 0; i < task->key_count && i < KEYS_PER_TASK_MAX; i++) {
+        for (uint32_t i = 0; i < prefetched_key_count(task); i++) {
             struct routed_key *key = &batch->keys[task->first_key + i];
             lookups[count++] =
                 (struct lookup){share_at(key->shard, task->db)->keyspace, i == 0 ? task : NULL, key};
@@ -104,4 +99,14 @@ __attribute__((flatten, noinline)) uint32_t prefetch_tasks(const struct batch *b
     if (batch->categories & ACL_COLLECTIONS)
         prefetch_values(batch, lookups, count);
     return taken;
+}
+
+__attribute__((noinline)) size_t prefetch_keys(struct routed_key *keys, size_t count, int db)
+{
+    struct lookup lookups[PREFETCH_GROUP];
+    count = count < PREFETCH_GROUP ? count : PREFETCH_GROUP;
+    for (size_t i = 0; i < count; i++)
+        lookups[i] = (struct lookup){share_at(keys[i].shard, db)->keyspace, NULL, &keys[i]};
+    fetch_records(lookups, count);
+    return count;
 }

@@ -20,7 +20,7 @@ static inline shard_set add_key(struct batch *batch, struct slice key)
 {
     ARRAY_RESERVE(batch->keys, batch->key_capacity, batch->key_count + 1);
     struct routed_key *routed = &batch->keys[batch->key_count++];
-    *routed = route_key(key);
+    route_key_into(routed, key);
     return shard_bit(routed->shard);
 }
 
