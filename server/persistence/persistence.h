@@ -1,0 +1,37 @@
+/* What the rest of the server needs of the files on disk. docs/persistence.md describes the behaviour. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "server/call.h"
+
+#define ERR_LOADING "LOADING Redis is loading the dataset in memory"
+
+/* While it is set, only commands with CMD_LOADING are admitted, and nothing expires or is evicted. It changes
+ * only while frozen. */
+extern bool server_is_loading;
+
+/* Once the homes run: locks the files and starts loading them. Returns false after logging why it cannot. */
+bool persistence_start(void);
+
+/* Before the homes stop: ends the background work. */
+void persistence_stop(void);
+
+/* After they have: syncs the append-only file and saves, if that is due. Returns false if loading or either
+ * of those failed. */
+bool persistence_finish(void);
+
+/* The MISCONF error that writes get while the disk is failing, or NULL. Any thread may ask. */
+const char *persistence_write_refusal(void);
+
+/* Call from an errand that has replaced the data without journaling it, as a full sync does. The append-only
+ * file starts afresh from a new base, and keeps its old contents until that is complete. */
+void persistence_data_replaced(struct call *call);
+
+/* Whether the append-only file is on, and how much of the journal is safely on its disk. Any thread may ask.
+ */
+bool aof_is_on(void);
+uint64_t aof_synced_offset(void);
+
+/* Has all that is in the journal now synced at once, rather than within a second. */
+void aof_request_sync(void);
