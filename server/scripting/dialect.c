@@ -76,13 +76,19 @@ static const struct token *builtin_call_at(const struct tokens *tokens, const st
 static const struct token *wrap_tail_call(struct rewrite *rewrite, const struct tokens *tokens,
                                           const struct token *keyword)
 {
-    const struct token *callee = keyword + 1;
-    const struct token *open = builtin_call_at(tokens, callee);
+    static const char *const not_one_result[] = {"assert",     "byte",       "encode_sparse_array",
+                                                 "find",       "foreach",    "foreachi",
+                                                 "frexp",      "gfind",      "gmatch",
+                                                 "gsub",       "insert",     "match",
+                                                 "modf",       "randomseed", "remove",
+                                                 "sort",       "unpack",     "unpack_limit",
+                                                 "unpack_one", NULL};
+    const struct token *open = builtin_call_at(tokens, keyword + 1);
     if (!open)
         return NULL;
 
-    if (token_is(callee, "redis") || token_is(callee, "server"))
-        insert_after(rewrite, keyword, SLICE("(")); /* None of these has a second result. */
+    if (!token_is_any(open - 1, not_one_result))
+        insert_after(rewrite, keyword, SLICE("("));
     else if (!map_get(&tokens->assigned_names, SLICE("select")))
         insert_after(rewrite, keyword, SLICE(" select(1,"));
     else
