@@ -1,26 +1,18 @@
 #include "storage/rdb/coding.h"
 
+#include <endian.h>
 #include <limits.h>
 #include <lzf.h>
 
 #include "storage/base/number.h"
 
 enum {
-    FORM_MASK = 0xc0,
-    FORM_LENGTH_6 = 0x00,
-    FORM_LENGTH_14 = 0x40,
-    FORM_LENGTH_32 = 0x80,
-    FORM_LENGTH_64 = 0x81,
-    FORM_INTEGER_8 = 0xc0,
-    FORM_INTEGER_32 = 0xc2,
-    FORM_LZF = 0xc3,
-};
-
-enum {
     LZF_SHORTEST_INPUT = 21,
     LZF_LEAST_SAVING = 4,
     LZF_HEADER_MAX = 11,
-    LZF_BEST_RATIO = 88, /* A reference of three bytes stands for at most 264. */
+    LZF_SHORTEST_DATA = 64, /* Below this, LZF costs several times the rest of saving a key. */
+    LZF_SAMPLE_BYTES = 2048,
+    LZF_SAMPLED_FROM = 16 * LZF_SAMPLE_BYTES,
 };
 
 void rdb_write_byte(struct buffer *to, uint8_t byte)
@@ -33,12 +25,12 @@ void rdb_write_length(struct buffer *to, uint64_t length)
 {
     int more_bytes = 0;
     if (length < 1 << 6) {
-        rdb_write_byte(to, (uint8_t)(FORM_LENGTH_6 | length));
+        rdb_write_byte(to, (uint8_t)(RDB_FORM_LENGTH_6 | length));
     } else if (length < 1 << 14) {
-        rdb_write_byte(to, (uint8_t)(FORM_LENGTH_14 | length >> 8));
+        rdb_write_byte(to, (uint8_t)(RDB_FORM_LENGTH_14 | length >> 8));
         more_bytes = 1;
     } else {
-        rdb_write_byte(to, length <= UINT32_MAX ? FORM_LENGTH_32 : FORM_LENGTH_64);
+        rdb_write_byte(to, length <= UINT32_MAX ? RDB_FORM_LENGTH_32 : RDB_FORM_LENGTH_64);
         more_bytes = length <= UINT32_MAX ? 4 : 8;
     }
     while (more_bytes-- > 0)
@@ -48,10 +40,10 @@ void rdb_write_length(struct buffer *to, uint64_t length)
 static bool write_as_integer(struct buffer *to, struct slice text)
 {
     int64_t value;
-    if (!int_parse(text, &value) || value != (int32_t)value)
+    if (text.len == 0 || text.data[0] > '9' || !int_parse(text, &value) || value != (int32_t)value)
         return false;
     int size_log2 = (value != (int8_t)value) + (value != (int16_t)value);
-    rdb_write_byte(to, (uint8_t)(FORM_INTEGER_8 + size_log2));
+    rdb_write_byte(to, (uint8_t)(RDB_FORM_INTEGER_8 + size_log2));
     for (int i = 0; i < 1 << size_log2; i++)
         rdb_write_byte(to, (uint8_t)((uint64_t)value >> 8 * i));
     return true;
@@ -66,7 +58,7 @@ static bool write_as_lzf(struct buffer *to, struct slice text)
     size_t packed_len = lzf_compress(text.data, text.len, packed, text.len - LZF_LEAST_SAVING);
     if (packed_len == 0)
         return false;
-    rdb_write_byte(to, FORM_LZF);
+    rdb_write_byte(to, RDB_FORM_LZF);
     rdb_write_length(to, packed_len);
     rdb_write_length(to, text.len);
     memmove(to->data + to->len, packed, packed_len);
@@ -82,11 +74,34 @@ void rdb_write_string(struct buffer *to, struct slice text)
     buffer_append(to, text);
 }
 
-static bool take(struct slice *input, uint64_t len, struct slice *taken)
+/* Spares long strings that are random, or compressed already, a slow pass that gains nothing. */
+static bool seems_compressible(struct slice text)
+{
+    if (text.len < LZF_SAMPLED_FROM)
+        return text.len >= LZF_SHORTEST_DATA;
+    char packed[LZF_SAMPLE_BYTES];
+    return lzf_compress(text.data + text.len / 2, LZF_SAMPLE_BYTES, packed, sizeof packed - LZF_LEAST_SAVING);
+}
+
+void rdb_write_data(struct buffer *to, struct slice text, bool compress)
+{
+    if (write_as_integer(to, text) || (compress && seems_compressible(text) && write_as_lzf(to, text)))
+        return;
+    rdb_write_length(to, text.len);
+    buffer_append(to, text);
+}
+
+void rdb_write_word(struct buffer *to, uint64_t word)
+{
+    word = htole64(word);
+    buffer_append(to, (struct slice){(const char *)&word, sizeof word});
+}
+
+bool rdb_read_bytes(struct slice *input, uint64_t len, struct slice *bytes)
 {
     if (len > input->len)
         return false;
-    *taken = (struct slice){input->data, len};
+    *bytes = (struct slice){input->data, len};
     *input = (struct slice){input->data + len, input->len - len};
     return true;
 }
@@ -94,7 +109,7 @@ static bool take(struct slice *input, uint64_t len, struct slice *taken)
 bool rdb_read_byte(struct slice *input, uint8_t *byte)
 {
     struct slice taken;
-    if (!take(input, 1, &taken))
+    if (!rdb_read_bytes(input, 1, &taken))
         return false;
     *byte = (uint8_t)taken.data[0];
     return true;
@@ -104,16 +119,16 @@ static bool read_length_after(struct slice *input, uint8_t first, uint64_t *leng
 {
     size_t more_bytes;
     *length = 0;
-    if (first < FORM_LENGTH_32) {
-        *length = first & ~FORM_MASK;
-        more_bytes = first >= FORM_LENGTH_14;
-    } else if (first <= FORM_LENGTH_64) {
-        more_bytes = first == FORM_LENGTH_32 ? 4 : 8;
+    if (first < RDB_FORM_LENGTH_32) {
+        *length = first % RDB_FORM_LENGTH_14;
+        more_bytes = first >= RDB_FORM_LENGTH_14;
+    } else if (first <= RDB_FORM_LENGTH_64) {
+        more_bytes = first == RDB_FORM_LENGTH_32 ? 4 : 8;
     } else {
         return false;
     }
     struct slice bytes;
-    if (!take(input, more_bytes, &bytes))
+    if (!rdb_read_bytes(input, more_bytes, &bytes))
         return false;
     for (size_t i = 0; i < bytes.len; i++)
         *length = *length << 8 | (uint8_t)bytes.data[i];
@@ -126,15 +141,21 @@ bool rdb_read_length(struct slice *input, uint64_t *length)
     return rdb_read_byte(input, &first) && read_length_after(input, first, length);
 }
 
+bool rdb_read_word(struct slice *input, uint64_t *word)
+{
+    struct slice bytes;
+    if (!rdb_read_bytes(input, sizeof *word, &bytes))
+        return false;
+    *word = le64toh(load_u64(bytes.data));
+    return true;
+}
+
 static bool read_integer(struct slice *input, size_t size, struct buffer *text)
 {
     struct slice bytes;
-    if (!take(input, size, &bytes))
+    if (!rdb_read_bytes(input, size, &bytes))
         return false;
-    int64_t value = bytes.data[size - 1] & 0x80 ? -1 : 0;
-    for (size_t i = size; i-- > 0;)
-        value = value * 256 + (uint8_t)bytes.data[i];
-    text->len = int_format(buffer_reserve(text, INT_TEXT_MAX), value);
+    text->len = int_format(buffer_reserve(text, INT_TEXT_MAX), rdb_signed_at(bytes.data, size));
     return true;
 }
 
@@ -143,10 +164,10 @@ static bool read_lzf(struct slice *input, struct buffer *text)
     uint64_t packed_len, plain_len;
     struct slice packed;
     if (!rdb_read_length(input, &packed_len) || !rdb_read_length(input, &plain_len) ||
-        !take(input, packed_len, &packed))
+        !rdb_read_bytes(input, packed_len, &packed))
         return false;
-    if (plain_len == 0 || plain_len > UINT_MAX || packed_len > UINT_MAX ||
-        plain_len > packed_len * LZF_BEST_RATIO)
+    if (plain_len == 0 || packed_len == 0 || plain_len > UINT_MAX || packed_len > UINT_MAX ||
+        plain_len > packed_len * RDB_LZF_BEST_RATIO)
         return false;
     text->len = lzf_decompress(packed.data, packed.len, buffer_reserve(text, plain_len), plain_len);
     return text->len == plain_len;
@@ -157,13 +178,13 @@ bool rdb_read_string(struct slice *input, struct buffer *scratch, struct slice *
     uint8_t first;
     if (!rdb_read_byte(input, &first))
         return false;
-    if (first < FORM_INTEGER_8 || first > FORM_LZF) {
+    if (first < RDB_FORM_INTEGER_8 || first > RDB_FORM_LZF) {
         uint64_t length;
-        return read_length_after(input, first, &length) && take(input, length, text);
+        return read_length_after(input, first, &length) && rdb_read_bytes(input, length, text);
     }
     scratch->len = 0;
-    bool valid = first <= FORM_INTEGER_32
-                     ? read_integer(input, (size_t)1 << (first - FORM_INTEGER_8), scratch)
+    bool valid = first <= RDB_FORM_INTEGER_32
+                     ? read_integer(input, (size_t)1 << (first - RDB_FORM_INTEGER_8), scratch)
                      : read_lzf(input, scratch);
     *text = buffer_slice(scratch);
     return valid;

@@ -11,17 +11,51 @@
 #pragma once
 
 #include "storage/base/buffer.h"
+#include "storage/rdb/format.h"
 
-enum rdb_opcode { RDB_OPCODE_FUNCTION = 245, RDB_OPCODE_FUNCTION_PRE_RELEASE = 246 };
+enum rdb_form {
+    RDB_FORM_LENGTH_6 = 0x00,
+    RDB_FORM_LENGTH_14 = 0x40,
+    RDB_FORM_LENGTH_32 = 0x80,
+    RDB_FORM_LENGTH_64 = 0x81,
+    RDB_FORM_INTEGER_8 = 0xc0,
+    RDB_FORM_INTEGER_32 = 0xc2,
+    RDB_FORM_LZF = 0xc3,
+};
+
+/* A reference of three bytes stands for at most 264. */
+enum { RDB_LZF_BEST_RATIO = 88 };
 
 void rdb_write_byte(struct buffer *to, uint8_t byte);
 void rdb_write_length(struct buffer *to, uint64_t length);
 /* Picks the shortest form. */
 void rdb_write_string(struct buffer *to, struct slice text);
+/* For keys and values: even if `compress` is set, it tries LZF only where that is likely to repay the time.
+ */
+void rdb_write_data(struct buffer *to, struct slice text, bool compress);
+/* Eight bytes, little-endian: a time, or the bits of a score. */
+void rdb_write_word(struct buffer *to, uint64_t word);
 
 /* Readers take bytes from the front of `input`, which need not be trusted. They return false if it is cut
  * short or malformed. */
+bool rdb_read_bytes(struct slice *input, uint64_t len, struct slice *bytes);
 bool rdb_read_byte(struct slice *input, uint8_t *byte);
 bool rdb_read_length(struct slice *input, uint64_t *length);
+bool rdb_read_word(struct slice *input, uint64_t *word);
 /* `text` points into the input or into `scratch`, whose bytes are replaced. */
 bool rdb_read_string(struct slice *input, struct buffer *scratch, struct slice *text);
+
+/* A little-endian number of 1 to 8 bytes. */
+static inline uint64_t rdb_unsigned_at(const char *bytes, size_t size)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value |= (uint64_t)(uint8_t)bytes[i] << 8 * i;
+    return value;
+}
+
+static inline int64_t rdb_signed_at(const char *bytes, size_t size)
+{
+    uint64_t sign = UINT64_C(1) << (8 * size - 1);
+    return (int64_t)((rdb_unsigned_at(bytes, size) ^ sign) - sign);
+}

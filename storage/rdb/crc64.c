@@ -1,35 +1,40 @@
 #include "storage/rdb/crc64.h"
 
-#include <endian.h>
+#include <isa-l/crc64.h>
 
-#define JONES_POLYNOMIAL_REFLECTED 0x95ac9329ac4bc9b5ULL
-
-/* remainders[n][b] is the checksum of the byte b followed by n zeros, so that eight bytes take one step. */
-static uint64_t remainders[8][256];
-
-__attribute__((constructor)) static void fill_remainders(void)
-{
-    for (unsigned byte = 0; byte < 256; byte++) {
-        uint64_t crc = byte;
-        for (int zeros = 0; zeros < 8; zeros++) {
-            for (int bit = 0; bit < 8; bit++)
-                crc = crc >> 1 ^ (crc & 1 ? JONES_POLYNOMIAL_REFLECTED : 0);
-            remainders[zeros][byte] = crc;
-        }
-    }
-}
+/* Polynomials are reflected: the top bit is the constant term. */
+#define JONES_POLYNOMIAL UINT64_C(0x95ac9329ac4bc9b5)
+#define X_TO_THE(power) (UINT64_C(1) << (63 - (power)))
 
 uint64_t crc64_update(uint64_t crc, struct slice bytes)
 {
-    size_t at = 0;
-    for (; bytes.len - at >= 8; at += 8) {
-        uint64_t word = crc ^ le64toh(load_u64(bytes.data + at));
-        crc = 0;
-#pragma GCC unroll 8
-        for (int i = 0; i < 8; i++)
-            crc ^= remainders[7 - i][word >> 8 * i & 0xff];
+    /* ISA-L inverts the remainder on the way in and out, and Redis does not. */
+    return ~crc64_jones_refl(~crc, (const unsigned char *)bytes.data, bytes.len);
+}
+
+/* ISA-L picks its code for this processor on the first call, which must not happen on two threads at once. */
+__attribute__((constructor)) static void choose_crc64_code(void)
+{
+    crc64_update(0, SLICE("-"));
+}
+
+static uint64_t multiply(uint64_t a, uint64_t b)
+{
+    uint64_t product = 0;
+    for (; a; a <<= 1) {
+        product ^= a & X_TO_THE(0) ? b : 0;
+        b = b >> 1 ^ (b & 1 ? JONES_POLYNOMIAL : 0);
     }
-    for (; at < bytes.len; at++)
-        crc = crc >> 8 ^ remainders[0][(crc ^ (uint8_t)bytes.data[at]) & 0xff];
-    return crc;
+    return product;
+}
+
+/* The checksum is linear, and each byte that follows multiplies it by x^8. */
+uint64_t crc64_combine(uint64_t first_crc, uint64_t second_crc, uint64_t second_len)
+{
+    for (uint64_t factor = X_TO_THE(8); second_len; second_len >>= 1) {
+        if (second_len & 1)
+            first_crc = multiply(first_crc, factor);
+        factor = multiply(factor, factor);
+    }
+    return first_crc ^ second_crc;
 }

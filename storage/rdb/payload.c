@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include "storage/rdb/coding.h"
 #include "storage/rdb/crc64.h"
 
 enum { VERSION_SIZE = 2, CHECKSUM_SIZE = 8 };
@@ -10,8 +11,7 @@ void payload_seal(struct buffer *records)
 {
     const char version[VERSION_SIZE] = {RDB_VERSION & 0xff, RDB_VERSION >> 8};
     buffer_append(records, (struct slice){version, VERSION_SIZE});
-    uint64_t checksum = htole64(crc64_update(0, buffer_slice(records)));
-    buffer_append(records, (struct slice){(const char *)&checksum, CHECKSUM_SIZE});
+    rdb_write_word(records, crc64_update(0, buffer_slice(records)));
 }
 
 bool payload_open(struct slice payload, struct slice *records)
@@ -21,7 +21,13 @@ bool payload_open(struct slice payload, struct slice *records)
     struct slice checked = {payload.data, payload.len - CHECKSUM_SIZE};
     *records = (struct slice){payload.data, checked.len - VERSION_SIZE};
 
-    const uint8_t *version = (const uint8_t *)records->data + records->len;
-    return (version[0] | version[1] << 8) <= RDB_VERSION &&
-           crc64_update(0, checked) == le64toh(load_u64(checked.data + checked.len));
+    unsigned version = payload_version(payload);
+    uint64_t checksum = le64toh(load_u64(checked.data + checked.len));
+    return (version <= RDB_VERSION || version == RDB_VERSION_VALKEY) &&
+           (checksum == 0 || checksum == crc64_update(0, checked));
+}
+
+unsigned payload_version(struct slice payload)
+{
+    return (unsigned)rdb_unsigned_at(payload.data + payload.len - CHECKSUM_SIZE - VERSION_SIZE, VERSION_SIZE);
 }

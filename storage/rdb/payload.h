@@ -5,12 +5,14 @@
 #pragma once
 
 #include "storage/base/buffer.h"
-
-/* The version that is written, and the newest that is read. */
-enum { RDB_VERSION = 14 };
+#include "storage/rdb/format.h"
 
 /* Appends the footer to a buffer that holds only the records. */
 void payload_seal(struct buffer *records);
 
-/* Finds the records. Returns false if the version is too new or the checksum is wrong. */
+/* Finds the records. Returns false if the version is unknown or the checksum is wrong. As in
+ * Redis, a checksum of zero is not checked. */
 bool payload_open(struct slice payload, struct slice *records);
+
+/* Of a payload that could be opened. */
+unsigned payload_version(struct slice payload);
