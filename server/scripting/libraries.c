@@ -1,6 +1,7 @@
 #include "server/scripting/libraries.h"
 
 #include "storage/rdb/coding.h"
+#include "storage/rdb/write.h"
 
 /* Libraries whose names and functions' names do not collide. It owns them. */
 struct library_set {
@@ -120,8 +121,7 @@ void libraries_write_records(struct buffer *to)
 {
     for (struct map_item item = {0}; map_next(&loaded.libraries, &item);) {
         const struct library *library = item.value;
-        rdb_write_byte(to, RDB_OPCODE_FUNCTION);
-        rdb_write_string(to, blob_slice(library->code));
+        rdb_write_library(to, blob_slice(library->code));
     }
 }
 
