@@ -103,3 +103,9 @@ bool client_needs_auth(const struct client *client);
 int64_t client_queued_commands(const struct client *client);
 size_t client_queued_bytes(const struct client *client);
 size_t client_watched_keys(const struct client *client);
+
+/* On its home thread: false once it is being closed. */
+static inline bool client_takes_pushes(const struct client *client)
+{
+    return !client->killed && !client->close_after_reply;
+}

@@ -2,26 +2,31 @@
 
 bool journal_is_on;
 
-static bool starts_run(const struct push_list *list, uint32_t index)
-{
-    struct blob *payload = list->items[index].payload;
-    return payload && (index == 0 || list->items[index - 1].payload != payload);
-}
-
-void push_list_add(struct push_list *list, struct push push)
+struct push *push_list_add(struct push_list *list, const struct push *push)
 {
     ARRAY_RESERVE(list->items, list->capacity, list->count + 1);
-    list->items[list->count] = push;
-    if (starts_run(list, list->count++))
-        blob_retain(push.payload);
+    static const struct push none;
+    const struct push *previous = list->count ? &list->items[list->count - 1] : &none;
+    struct push *added = &list->items[list->count++];
+    *added = *push;
+    added->holds_audience = push->audience && push->audience != previous->audience;
+    added->holds_payload = push->payload && push->payload != previous->payload;
+    if (added->holds_audience)
+        blob_retain(push->audience);
+    if (added->holds_payload)
+        blob_retain(push->payload);
+    return added;
 }
 
 void push_list_clear(struct push_list *list)
 {
-    for (; list->count > 0; list->count--) {
-        if (starts_run(list, list->count - 1))
-            blob_release(list->items[list->count - 1].payload);
+    for (uint32_t i = 0; i < list->count; i++) {
+        if (list->items[i].holds_audience)
+            blob_release(list->items[i].audience);
+        if (list->items[i].holds_payload)
+            blob_release(list->items[i].payload);
     }
+    list->count = 0;
 }
 
 void push_send(struct call *call, struct client *client, push_delivery *deliver, struct blob *payload)
@@ -29,7 +34,7 @@ void push_send(struct call *call, struct client *client, push_delivery *deliver,
     struct runner *runner = call->runner;
     if (runner->pushes.count == 0)
         runner_keep_in_order(runner);
-    push_list_add(&runner->pushes, (struct push){client, deliver, payload, runner->task});
+    push_list_add(&runner->pushes, &(struct push){client, deliver, .payload = payload, .task = runner->task});
 }
 
 void runner_add_effect(struct runner *runner, int db, const struct slice *argv, int argc)

@@ -5,21 +5,25 @@
 #include "server/push.h"
 #include "shard/plan.h"
 
+/* For one client, or, if it has an audience, for that: see broadcast.h. */
 struct push {
     struct client *client;
     push_delivery *deliver;
+    struct blob *audience;
     struct blob *payload;
     uint32_t task;
+    /* Of pushes in a row that share a blob, only the first holds a reference to it. */
+    bool holds_audience;
+    bool holds_payload;
 };
 
-/* Holds one reference for each run of pushes that share a payload. */
 struct push_list {
     struct push *items;
     uint32_t count;
     uint32_t capacity;
 };
 
-void push_list_add(struct push_list *list, struct push push);
+struct push *push_list_add(struct push_list *list, const struct push *push);
 void push_list_clear(struct push_list *list);
 
 /* One command for the journal. Its bytes end at `end` of the runner's `effect_bytes`. */
@@ -40,6 +44,7 @@ struct runner {
     struct wait_queue *last_ready;
 
     struct push_list pushes;
+    size_t broadcast_capacity; /* Of the latest broadcast's payload. */
     struct buffer effect_bytes;
     struct effect *effects;
     uint32_t effect_count;

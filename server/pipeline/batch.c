@@ -37,7 +37,8 @@ void batch_clear(struct batch *batch)
     for (shard_set used = batch->plan.shards; used;)
         runner_clear(&batch->runners[shard_set_take(&used)]);
     runner_clear(batch->local);
-    push_list_clear(&batch->own_pushes);
+    batch->own_push_count = 0;
+    batch->has_listeners = false;
     while (batch->spent_transactions) {
         struct transaction *spent = batch->spent_transactions;
         batch->spent_transactions = spent->next_spent;

@@ -69,7 +69,12 @@ struct batch {
     uint32_t client_count;
     uint32_t client_capacity;
 
-    struct push_list own_pushes;            /* For this home's clients, in the order of the tasks. */
+    const struct push *
+        *own_pushes; /* The runners' pushes for this home's clients, in the order of the tasks. */
+    uint32_t own_push_count;
+    uint32_t own_push_capacity;
+    bool has_listeners; /* Some client of it may get pushes, whose order among its replies then matters. */
+
     struct transaction *spent_transactions; /* Arguments point into these. */
     int64_t filled_ms;                      /* The time for commands that run while parsing. */
     uint32_t categories;                    /* The ACL categories of all its commands. */
@@ -103,6 +108,12 @@ struct task *batch_add_reply(struct batch *batch, struct client *client);
 /* Appends the server's own work. The chore's handler finds `subject` in its call. */
 struct task *batch_add_chore(struct batch *batch, const struct command *chore, void *subject,
                              shard_set shards);
+
+static inline void batch_note_listener(struct batch *batch)
+{
+    batch->has_listeners = true;
+    atomic_store_explicit(&batch->plan.in_order, true, memory_order_relaxed);
+}
 
 /* Makes one unit of the tasks from `first` on. */
 void batch_join_tasks(struct batch *batch, uint32_t first);

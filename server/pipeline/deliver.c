@@ -1,5 +1,6 @@
 #include "server/pipeline/deliver.h"
 
+#include "server/broadcast.h"
 #include "server/pipeline/home_clients.h"
 
 /* A reply this large is handed over rather than copied, if nothing else is in its way. */
@@ -29,17 +30,22 @@ static void add_source(struct push_sources *sources, const struct runner *runner
 static void sort_push(struct batch *batch, struct parcel **parcels, shard_set *addressed,
                       const struct push *push)
 {
-    struct home *home = push->client->home;
-    if (home == batch->home) {
-        push_list_add(&batch->own_pushes, *push);
-        return;
+    shard_set receivers =
+        push->audience ? audience_homes(push->audience) : shard_bit(push->client->home->index);
+    while (receivers) {
+        unsigned index = shard_set_take(&receivers);
+        if (index == batch->plan.home) {
+            ARRAY_RESERVE(batch->own_pushes, batch->own_push_capacity, batch->own_push_count + 1);
+            batch->own_pushes[batch->own_push_count++] = push;
+            continue;
+        }
+        if (!(*addressed & shard_bit(index))) {
+            *addressed |= shard_bit(index);
+            parcels[index] = mem_zalloc(sizeof(struct parcel));
+            parcels[index]->mail.kind = MAIL_PARCEL;
+        }
+        push_list_add(&parcels[index]->pushes, push);
     }
-    if (!(*addressed & shard_bit(home->index))) {
-        *addressed |= shard_bit(home->index);
-        parcels[home->index] = mem_zalloc(sizeof(struct parcel));
-        parcels[home->index]->mail.kind = MAIL_PARCEL;
-    }
-    push_list_add(&parcels[home->index]->pushes, *push);
 }
 
 void deliver_retire(struct plan *plan)
@@ -75,7 +81,9 @@ void deliver_retire(struct plan *plan)
 
 static void deliver_push(const struct push *push)
 {
-    if (likely(!push->client->killed && !push->client->close_after_reply))
+    if (push->audience)
+        broadcast_deliver(push, this_home->index);
+    else if (likely(client_takes_pushes(push->client)))
         push->deliver(push->client, push->payload);
 }
 
@@ -140,13 +148,14 @@ void deliver_batch(struct batch *batch)
 {
     struct output_mark read_up_to[SHARDS_MAX + 1];
     memset(read_up_to, 0, (shard_count + 1) * sizeof *read_up_to);
-    const struct push_list *pushes = &batch->own_pushes;
+    const struct push **pushes = batch->own_pushes;
     uint32_t pushed = 0;
     uint64_t sum = 0;
 
     uint32_t count = batch->plan.task_count;
     for (uint32_t index = 0; index < count; index++) {
-        uint32_t next_push_at = pushed < pushes->count ? pushes->items[pushed].task : count;
+        bool interleave = batch->has_listeners && pushed < batch->own_push_count;
+        uint32_t next_push_at = interleave ? pushes[pushed]->task : count - 1;
         while (index + 1 < count && index < next_push_at &&
                follows_on(&batch->tasks[index], &batch->tasks[index + 1]))
             index++;
@@ -157,8 +166,8 @@ void deliver_batch(struct batch *batch)
 
         /* A push never lands inside the reply of a transaction or split command. */
         if (index >= next_push_at && (index + 1 == count || !batch->plan.needs[index + 1].continues)) {
-            for (; pushed < pushes->count && pushes->items[pushed].task <= index; pushed++)
-                deliver_push(&pushes->items[pushed]);
+            for (; pushed < batch->own_push_count && pushes[pushed]->task <= index; pushed++)
+                deliver_push(pushes[pushed]);
         }
     }
     for (uint32_t i = 0; i < batch->client_count; i++) {

@@ -151,7 +151,7 @@ static void take_turn(struct batch *batch, struct client *client, uint32_t task_
     ARRAY_RESERVE(batch->clients, batch->client_capacity, batch->client_count + 1);
     batch->clients[batch->client_count++] = client;
     if (unlikely(client_has_registrations(client)))
-        batch->plan.in_order = true;
+        batch_note_listener(batch);
 }
 
 void intake_fill(struct batch *batch)

@@ -210,7 +210,7 @@ static bool route_transaction(struct batch *batch, struct client *client, struct
     batch->tasks[first].flags |= transaction->watcher ? TASK_ANY_KEY : 0;
     counters.cross_shard_commands += shard_set_is_several(shards);
     if (uses_client)
-        batch->plan.in_order = true;
+        batch_note_listener(batch);
     return !uses_client;
 }
 
@@ -256,7 +256,7 @@ __attribute__((noinline)) static bool route_unusual(struct batch *batch, struct 
     if (flags & CMD_BLOCKING && task->key_count > 1 && shard_count > 1)
         tie_keys(batch, client, task);
     if (flags & (CMD_USES_CLIENT | CMD_FREEZE))
-        batch->plan.in_order = true;
+        batch_note_listener(batch);
     if (shard_set_is_several(shards)) {
         counters.cross_shard_commands++;
         if (can_split(task) && !observe_everything)

@@ -2,9 +2,9 @@
 
 #include <stdatomic.h>
 
+#include "server/broadcast.h"
 #include "server/client.h"
 #include "server/databases.h"
-#include "server/push.h"
 #include "storage/base/alloc.h"
 #include "storage/base/glob.h"
 #include "storage/map.h"
@@ -12,10 +12,8 @@
 /* A channel or a pattern. It exists while it has members. */
 struct channel {
     struct slice name; /* Its registry's copy. */
-    struct member {
-        struct client *client;
-        struct subscription *subscription;
-    } * members;
+    struct blob *audience;
+    struct subscription **members; /* In the same order as the audience. */
     size_t count;
     size_t capacity;
 };
@@ -57,7 +55,8 @@ static struct map *registry_for(enum subscription_kind kind, struct slice name)
 {
     if (channels_is_shared(kind, name))
         return &shared_registry.channels[kind];
-    return &shard_registries[shard_of_key(name, keyed_hash(name), shard_count)].channels[kind];
+    unsigned shard = shard_count > 1 ? shard_of_key(name, keyed_hash(name), shard_count) : 0;
+    return &shard_registries[shard].channels[kind];
 }
 
 void channels_subscribe(struct client *client, enum subscription_kind kind, struct slice name)
@@ -79,7 +78,8 @@ void channels_subscribe(struct client *client, enum subscription_kind kind, stru
     struct subscription *subscription = mem_alloc(sizeof *subscription);
     *subscription = (struct subscription){channel, channel->count};
     ARRAY_RESERVE(channel->members, channel->capacity, channel->count + 1);
-    channel->members[channel->count++] = (struct member){client, subscription};
+    channel->members[channel->count++] = subscription;
+    audience_add(&channel->audience, client);
     map_put(subscriptions, name, subscription);
 }
 
@@ -89,8 +89,9 @@ static void end_subscription(struct subscriber *subscriber, enum subscription_ki
     struct channel *channel = subscription->channel;
     map_remove(&subscriber->subscriptions[kind], channel->name);
 
-    struct member last = channel->members[--channel->count];
-    last.subscription->place = subscription->place;
+    audience_remove(&channel->audience, subscription->place);
+    struct subscription *last = channel->members[--channel->count];
+    last->place = subscription->place;
     channel->members[subscription->place] = last;
     mem_free(subscription);
 
@@ -143,46 +144,15 @@ void pubsub_forget_client(struct call *call, struct client *client)
         channels_unsubscribe_all(client, kind, NULL, NULL);
 }
 
-/* A message is the same in both protocols but for its first byte, which the blob leaves out. */
-static void deliver_message(struct client *client, struct blob *message)
-{
-    struct buffer *bytes = &client->connection.output.bytes;
-    *buffer_reserve(bytes, 1) = client->protocol == 3 ? '>' : '*';
-    bytes->len++;
-    client_send_blob(client, message);
-}
-
-/* Sends `opening`, which is RESP already, and then each part as a bulk string. */
-static size_t send_to_members(struct call *call, const struct channel *channel, struct slice opening,
-                              const struct slice *parts, size_t part_count)
-{
-    size_t room = opening.len;
-    for (size_t i = 0; i < part_count; i++)
-        room += REPLY_HEADER_MAX + parts[i].len + 2;
-
-    struct blob *message = blob_new(room);
-    char *end = slice_copy(message->data, opening);
-    for (size_t i = 0; i < part_count; i++) {
-        end = slice_copy(resp_write_header(end, '$', parts[i].len), parts[i]);
-        end = slice_copy(end, SLICE("\r\n"));
-    }
-    message->len = (size_t)(end - message->data);
-
-    for (size_t i = 0; i < channel->count; i++)
-        push_send(call, channel->members[i].client, deliver_message, message);
-    blob_release(message);
-    return channel->count;
-}
-
 size_t channels_publish(struct call *call, enum subscription_kind kind, struct slice name,
                         struct slice message)
 {
     size_t sent = 0;
     const struct channel *channel = map_get(registry_for(kind, name), name);
     if (channel) {
-        struct slice opening =
-            kind == SUBSCRIBED_CHANNEL ? SLICE("3\r\n$7\r\nmessage\r\n") : SLICE("3\r\n$8\r\nsmessage\r\n");
-        sent = send_to_members(call, channel, opening, (struct slice[]){name, message}, 2);
+        struct slice type = kind == SUBSCRIBED_CHANNEL ? SLICE("message") : SLICE("smessage");
+        broadcast_send(call, channel->audience, (struct slice[]){type, name, message}, 3);
+        sent = channel->count;
     }
 
     const struct map *patterns = &shared_registry.channels[SUBSCRIBED_PATTERN];
@@ -190,8 +160,10 @@ size_t channels_publish(struct call *call, enum subscription_kind kind, struct s
         return sent;
     for (struct map_item pattern = {0}; map_next(patterns, &pattern);) {
         if (glob_match(pattern.name, name)) {
-            sent += send_to_members(call, pattern.value, SLICE("4\r\n$8\r\npmessage\r\n"),
-                                    (struct slice[]){pattern.name, name, message}, 3);
+            channel = pattern.value;
+            broadcast_send(call, channel->audience,
+                           (struct slice[]){SLICE("pmessage"), pattern.name, name, message}, 4);
+            sent += channel->count;
         }
     }
     return sent;
