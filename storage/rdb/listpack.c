@@ -3,7 +3,7 @@
 #include "storage/base/number.h"
 #include "storage/rdb/coding.h"
 
-enum { HEAD_MAX = 9, FIRST_CAPACITY = 1024 };
+enum { HEAD_MAX = 9, TRAILER_MAX = 5, FIRST_CAPACITY = 1024 };
 
 static char *put_number(char *to, uint64_t value, size_t size)
 {
@@ -12,28 +12,22 @@ static char *put_number(char *to, uint64_t value, size_t size)
     return to;
 }
 
-size_t listpack_trailer(char to[LISTPACK_TRAILER_MAX], uint64_t size)
-{
-    /* Redis moves to the next width one size early, except for the first. */
-    size_t len = size < 128 ? 1 : varint_size(size + 1);
-    for (size_t i = 0; i < len; i++)
-        to[i] = (char)((size >> 7 * (len - 1 - i) & 0x7f) | (i ? 0x80 : 0));
-    return len;
-}
-
 static char *start_item(struct listpack *pack, size_t len)
 {
     if (pack->count++ == 0) {
         buffer_reserve(&pack->bytes, FIRST_CAPACITY);
         pack->bytes.len = LISTPACK_HEADER_BYTES;
     }
-    return buffer_reserve(&pack->bytes, HEAD_MAX + len + LISTPACK_TRAILER_MAX);
+    return buffer_reserve(&pack->bytes, HEAD_MAX + len + TRAILER_MAX);
 }
 
 static void end_item(struct listpack *pack, char *end)
 {
     size_t size = (size_t)(end - pack->bytes.data) - pack->bytes.len;
-    pack->bytes.len += size + listpack_trailer(end, size);
+    size_t len = varint_size(size);
+    for (size_t i = 0; i < len; i++)
+        end[i] = (char)((size >> 7 * (len - 1 - i) & 0x7f) | (i ? 0x80 : 0));
+    pack->bytes.len += size + len;
 }
 
 void listpack_add_integer(struct listpack *pack, int64_t value)

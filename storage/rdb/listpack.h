@@ -31,7 +31,3 @@ void listpack_add_integer(struct listpack *pack, int64_t value);
 
 /* Appends the listpack, which must have an item, as an RDB string, and frees it. */
 void listpack_finish(struct listpack *pack, struct buffer *to, bool compress);
-
-/* Spells the size that ends an item. Returns how many bytes that took. */
-enum { LISTPACK_TRAILER_MAX = 5 };
-size_t listpack_trailer(char to[LISTPACK_TRAILER_MAX], uint64_t size);

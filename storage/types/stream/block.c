@@ -116,7 +116,12 @@ static void set_slot(struct stream_block *block, uint32_t index, uint32_t slot)
 struct stream_block *stream_block_append(struct stream_block *block, struct stream_id id,
                                          const struct stream_fields *fields)
 {
-    bool own_names = !has_same_names(block, fields);
+    return stream_block_append_as(block, id, fields, !has_same_names(block, fields));
+}
+
+struct stream_block *stream_block_append_as(struct stream_block *block, struct stream_id id,
+                                            const struct stream_fields *fields, bool own_names)
+{
     const struct slice *items = own_names ? fields->items : fields->items + 1;
     size_t item_count = own_names ? fields->count * 2 : fields->count, step = own_names ? 1 : 2;
     uint64_t ms_step = id.ms - block->base_id.ms;

@@ -68,9 +68,12 @@ struct stream_block *stream_block_new(struct stream_id id, const struct stream_f
  * boundaries can be seen from outside. */
 bool stream_block_accepts(const struct stream_block *block, const struct stream_fields *fields);
 
-/* These two return the block, which may have moved. */
+/* These return the block, which may have moved. */
 struct stream_block *stream_block_append(struct stream_block *block, struct stream_id id,
                                          const struct stream_fields *fields);
+/* For a caller that knows whether the names differ from the block's. If not, they are not read. */
+struct stream_block *stream_block_append_as(struct stream_block *block, struct stream_id id,
+                                            const struct stream_fields *fields, bool own_names);
 struct stream_block *stream_block_shrink(struct stream_block *block);
 
 /* The index of the first entry, deleted or not, that is not below `id`; or the count. */
