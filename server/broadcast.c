@@ -127,7 +127,7 @@ void broadcast_deliver(const struct push *push, unsigned home_index)
             continue;
         if (client->protocol == 3 && !resp3)
             resp3 = copy_as_resp3(push->payload);
-        client_send_blob(client, client->protocol == 3 ? resp3 : push->payload);
+        client_send_messages(client, client->protocol == 3 ? resp3 : push->payload);
     }
     if (resp3)
         blob_release(resp3);

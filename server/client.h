@@ -61,6 +61,7 @@ struct client {
     bool wants_turn; /* It may have something to parse or to end, as soon as it is out of the batch. */
     bool is_ready;   /* It is in its home's queue. */
     bool killed;     /* To be closed without sending more. */
+    bool lingers;    /* See linger.h. */
     bool leaving;    /* Its closing is in the order, or done. */
     struct buffer postponed; /* A parsed command that may not run yet. */
     struct client_ties {

@@ -16,3 +16,6 @@ void push_send(struct call *call, struct client *client, push_delivery *deliver,
 
 void client_send(struct client *client, struct slice bytes);
 void client_send_blob(struct client *client, struct blob *blob);
+
+/* For pub/sub messages, which may wait a moment for others to leave with. */
+void client_send_messages(struct client *client, struct blob *messages);

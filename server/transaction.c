@@ -5,43 +5,68 @@
 #include "server/watch.h"
 #include "storage/types/packed.h"
 
-/* | argument count (varint) | packed argument ... | */
-void command_save(struct buffer *saved, const struct slice *argv, int argc)
+/* Finished transactions are kept with their buffers, so that the usual small one allocates nothing. */
+enum { SPARES_MAX = 256, SPARE_BYTES_MAX = 512 };
+
+static _Thread_local struct transaction *spares;
+static _Thread_local size_t spare_count;
+
+/* | command id (varint) | argument count (varint) | packed argument ... | */
+void command_save(struct buffer *saved, const struct command *command, const struct slice *argv, int argc)
 {
-    size_t most = VARINT_MAX;
+    size_t most = (size_t)2 * VARINT_MAX;
     for (int i = 0; i < argc; i++)
         most += VARINT_MAX + argv[i].len;
-    char *end = varint_write(buffer_reserve(saved, most), (uint64_t)argc);
+    char *end = varint_write(varint_write(buffer_reserve(saved, most), command->id), (uint64_t)argc);
     for (int i = 0; i < argc; i++)
         end = packed_write(end, argv[i]);
     saved->len = (size_t)(end - saved->data);
 }
 
-const char *command_restore(const char *position, struct arguments *arguments)
+const struct command *command_restore(const char **position, struct arguments *arguments)
 {
+    uint64_t id;
     uint64_t argc;
-    position = varint_read(position, &argc);
+    const char *next = varint_read(varint_read(*position, &id), &argc);
     ARRAY_RESERVE(arguments->items, arguments->capacity, arguments->count + argc);
+    struct slice *argv = arguments->items + arguments->count;
     for (uint64_t i = 0; i < argc; i++)
-        position = packed_read(position, &arguments->items[arguments->count++]);
-    return position;
+        next = packed_read(next, &argv[i]);
+    arguments->count += argc;
+    *position = next;
+    return command_at(id);
+}
+
+static struct transaction *transaction_new(void)
+{
+    struct transaction *transaction = spares;
+    if (!transaction)
+        return mem_zalloc(sizeof *transaction);
+    spares = transaction->next_spent;
+    spare_count--;
+    return transaction;
 }
 
 void transaction_queue(struct transaction *transaction, const struct command *command,
                        const struct slice *argv, int argc)
 {
-    /* Enough for most transactions in one allocation. */
-    const size_t first_bytes = 240;
-    if (transaction->count++ == 0)
-        buffer_reserve(&transaction->commands, first_bytes);
-    command_save(&transaction->commands, argv, argc);
-    transaction->flags |= command_flags_for(command, argv, argc);
+    command_save(&transaction->commands, command, argv, argc);
+    transaction->count++;
+    transaction->flags |= command->flags;
 }
 
 void transaction_free(struct transaction *transaction)
 {
-    buffer_free(&transaction->commands);
-    mem_free(transaction);
+    struct buffer commands = transaction->commands;
+    if (spare_count == SPARES_MAX || commands.capacity > SPARE_BYTES_MAX) {
+        buffer_free(&commands);
+        mem_free(transaction);
+        return;
+    }
+    *transaction =
+        (struct transaction){.commands = {commands.data, 0, commands.capacity}, .next_spent = spares};
+    spares = transaction;
+    spare_count++;
 }
 
 static void drop_watcher(struct client *client)
@@ -81,7 +106,7 @@ static void cmd_multi(struct call *call)
         reply_error(call->reply, "ERR MULTI calls can not be nested");
         return;
     }
-    call->client->transaction = mem_zalloc(sizeof(struct transaction));
+    call->client->transaction = transaction_new();
     reply_ok(call->reply);
 }
 

@@ -26,7 +26,7 @@ void transaction_discard(struct client *client);
 bool command_is_exec(const struct command *command);
 
 /* Appends a copy of a command's arguments to `saved`. */
-void command_save(struct buffer *saved, const struct slice *argv, int argc);
+void command_save(struct buffer *saved, const struct command *command, const struct slice *argv, int argc);
 
-/* Appends the arguments of the saved command at `position`, pointing into it. Returns the next position. */
-const char *command_restore(const char *position, struct arguments *arguments);
+/* Appends the arguments of the saved command at `*position`, which point into it, and moves past it. */
+const struct command *command_restore(const char **position, struct arguments *arguments);

@@ -19,6 +19,8 @@
 /* In a long turn, replies leave after every so many tasks. */
 enum { TASKS_PER_SUBMISSION = 4096 };
 
+enum { UNPIPELINED_TASKS_PER_INPUT = 2 };
+
 struct homes homes;
 _Thread_local struct home *this_home;
 
@@ -119,6 +121,7 @@ static uint64_t run_batches(struct home *home)
         if (froze) {
             batch->plan.in_order = true;
         } else if (tasks - submitted_at >= TASKS_PER_SUBMISSION) {
+            linger_end(&home->linger);
             loop_flush(home->loop);
             loop_submit(home->loop);
             submitted_at = tasks;
@@ -144,10 +147,12 @@ static void take_turn(struct home *home)
     /* Waiting for a batch may have used up a ring that was meant for something else. */
     read_mail(home);
     home_welcome_arrivals(home);
+    bool pipelined = tasks > (uint64_t)inputs * UNPIPELINED_TASKS_PER_INPUT;
+    bool lingers = linger_goes_on(&home->linger, pipelined && inputs > 0, home->now_us);
     loop_flush(home->loop);
     chores_set_alarm(home);
-    bool has_work = home->first_ready || home->upkeep_due || chores_are_pending(home);
-    has_work |= polling_goes_on(&home->polling, inputs, tasks, home->now_us);
+    bool has_work = lingers || home->first_ready || home->upkeep_due || chores_are_pending(home);
+    has_work |= polling_goes_on(&home->polling, inputs > 0, pipelined, home->now_us);
     pthread_mutex_unlock(&home->lock);
 
     has_work |= reclaim_step();

@@ -8,6 +8,7 @@
 
 #include "server/pipeline/batch.h"
 #include "server/pipeline/doorbell.h"
+#include "server/pipeline/linger.h"
 #include "server/pipeline/polling.h"
 #include "server/pipeline/timers.h"
 #include "shard/ties.h"
@@ -36,6 +37,7 @@ struct home {
     struct watcher *dropped_watchers;
     bool has_postponed;
     struct timers timers;
+    struct lingering linger;
 
     /* The thread's own. */
     int64_t now_us; /* On the steady clock. */

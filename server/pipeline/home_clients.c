@@ -143,6 +143,8 @@ void home_release_leavers(struct home *home)
     while (home->leaving_clients) {
         struct client *client = home->leaving_clients;
         home->leaving_clients = client->next_ready;
+        if (client->lingers)
+            linger_end(&home->linger);
         route_untie(client);
         *(client->previous ? &client->previous->next : &home->first_client) = client->next;
         *(client->next ? &client->next->previous : &home->last_client) = client->previous;
@@ -175,17 +177,31 @@ static bool passes_output_limit(struct client *client)
     return (now_ms(client->home) - client->over_soft_limit_since_ms) / 1000 > limit->soft_seconds;
 }
 
-static void output_added(struct client *client)
+/* Returns false if the client is being closed, perhaps for this. */
+static bool may_keep_output(struct client *client)
 {
     if (unlikely(client->killed))
-        return;
+        return false;
     if (unlikely(passes_output_limit(client))) {
         counters.output_limit_disconnections++;
         drop_for_limit(client, "client-output-buffer-limit");
         output_free(&client->connection.output);
-        return;
+        return false;
     }
-    loop_queue_output(&client->connection);
+    return true;
+}
+
+static void output_added(struct client *client)
+{
+    if (may_keep_output(client))
+        loop_queue_output(&client->connection);
+}
+
+void client_send_messages(struct client *client, struct blob *messages)
+{
+    output_append_blob(&client->connection.output, messages);
+    if (may_keep_output(client))
+        linger_add(&client->home->linger, client, client->home->now_us);
 }
 
 void client_send(struct client *client, struct slice bytes)

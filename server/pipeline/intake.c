@@ -44,7 +44,7 @@ static void restore_postponed(struct batch *batch, struct client *client)
     *holder = (struct transaction){.commands = client->postponed, .next_spent = batch->spent_transactions};
     batch->spent_transactions = holder;
     client->postponed = (struct buffer){0};
-    command_restore(holder->commands.data, &batch->arguments);
+    command_restore(&(const char *){holder->commands.data}, &batch->arguments);
 }
 
 /* CLIENT REPLY. */
@@ -89,14 +89,14 @@ static inline enum next_step take_command(struct batch *batch, struct client *cl
     enum next_step step = GO_ON;
     enum admission admission = admit(batch, client, parsed);
     if (unlikely(admission == POSTPONED)) {
-        command_save(&client->postponed, argv, argc);
+        command_save(&client->postponed, parsed.command, argv, argc);
         batch->home->has_postponed = true;
         return WHEN_TOLD;
     }
     if (unlikely(admission == ADMITTED && parsed.command->flags & CMD_NO_AUTH) &&
         has_work_for_shards(batch, client)) {
         /* It may change the client's user, which those commands will read. */
-        command_save(&client->postponed, argv, argc);
+        command_save(&client->postponed, parsed.command, argv, argc);
         return AFTER_BATCH;
     }
     if (unlikely(admission == REFUSED)) {

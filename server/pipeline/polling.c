@@ -3,11 +3,11 @@
 #include "server/config.h"
 #include "storage/base/clock.h"
 
-enum { REST_TURNS_MAX = 1024, UNPIPELINED_TASKS_PER_INPUT = 2 };
+enum { REST_TURNS_MAX = 1024 };
 
-bool polling_goes_on(struct polling *polling, unsigned inputs, uint64_t tasks, int64_t now_us)
+bool polling_goes_on(struct polling *polling, bool had_input, bool pipelined, int64_t now_us)
 {
-    if (inputs == 0) {
+    if (!had_input) {
         if (now_us < polling->until_us)
             return true;
         if (polling->until_us) {
@@ -24,7 +24,7 @@ bool polling_goes_on(struct polling *polling, unsigned inputs, uint64_t tasks, i
     polling->until_us = 0;
     if (polling->rest_turns > 0)
         polling->rest_turns--;
-    else if (config.busy_poll_us > 0 && tasks <= (uint64_t)inputs * UNPIPELINED_TASKS_PER_INPUT)
+    else if (config.busy_poll_us > 0 && !pipelined)
         polling->until_us = clock_steady_us() + config.busy_poll_us;
     return polling->until_us != 0;
 }

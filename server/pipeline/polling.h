@@ -14,6 +14,5 @@ struct polling {
     unsigned next_rest;
 };
 
-/* Call at the end of each turn, with how many events brought input and how many tasks they became. Returns
- * whether to look for events again without sleeping. */
-bool polling_goes_on(struct polling *polling, unsigned inputs, uint64_t tasks, int64_t now_us);
+/* Call at the end of each turn. Returns whether to look for events again without sleeping. */
+bool polling_goes_on(struct polling *polling, bool had_input, bool pipelined, int64_t now_us);

@@ -162,10 +162,9 @@ static bool add_queued(struct batch *batch, struct client *client, const struct 
     const char *position = transaction->commands.data;
     for (size_t i = 0; i < transaction->count; i++) {
         struct parsed parsed = {.first_argument = (uint32_t)batch->arguments.count};
-        position = command_restore(position, &batch->arguments);
+        parsed.command = command_restore(&position, &batch->arguments);
         parsed.argc = (int)(batch->arguments.count - parsed.first_argument);
         const struct slice *argv = batch->arguments.items + parsed.first_argument;
-        parsed.command = command_lookup(argv, parsed.argc);
 
         uint32_t flags = command_flags_for(parsed.command, argv, parsed.argc);
         struct task *task = add_whole(batch, client, parsed, flags, call_flags | CALL_IN_TRANSACTION);
