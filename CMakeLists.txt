@@ -17,7 +17,7 @@ option(SHERD_WERROR "Treat warnings as errors" OFF)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET liburing ck libxxhash luajit libcrypto liblzf libisal)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET liburing ck libxxhash luajit libssl libcrypto liblzf libisal)
 find_library(MIMALLOC mimalloc REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE SHERD_VERSION="${PROJECT_VERSION}")

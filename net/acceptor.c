@@ -83,6 +83,15 @@ bool acceptor_listen_tcp(struct acceptor *acceptor, const char *addresses, int p
     return listening;
 }
 
+bool acceptor_listen_tls(struct acceptor *acceptor, const char *addresses, int port, int backlog)
+{
+    int first = acceptor->count;
+    bool listening = acceptor_listen_tcp(acceptor, addresses, port, backlog);
+    for (int i = first; i < acceptor->count; i++)
+        acceptor->uses_tls[i] = true;
+    return listening;
+}
+
 bool acceptor_listen_unix(struct acceptor *acceptor, const char *path, unsigned permissions, int backlog)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -106,18 +115,18 @@ bool acceptor_listen_unix(struct acceptor *acceptor, const char *path, unsigned 
 }
 
 /* Returns false if the process is out of descriptors or memory. */
-static bool accept_waiting(int listener, void (*accepted)(int fd))
+static bool accept_waiting(int listener, bool uses_tls, void (*accepted)(int fd, bool uses_tls))
 {
     for (int i = 0; i < ACCEPTS_PER_POLL; i++) {
         int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0)
             return errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM;
-        accepted(fd);
+        accepted(fd, uses_tls);
     }
     return true;
 }
 
-void acceptor_run(struct acceptor *acceptor, int stop_fd, void (*accepted)(int fd))
+void acceptor_run(struct acceptor *acceptor, int stop_fd, void (*accepted)(int fd, bool uses_tls))
 {
     struct pollfd watched[1 + LISTENERS_MAX] = {{.fd = stop_fd, .events = POLLIN}};
     for (int i = 0; i < acceptor->count; i++)
@@ -130,7 +139,8 @@ void acceptor_run(struct acceptor *acceptor, int stop_fd, void (*accepted)(int f
         bool was_starved = starved;
         starved = false;
         for (int i = 1; i <= acceptor->count && !starved; i++)
-            starved = watched[i].revents && !accept_waiting(watched[i].fd, accepted);
+            starved =
+                watched[i].revents && !accept_waiting(watched[i].fd, acceptor->uses_tls[i - 1], accepted);
         if (starved && !was_starved)
             log_write(LOG_WARNING, "Cannot accept connections for now: %s", strerror(errno));
         if (starved)

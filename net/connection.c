@@ -1,12 +1,16 @@
 #include "net/connection.h"
 
+#include "net/tls.h"
 #include "storage/base/alloc.h"
+
+/* So much is encrypted at a time, so that a huge reply is neither held twice nor holds up the thread. */
+enum { SEALED_BYTES_MAX = 16 * TLS_RECORD_BYTES };
 
 size_t connection_bytes(const struct connection *connection)
 {
     return connection->input.capacity + connection->later_input.capacity + connection->output.bytes.capacity +
            connection->output.spliced_bytes + connection->sending.bytes.capacity +
-           connection->sending.spliced_bytes;
+           connection->sending.spliced_bytes + connection->tls_unsent;
 }
 
 void connection_received(struct connection *connection, struct slice bytes)
@@ -72,12 +76,59 @@ static void advance(const struct output *output, struct send_position *position,
     }
 }
 
+void connection_count_tls(struct connection *connection)
+{
+    const struct tls *tls = connection->tls;
+    connection->tls_unsent = tls->sealed.len + output_size(&tls->plain) - tls->plain_done.total;
+}
+
+/* Short pieces are joined first, since each write makes a record. */
+static void seal_record(struct tls *tls)
+{
+    char joined[TLS_RECORD_BYTES];
+    size_t len = 0;
+    while (len < sizeof joined && tls->plain_done.total < output_size(&tls->plain)) {
+        struct slice piece = piece_at(&tls->plain, &tls->plain_done);
+        piece.len = piece.len < sizeof joined - len ? piece.len : sizeof joined - len;
+        advance(&tls->plain, &tls->plain_done, piece.len);
+        if (piece.len == sizeof joined) {
+            tls_write(tls, piece);
+            return;
+        }
+        memcpy(joined + len, piece.data, piece.len);
+        len += piece.len;
+    }
+    tls_write(tls, (struct slice){joined, len});
+}
+
+static struct output take_output(struct connection *connection)
+{
+    struct output output = connection->output;
+    connection->output = (struct output){0};
+    return output;
+}
+
+__attribute__((noinline)) static struct output take_sealed(struct connection *connection)
+{
+    struct tls *tls = connection->tls;
+    if (output_size(&tls->plain) == 0)
+        tls->plain = take_output(connection);
+    while (tls->plain_done.total < output_size(&tls->plain) && tls->sealed.len < SEALED_BYTES_MAX)
+        seal_record(tls);
+    if (tls->plain_done.total == output_size(&tls->plain)) {
+        output_free(&tls->plain);
+        tls->plain_done = (struct send_position){0};
+    }
+    struct output sealed = {.bytes = tls->sealed};
+    tls->sealed = (struct buffer){0};
+    connection_count_tls(connection);
+    return sealed;
+}
+
 int connection_gather(struct connection *connection, struct iovec *vectors, int max)
 {
-    if (output_size(&connection->sending) == 0) {
-        connection->sending = connection->output;
-        connection->output = (struct output){0};
-    }
+    if (output_size(&connection->sending) == 0)
+        connection->sending = unlikely(connection->tls) ? take_sealed(connection) : take_output(connection);
     const struct output *sending = &connection->sending;
     struct send_position position = connection->sent;
     int count = 0;
@@ -111,4 +162,6 @@ void connection_free_buffers(struct connection *connection)
     buffer_free(&connection->later_input);
     output_free(&connection->output);
     output_free(&connection->sending);
+    if (connection->tls)
+        tls_free(connection->tls);
 }

@@ -32,6 +32,12 @@ struct connection {
     bool send_pending; /* The backend will report when the socket has taken more. */
     struct connection *next_to_flush;
 
+    /* NULL on a plain connection. With TLS, `sending` holds records, and the session holds `tls_unsent` bytes
+     * that are on their way from `output` to there. Write nothing to `output` before the handshake has ended.
+     */
+    struct tls *tls;
+    size_t tls_unsent;
+
     /* The backend's own. */
     bool receiving;
     struct vectored_send *vectored;
@@ -48,7 +54,8 @@ static inline size_t connection_unparsed(const struct connection *connection)
 
 static inline size_t connection_unsent(const struct connection *connection)
 {
-    return output_size(&connection->output) + output_size(&connection->sending) - connection->sent.total;
+    return output_size(&connection->output) + connection->tls_unsent + output_size(&connection->sending) -
+           connection->sent.total;
 }
 
 /* Heap bytes held by its buffers. */
@@ -62,4 +69,6 @@ void connection_received(struct connection *connection, struct slice bytes);
 /* Lists what to send next in at most `max` vectors, and returns how many: zero when all has been sent. */
 int connection_gather(struct connection *connection, struct iovec *vectors, int max);
 void connection_sent(struct connection *connection, size_t len);
+/* Call when the TLS session has more or less to send. */
+void connection_count_tls(struct connection *connection);
 void connection_free_buffers(struct connection *connection);

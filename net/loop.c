@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include "net/loop_backend.h"
+#include "net/tls.h"
 #include "storage/base/alloc.h"
+#include "storage/base/log.h"
 
 static void free_shell(struct loop *loop)
 {
@@ -59,9 +61,21 @@ void loop_queue_output(struct connection *connection)
     loop->to_flush_end = &connection->next_to_flush;
 }
 
+/* The alert that ends the session, or says why it failed, is sent only if the socket takes it at once. */
+static void send_last_alert(struct connection *connection)
+{
+    struct tls *tls = connection->tls;
+    if (connection_unsent(connection) == 0)
+        tls_close(tls);
+    if (output_size(&connection->sending) == 0 && tls->sealed.len > 0)
+        send(connection->fd, tls->sealed.data, tls->sealed.len, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 /* Releasing happens in loop_flush(), when no gathered event can still name the connection. */
 void loop_close(struct connection *connection)
 {
+    if (connection->tls)
+        send_last_alert(connection);
     connection->closing = true;
     loop_queue_output(connection);
 }
@@ -125,12 +139,44 @@ void loop_on_signal(struct loop *loop, int fd)
         loop->alarm_us = INT64_MAX;
 }
 
+static void take_input(struct connection *connection, struct slice bytes)
+{
+    connection_received(connection, bytes);
+    connection->loop->events->readable(connection, bytes.len);
+}
+
+__attribute__((noinline)) static void take_sealed_input(struct connection *connection, struct slice bytes)
+{
+    struct tls *tls = connection->tls;
+    if (connection->input_ended)
+        return;
+    tls_feed(tls, bytes);
+    for (size_t len = 1; len > 0;) {
+        char plain[TLS_RECORD_BYTES];
+        bool was_established = tls->established;
+        len = tls_read(tls, plain);
+        if (tls->established && !was_established)
+            connection->loop->events->secured(connection);
+        if (len > 0)
+            take_input(connection, (struct slice){plain, len});
+    }
+    connection_count_tls(connection);
+    if (tls->sealed.len > 0)
+        loop_queue_output(connection);
+    if (tls->failure)
+        log_write(LOG_VERBOSE, "TLS failed on a client's connection: %s", tls->failure);
+    if (tls->failure || tls_peer_has_closed(tls))
+        loop_on_end(connection, tls->failure != NULL);
+}
+
 void loop_on_input(struct connection *connection, struct slice bytes)
 {
     if (unlikely(connection->closing))
         return;
-    connection_received(connection, bytes);
-    connection->loop->events->readable(connection, bytes.len);
+    if (unlikely(connection->tls))
+        take_sealed_input(connection, bytes);
+    else
+        take_input(connection, bytes);
 }
 
 void loop_on_end(struct connection *connection, bool broken)

@@ -15,6 +15,8 @@ struct loop_events {
     void (*written)(struct connection *connection, size_t len);
     /* After loop_close(): the loop is done with the connection, and has freed its buffers. */
     void (*released)(struct connection *connection);
+    /* The TLS handshake has succeeded. No input has been reported before. */
+    void (*secured)(struct connection *connection);
 };
 
 /* Call it on the thread that will use the loop. Returns NULL, with errno set, if the kernel refuses. */

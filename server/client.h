@@ -69,6 +69,7 @@ struct client {
         size_t count;
         shard_set shards;
     } ties;
+    bool uses_tls;
     size_t rank; /* How many clients there were, with this one, when it was accepted. */
     struct letter arrival;
     struct client *next_ready;

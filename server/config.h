@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "net/tls_context.h"
+
 enum io_backend_choice { IO_BACKEND_AUTO, IO_BACKEND_IO_URING, IO_BACKEND_EPOLL };
 
 enum client_class { CLIENT_CLASS_NORMAL, CLIENT_CLASS_REPLICA, CLIENT_CLASS_PUBSUB, CLIENT_CLASS_COUNT };
@@ -14,6 +16,9 @@ enum client_class { CLIENT_CLASS_NORMAL, CLIENT_CLASS_REPLICA, CLIENT_CLASS_PUBS
 enum protected_access { ACCESS_NO, ACCESS_YES, ACCESS_LOCAL };
 
 enum channel_default { CHANNELS_ALL, CHANNELS_NONE };
+
+/* The field of a client's certificate that names its user. */
+enum tls_user_field { TLS_USER_COMMON_NAME, TLS_USER_OFF };
 
 enum { LATENCY_PERCENTILES_MAX = 32 };
 
@@ -31,6 +36,7 @@ struct config {
     int64_t io_backend;
     int64_t databases;
     int64_t port;
+    int64_t tls_port;
     char *bind; /* Addresses separated by spaces. */
     char *unixsocket;
     int64_t unixsocketperm;
@@ -58,6 +64,10 @@ struct config {
     int64_t busy_reply_threshold;
     int64_t notify_keyspace_events;
     int64_t tracking_table_max_keys;
+
+    /* TLS. */
+    struct tls_options tls;
+    int64_t tls_auth_clients_user;
 
     /* Access control. */
     char *aclfile;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "net/acceptor.h"
+#include "server/config/tls.h"
 #include "server/pipeline/home_clients.h"
 #include "storage/base/log.h"
 
@@ -46,6 +47,9 @@ static bool start_listening(struct acceptor *acceptor)
 {
     if (config.port && !acceptor_listen_tcp(acceptor, config.bind, (int)config.port, (int)config.tcp_backlog))
         return false;
+    if (config.tls_port &&
+        !acceptor_listen_tls(acceptor, config.bind, (int)config.tls_port, (int)config.tcp_backlog))
+        return false;
     if (config.unixsocket[0] &&
         !acceptor_listen_unix(acceptor, config.unixsocket, (unsigned)config.unixsocketperm,
                               (int)config.tcp_backlog))
@@ -63,7 +67,7 @@ int server_run(void)
     databases_setup((unsigned)config.shards, (int)config.databases);
 
     struct acceptor acceptor = {0};
-    bool started = start_listening(&acceptor) && homes_start();
+    bool started = tls_settings_start() && start_listening(&acceptor) && homes_start();
     if (started) {
         log_write(LOG_NOTICE, "sherd %s, matching Redis %s: %u shard%s on %s, port %" PRId64, SHERD_VERSION,
                   REDIS_VERSION, shard_count, shard_count == 1 ? "" : "s", server_io_backend(), config.port);

@@ -73,6 +73,17 @@ void acl_log_out(struct client *client)
     client->authenticated = acl_default_user_is_open();
 }
 
+void acl_log_in_by_certificate(struct client *client, struct slice username)
+{
+    struct user *user = user_named(username);
+    if (!user || !user->enabled) {
+        acl_log_add(client, DENIED_CERTIFICATE, ACL_AT_TOP_LEVEL, username, username);
+        return;
+    }
+    client->user = user;
+    client->authenticated = true;
+}
+
 bool acl_log_in(struct call *call, struct slice username, struct slice password)
 {
     /* A missing user costs the same time as a wrong password. */

@@ -31,6 +31,9 @@ void acl_log_out(struct client *client);
 /* Makes the call's client that user's. Returns false after replying with an error. */
 bool acl_log_in(struct call *call, struct slice username, struct slice password);
 
+/* Makes a new client that of the user whom its certificate names, if that user exists and is enabled. */
+void acl_log_in_by_certificate(struct client *client, struct slice username);
+
 static inline bool acl_default_user_is_open(void)
 {
     return default_user.needs_no_password && default_user.enabled;

@@ -27,7 +27,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Guards all of these.
 static TAILQ_HEAD(log_entries, log_entry) entries = TAILQ_HEAD_INITIALIZER(entries); /* Newest first. */
 static size_t entry_count;
 static int64_t next_id;
-static uint64_t denials[DENIED_CHANNEL + 1];
+static uint64_t denials[DENIED_CERTIFICATE + 1];
 
 static void keep_newest(size_t count)
 {
@@ -99,7 +99,8 @@ static void reply_entry(struct reply *reply, const struct log_entry *entry, int6
     static const char *const reasons[] = {[DENIED_COMMAND] = "command",
                                           [DENIED_KEY] = "key",
                                           [DENIED_AUTH] = "auth",
-                                          [DENIED_CHANNEL] = "channel"};
+                                          [DENIED_CHANNEL] = "channel",
+                                          [DENIED_CERTIFICATE] = "tls-cert"};
     static const char *const contexts[] = {[ACL_AT_TOP_LEVEL] = "toplevel",
                                            [ACL_WHILE_QUEUING] = "multi",
                                            [ACL_ON_WAKING] = "toplevel",

@@ -30,7 +30,14 @@ struct selector {
 };
 
 /* Ordered so that the greater says more about why a command is refused. */
-enum denial_reason { DENIED_NOTHING, DENIED_COMMAND, DENIED_KEY, DENIED_AUTH, DENIED_CHANNEL };
+enum denial_reason {
+    DENIED_NOTHING,
+    DENIED_COMMAND,
+    DENIED_KEY,
+    DENIED_AUTH,
+    DENIED_CHANNEL,
+    DENIED_CERTIFICATE
+};
 
 struct denial {
     enum denial_reason reason;

@@ -41,7 +41,7 @@ void info_server(struct info *info)
     info_number(info, "process_id", (uint64_t)getpid());
     info_field(info, "process_supervised", "no");
     info_field(info, "run_id", "%s", process.run_id);
-    info_number(info, "tcp_port", (uint64_t)config.port);
+    info_number(info, "tcp_port", (uint64_t)(config.port ? config.port : config.tls_port));
     info_number(info, "server_time_usec", (uint64_t)clock_unix_us());
     info_number(info, "uptime_in_seconds", uptime_seconds);
     info_number(info, "uptime_in_days", uptime_seconds / 86400);

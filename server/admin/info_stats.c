@@ -55,6 +55,7 @@ void info_stats(struct info *info)
     info_number(info, "acl_access_denied_cmd", acl_denials(DENIED_COMMAND));
     info_number(info, "acl_access_denied_key", acl_denials(DENIED_KEY));
     info_number(info, "acl_access_denied_channel", acl_denials(DENIED_CHANNEL));
+    info_number(info, "acl_access_denied_tls_cert", acl_denials(DENIED_CERTIFICATE));
 }
 
 void info_commandstats(struct info *info)

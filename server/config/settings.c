@@ -3,6 +3,7 @@
 #include "server/config.h"
 #include "server/config/hooks.h"
 #include "server/config/setting.h"
+#include "server/config/tls.h"
 #include "server/observe/observe.h"
 #include "shard/shards.h"
 #include "storage/types/limits.h"
@@ -14,6 +15,7 @@
 #define BYTES(variable, low, high) .kind = SETTING_BYTES, .value = (variable), .min = (low), .max = (high)
 #define CHOICE(variable, list) .kind = SETTING_CHOICE, .value = (variable), .choices = (list)
 #define CUSTOM(parser, formatter) .kind = SETTING_CUSTOM, .parse = (parser), .format = (formatter)
+#define TLS_TEXT(field) TEXT(&config.tls.field), .apply = tls_settings_apply
 
 /* For settings that nothing reads. */
 #define ANY_TEXT TEXT(NULL)
@@ -27,7 +29,6 @@
 #define NO_AOF "sherd keeps no append-only file."
 #define NO_EVICTION "sherd does not evict keys."
 #define NO_REPLICATION "sherd does not replicate."
-#define NO_TLS "sherd has no TLS."
 #define NO_CLUSTER "sherd has no cluster mode."
 #define NO_SYSLOG "sherd logs to standard output or to logfile."
 #define NO_PINNING "Threads are not pinned; use taskset or a cpuset."
@@ -230,9 +231,42 @@ const struct setting settings[] = {
     {"shutdown-timeout", "10", ANY_NUMBER, .ignored = NO_REPLICATION},
 
     /* TLS. */
-    {"tls-port", "0", NUMBER(NULL, 0, 65535), .refused = NO_TLS},
-    {"tls-replication", "no", ANY_SWITCH, .refused = NO_TLS},
-    {"tls-*", "", FAMILY, .ignored = NO_TLS},
+    {"tls-port", "0", NUMBER(&config.tls_port, 0, 65535), .flags = SETTING_FIXED,
+     .help = "The port for TLS, on the addresses of bind. 0 turns it off."},
+    {"tls-cert-file", "", TLS_TEXT(server.cert_file),
+     .help = "The server's certificate chain, in PEM. Setting it, even to the same path, reads all TLS files again."},
+    {"tls-key-file", "", TLS_TEXT(server.key_file), .help = "The server's private key, in PEM."},
+    {"tls-key-file-pass", "", TLS_TEXT(server.key_password), .flags = SETTING_SENSITIVE,
+     .help = "The password of tls-key-file, if it is encrypted."},
+    {"tls-client-cert-file", "", TLS_TEXT(client.cert_file),
+     .help = "The certificate for outgoing connections. Empty means the server's."},
+    {"tls-client-key-file", "", TLS_TEXT(client.key_file), .help = "The private key of tls-client-cert-file."},
+    {"tls-client-key-file-pass", "", TLS_TEXT(client.key_password), .flags = SETTING_SENSITIVE,
+     .help = "The password of tls-client-key-file, if it is encrypted."},
+    {"tls-ca-cert-file", "", TLS_TEXT(ca_cert_file), .help = "The authorities that may sign peers' certificates."},
+    {"tls-ca-cert-dir", "", TLS_TEXT(ca_cert_dir), .help = "A folder of such authorities, prepared by openssl rehash."},
+    {"tls-auth-clients", "yes", CHOICE(&config.tls.auth_clients, "no, yes, optional"), .apply = tls_settings_apply,
+     .help = "Whether clients must show a certificate. With optional, one that is shown must be valid."},
+    {"tls-auth-clients-user", "off", CHOICE(&config.tls_auth_clients_user, "CN, off"),
+     .help = "With CN, a client is logged in as the ACL user that its certificate's common name names."},
+    {"tls-replication", "no", SWITCH(&config.tls.replication), .apply = tls_settings_apply,
+     .help = "A replica connects to its primary with TLS."},
+    {"tls-protocols", "", TLS_TEXT(protocols), .flags = SETTING_WORDS,
+     .help = "Any of TLSv1, TLSv1.1, TLSv1.2 and TLSv1.3. Empty means the last two."},
+    {"tls-ciphers", "", TLS_TEXT(ciphers), .help = "The ciphers for TLS 1.2 and older, in OpenSSL's syntax."},
+    {"tls-ciphersuites", "", TLS_TEXT(ciphersuites), .help = "The cipher suites for TLS 1.3, in OpenSSL's syntax."},
+    {"tls-prefer-server-ciphers", "no", SWITCH(&config.tls.prefer_server_ciphers), .apply = tls_settings_apply,
+     .help = "Choose a cipher by the server's order, not the client's."},
+    {"tls-dh-params-file", "", TLS_TEXT(dh_params_file),
+     .help = "Parameters for finite-field Diffie-Hellman. Empty means OpenSSL's own."},
+    {"tls-session-caching", "yes", SWITCH(&config.tls.session_caching), .apply = tls_settings_apply,
+     .help = "Let clients resume TLS sessions."},
+    {"tls-session-cache-size", "20480", NUMBER(&config.tls.session_cache_size, 0, INT32_MAX),
+     .apply = tls_settings_apply, .help = "Sessions that are remembered. 0 means no limit."},
+    {"tls-session-cache-timeout", "300", NUMBER(&config.tls.session_cache_timeout, 0, INT32_MAX),
+     .apply = tls_settings_apply, .help = "Seconds for which a session can be resumed."},
+    {"tls-cluster", "no", ANY_SWITCH, .ignored = NO_CLUSTER},
+    {"tls-auto-reload-interval", "0", ANY_NUMBER, .refused = "Reload certificates with CONFIG SET tls-cert-file."},
 
     /* Features that are left out. */
     {"cluster-enabled", "no", ANY_SWITCH, .flags = SETTING_FIXED, .refused = NO_CLUSTER},

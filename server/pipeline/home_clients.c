@@ -5,6 +5,7 @@
 
 #include "net/acceptor.h"
 #include "net/address.h"
+#include "net/tls.h"
 #include "server/acl/acl.h"
 #include "server/pipeline/route.h"
 #include "server/stats.h"
@@ -28,7 +29,7 @@ static int64_t now_ms(const struct home *home)
     return home->now_us / 1000;
 }
 
-void homes_accept(int fd)
+void homes_accept(int fd, bool uses_tls)
 {
     static uint64_t last_id;
     struct home *home = homes.all[0];
@@ -38,6 +39,7 @@ void homes_accept(int fd)
     }
     struct client *client = mem_zalloc(sizeof *client);
     client->connection.fd = fd;
+    client->uses_tls = uses_tls;
     client->home = home;
     client->id = ++last_id;
     client->protocol = 2;
@@ -47,13 +49,18 @@ void homes_accept(int fd)
     doorbell_ring(&home->doorbell);
 }
 
+static bool is_kept_out(const struct client *client)
+{
+    return config.protected_mode && default_user.needs_no_password &&
+           !address_is_local(client->connection.fd);
+}
+
+/* A TLS client hears of protected mode after its handshake, and gets no handshake when the server is full. */
 static const char *reason_to_turn_away(const struct client *client)
 {
     if (client->rank > (size_t)config.maxclients)
         return "-ERR max number of clients reached\r\n";
-    if (config.protected_mode && default_user.needs_no_password && !address_is_local(client->connection.fd))
-        return ERR_PROTECTED;
-    return NULL;
+    return !client->uses_tls && is_kept_out(client) ? ERR_PROTECTED : NULL;
 }
 
 static void welcome(struct home *home, struct client *client)
@@ -61,7 +68,8 @@ static void welcome(struct home *home, struct client *client)
     int fd = client->connection.fd;
     const char *refusal = reason_to_turn_away(client);
     if (refusal) {
-        send(fd, refusal, strlen(refusal), MSG_NOSIGNAL);
+        if (!client->uses_tls)
+            send(fd, refusal, strlen(refusal), MSG_NOSIGNAL);
         close(fd);
         mem_free(client);
         home->client_count--;
@@ -77,6 +85,8 @@ static void welcome(struct home *home, struct client *client)
     *(home->last_client ? &home->last_client->next : &home->first_client) = client;
     home->last_client = client;
     counters.connections_received++;
+    if (client->uses_tls)
+        client->connection.tls = tls_new();
     loop_add(home->loop, &client->connection);
 }
 
@@ -301,4 +311,19 @@ static void on_released(struct connection *connection)
     client_free(client_of(connection));
 }
 
-const struct loop_events home_loop_events = {on_readable, on_written, on_released};
+static void on_secured(struct connection *connection)
+{
+    struct client *client = client_of(connection);
+    if (is_kept_out(client)) {
+        counters.connections_rejected++;
+        client->close_after_reply = true;
+        client_send(client, SLICE(ERR_PROTECTED));
+        return;
+    }
+    struct buffer name = {0};
+    if (config.tls_auth_clients_user == TLS_USER_COMMON_NAME && tls_peer_name(connection->tls, &name))
+        acl_log_in_by_certificate(client, buffer_slice(&name));
+    buffer_free(&name);
+}
+
+const struct loop_events home_loop_events = {on_readable, on_written, on_released, on_secured};

@@ -8,7 +8,7 @@
 extern const struct loop_events home_loop_events;
 
 /* On the acceptor's thread: gives the socket to the home with the fewest clients. */
-void homes_accept(int fd);
+void homes_accept(int fd, bool uses_tls);
 void home_welcome_arrivals(struct home *home);
 
 /* Has the client looked at again: at once, or when it is out of its batch. */

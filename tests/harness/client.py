@@ -32,8 +32,8 @@ def parse_integer(text):
 
 
 class Client:
-    def __init__(self, address, protocol=2):
-        """`address` is (host, port) or the path of a Unix socket."""
+    def __init__(self, address, protocol=2, tls=None):
+        """`address` is (host, port) or the path of a Unix socket. `tls` is an ssl.SSLContext."""
         if isinstance(address, tuple):
             self.socket = socket.create_connection(address, TIMEOUT_SECONDS)
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -41,6 +41,8 @@ class Client:
             self.socket = socket.socket(socket.AF_UNIX)
             self.socket.settimeout(TIMEOUT_SECONDS)
             self.socket.connect(str(address))
+        if tls:
+            self.socket = tls.wrap_socket(self.socket)
         self._input = bytearray()
         self._may_speak_resp3 = False
         if protocol == 3:
