@@ -56,7 +56,7 @@ static inline void reply_ok(struct reply *reply)
     reply_raw(reply, SLICE("+OK\r\n"));
 }
 
-static inline void reply_bulk(struct reply *reply, struct slice bytes)
+static ALWAYS_INLINE void reply_bulk(struct reply *reply, struct slice bytes)
 {
     resp_append_bulk(&reply->output.bytes, bytes);
 }

@@ -25,8 +25,9 @@ static void reshape(struct entry *entry, size_t offset, size_t payload_size)
     size_t size = offset + payload_size;
     if (size != entry->record.size) {
         if (entry->keyspace) {
-            entry->keyspace->version++;
+            struct record old = entry->record;
             entry->record = table_resize(&entry->keyspace->table, entry->record, entry->hash, size);
+            keyspace_spoil_guesses(entry->keyspace, old);
         } else {
             CHECK(size <= UINT32_MAX);
             entry->record = (struct record){mem_realloc(entry->record.data, size), (uint32_t)size, 0};

@@ -7,7 +7,7 @@
 
 struct keyspace {
     struct table table;
-    /* Changes whenever a record moves or goes, and is never the same for two keyspaces. */
+    /* Guesses hold while this stays the same. It is never the same for two keyspaces. */
     uint64_t version;
     size_t expiring;        /* Keys with a deadline. */
     __int128 deadline_sum;  /* Of those, for INFO's average. */
@@ -33,6 +33,9 @@ struct keyspace_guess {
 
 bool keyspace_find_guessed(struct keyspace *keyspace, struct slice key, uint64_t hash,
                            const struct keyspace_guess *guess, struct entry *entry);
+
+/* Call right after a record has been removed or resized, with what it was before. */
+void keyspace_spoil_guesses(struct keyspace *keyspace, struct record old);
 
 /* Adds an absent key, in form 0, with `size` unset bytes of payload. */
 void keyspace_add(struct keyspace *keyspace, struct slice key, uint64_t hash, enum value_type type,

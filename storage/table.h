@@ -91,7 +91,7 @@ static inline size_t table_count(const struct table *table)
     return table->pool.count;
 }
 
-static inline struct record table_get(const struct table *table, record_id id)
+static ALWAYS_INLINE struct record table_get(const struct table *table, record_id id)
 {
     return pool_get(&table->pool, id);
 }

@@ -84,8 +84,9 @@ static uint64_t stopwatch_elapsed_ns(uint64_t start)
  * are freed in slices, and a call with many keys is observed anyway. */
 static bool takes_constant_time(const struct command *command)
 {
-    static const char *const names[] = {"set", "setex",  "psetex",    "mset", "msetnx",
-                                        "del", "setbit", "rpoplpush", "lmove"};
+    /* EXEC's own task only begins the reply; its commands are observed by themselves. */
+    static const char *const names[] = {"exec",   "set", "setex",  "psetex",    "mset",
+                                        "msetnx", "del", "setbit", "rpoplpush", "lmove"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (strcmp(command->name, names[i]) == 0)
             return true;
