@@ -1,5 +1,6 @@
 /* The one point that every change to a key passes. */
 #include "server/config.h"
+#include "server/memory/access.h"
 #include "server/pubsub.h"
 #include "server/runner.h"
 #include "server/share.h"
@@ -27,6 +28,8 @@ static inline void report(struct call *call, struct slice key, enum event_class 
 void call_changed(struct call *call, struct slice key, enum event_class class, const char *event)
 {
     call->changed = true;
+    if (unlikely(access_mode == ACCESS_FINE_ON_CHANGE))
+        access_count_change(call, key);
     report(call, key, class, event, true);
 }
 

@@ -2,6 +2,7 @@
 #include "server/args.h"
 #include "server/config.h"
 #include "server/expiry.h"
+#include "server/memory/access.h"
 #include "server/pipeline/prefetch.h"
 #include "server/pubsub.h"
 #include "server/share.h"
@@ -41,14 +42,6 @@ static void notify(struct call *call, enum event_class class, const char *event,
         pubsub_notify(call, class, event, key);
 }
 
-/* The time of the last access, in seconds. It is written only when it differs, to keep the line clean. */
-static void count_access(const struct call *call, struct entry *entry)
-{
-    uint32_t seconds = (uint32_t)((uint64_t)call->now_ms / 1000) % (1U << ENTRY_ACCESS_BITS);
-    if (entry_access(entry) != seconds)
-        entry_set_access(entry, seconds);
-}
-
 __attribute__((flatten)) bool call_peek(struct call *call, struct slice key, struct entry *entry)
 {
     uint64_t hash;
@@ -79,7 +72,7 @@ bool call_read(struct call *call, struct slice key, struct entry *entry)
     if (!call_inspect(call, key, entry))
         return false;
     if (likely(!(call->flags & CALL_NO_TOUCH)))
-        count_access(call, entry);
+        access_count(entry, call->now_ms);
     return true;
 }
 
@@ -88,7 +81,7 @@ bool call_write(struct call *call, struct slice key, struct entry *entry)
     if (!call_peek(call, key, entry))
         return false;
     if (likely(!(call->flags & CALL_NO_TOUCH)))
-        count_access(call, entry);
+        access_count(entry, call->now_ms);
     return true;
 }
 
@@ -115,7 +108,7 @@ static void add_key(struct call *call, struct slice key, enum value_type type, s
                     int64_t deadline_ms, struct entry *entry)
 {
     keyspace_add(entry->keyspace, key, entry->hash, type, size, deadline_ms, entry);
-    count_access(call, entry);
+    access_start(entry, call->now_ms);
     notify(call, EVENT_NEW, "new", key);
 }
 
@@ -157,12 +150,13 @@ void call_store(struct call *call, struct slice key, struct entry *detached)
     struct entry old;
     if (call_write(call, key, &old)) {
         notify_overwrite(call, key, entry_type(&old), entry_type(detached));
+        entry_set_access(detached, entry_access(&old));
         keyspace_remove(&old);
     } else {
         notify(call, EVENT_NEW, "new", key);
     }
     keyspace_attach(old.keyspace, key, old.hash, detached);
-    count_access(call, detached);
+    access_inherit(detached, call->now_ms);
 }
 
 void call_delete(struct call *call, struct entry *entry)

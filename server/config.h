@@ -60,7 +60,6 @@ struct config {
     int64_t busy_poll_us;
 
     /* Commands. */
-    int64_t maxmemory;
     int64_t busy_reply_threshold;
     int64_t notify_keyspace_events;
     int64_t tracking_table_max_keys;
@@ -68,6 +67,15 @@ struct config {
     /* TLS. */
     struct tls_options tls;
     int64_t tls_auth_clients_user;
+
+    /* Memory. */
+    int64_t maxmemory;
+    int64_t maxmemory_policy;
+    int64_t maxmemory_samples;
+    int64_t maxmemory_eviction_tenacity;
+    int64_t maxmemory_clients; /* Bytes; or, if negative, a percentage of maxmemory. */
+    int64_t lfu_log_factor;
+    int64_t lfu_decay_time;
 
     /* Access control. */
     char *aclfile;

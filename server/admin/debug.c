@@ -7,6 +7,7 @@
 #include "server/args.h"
 #include "server/config/access.h"
 #include "server/expiry.h"
+#include "server/memory/access.h"
 #include "storage/base/glob.h"
 #include "storage/base/log.h"
 #include "storage/base/random.h"
@@ -21,9 +22,7 @@ static void debug_object(struct call *call)
         reply_error(call->reply, ERR_NO_SUCH_KEY);
         return;
     }
-    /* The access bits hold the low bits of a time in seconds. */
-    uint32_t idle_seconds =
-        ((uint32_t)(call->now_ms / 1000) - entry_access(&entry)) % (1U << ENTRY_ACCESS_BITS);
+    uint32_t idle_seconds = (uint32_t)(access_idle_ms(&entry, call->now_ms) / 1000);
     char text[256];
     snprintf(text, sizeof text,
              "Value at:%p refcount:1 encoding:%s serializedlength:%zu lru:%" PRIu32

@@ -2,6 +2,7 @@
 
 #include "server/admin/gauges.h"
 #include "server/expiry.h"
+#include "server/memory/access.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
 #include "server/tracking.h"
@@ -15,6 +16,7 @@ static void run_upkeep(struct call *call)
     struct home *home = call->subject;
     home->upkeep_due = expiry_step(call, home->index);
     tracking_step(call, home->index);
+    access_age_step(call, home->index);
 }
 
 static void run_timeout(struct call *call)

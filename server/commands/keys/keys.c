@@ -70,6 +70,10 @@ static void cmd_object_help(struct call *call)
     static const char *const lines[] = {
         "ENCODING <key>",
         "    Name the form in which the key's value is kept.",
+        "FREQ <key>",
+        "    Give the logarithmic count of the key's uses, under an LFU policy.",
+        "IDLETIME <key>",
+        "    Count the seconds since the key was last used.",
         "REFCOUNT <key>",
         "    Count the keys that refer to the value, which is always 1.",
         NULL,
