@@ -42,13 +42,30 @@ static void notify(struct call *call, enum event_class class, const char *event,
         pubsub_notify(call, class, event, key);
 }
 
-__attribute__((flatten)) bool call_peek(struct call *call, struct slice key, struct entry *entry)
+/* The usual case: the command asks for its next key, whose record prefetching has found. */
+static ALWAYS_INLINE bool find_guessed(struct call *call, struct slice key, struct entry *entry)
+{
+    struct routed_key *routed = call->next_key;
+    if (routed == call->fetched_keys_end || !is_same_argument(routed, key) ||
+        !keyspace_confirm(share_at(routed->shard, call->db)->keyspace, key, routed->hash, &routed->guess,
+                          entry))
+        return false;
+    call->last_key = routed;
+    call->next_key = routed + 1;
+    return true;
+}
+
+__attribute__((flatten, noinline)) static bool find_by_hash(struct call *call, struct slice key,
+                                                            struct entry *entry)
 {
     uint64_t hash;
     struct share *share = call_locate(call, key, &hash);
-    bool is_routed = call->last_key && call->last_key->hash == hash;
-    if (!(is_routed ? keyspace_find_guessed(share->keyspace, key, hash, &call->last_key->guess, entry)
-                    : keyspace_find(share->keyspace, key, hash, entry)))
+    return keyspace_find(share->keyspace, key, hash, entry);
+}
+
+__attribute__((flatten)) bool call_peek(struct call *call, struct slice key, struct entry *entry)
+{
+    if (!likely(find_guessed(call, key, entry)) && !find_by_hash(call, key, entry))
         return false;
     if (likely(entry_deadline(entry) >= call->now_ms))
         return true;
@@ -67,7 +84,7 @@ bool call_inspect(struct call *call, struct slice key, struct entry *entry)
     return false;
 }
 
-bool call_read(struct call *call, struct slice key, struct entry *entry)
+__attribute__((flatten)) bool call_read(struct call *call, struct slice key, struct entry *entry)
 {
     if (!call_inspect(call, key, entry))
         return false;
@@ -76,7 +93,7 @@ bool call_read(struct call *call, struct slice key, struct entry *entry)
     return true;
 }
 
-bool call_write(struct call *call, struct slice key, struct entry *entry)
+__attribute__((flatten)) bool call_write(struct call *call, struct slice key, struct entry *entry)
 {
     if (!call_peek(call, key, entry))
         return false;

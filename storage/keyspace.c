@@ -91,31 +91,14 @@ bool keyspace_find(struct keyspace *keyspace, struct slice key, uint64_t hash, s
     return true;
 }
 
-/* Stands where the flags of a record were. No value has its type. */
-#define VACATED ((char)ENTRY_TYPE_MASK)
-_Static_assert((int)TYPE_COUNT <= (int)ENTRY_TYPE_MASK, "one type number must stay free");
-
 void keyspace_spoil_guesses(struct keyspace *keyspace, struct record old)
 {
     /* An exact slot can be refilled only with a record of the same size, for which a guess is still right. */
     const struct pool_page *page = pool_page_of(&keyspace->table.pool, old.id);
     if (likely(page->exact))
-        old.data[0] = VACATED;
+        old.data[0] = RECORD_VACATED;
     else
         keyspace->version++;
-}
-
-bool keyspace_find_guessed(struct keyspace *keyspace, struct slice key, uint64_t hash,
-                           const struct keyspace_guess *guess, struct entry *entry)
-{
-    if (likely(guess->version == keyspace->version && guess->record.data[0] != VACATED)) {
-        entry->keyspace = keyspace;
-        entry->hash = hash;
-        entry_open(entry, guess->record);
-        if (likely(slice_equal(table_key(&keyspace->table, guess->record), key)))
-            return true;
-    }
-    return keyspace_find(keyspace, key, hash, entry);
 }
 
 void keyspace_entry_at(struct keyspace *keyspace, struct record record, struct entry *entry)

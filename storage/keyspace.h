@@ -31,8 +31,23 @@ struct keyspace_guess {
     uint64_t version; /* Zero for no guess. */
 };
 
-bool keyspace_find_guessed(struct keyspace *keyspace, struct slice key, uint64_t hash,
-                           const struct keyspace_guess *guess, struct entry *entry);
+/* Stands where the flags of a record were. No value has its type. */
+#define RECORD_VACATED ((char)ENTRY_TYPE_MASK)
+_Static_assert((int)TYPE_COUNT <= (int)ENTRY_TYPE_MASK, "one type number must stay free");
+
+/* Opens the guessed record if it is the key's. False says nothing about whether the key exists. */
+static ALWAYS_INLINE bool keyspace_confirm(struct keyspace *keyspace, struct slice key, uint64_t hash,
+                                           const struct keyspace_guess *guess, struct entry *entry)
+{
+    if (guess->version != keyspace->version || guess->record.data[0] == RECORD_VACATED)
+        return false;
+    struct entry found = {.keyspace = keyspace, .hash = hash};
+    entry_open(&found, guess->record);
+    if (!slice_equal(entry_key(&found), key))
+        return false;
+    *entry = found;
+    return true;
+}
 
 /* Call right after a record has been removed or resized, with what it was before. */
 void keyspace_spoil_guesses(struct keyspace *keyspace, struct record old);

@@ -194,41 +194,48 @@ record_id table_prefetch_record(const struct table *table, uint64_t hash)
     return id;
 }
 
+/* Returns whether the key may still lie beyond the bucket. */
+static inline bool guess_in_bucket(struct table_guess *guess, const struct bucket *bucket)
+{
+    uint8_t tag = tag_of(guess->hash);
+    unsigned matches = bucket_match(bucket, tag);
+    bool passed = bucket->passed_tags & passed_bit(tag);
+    guess->id = first_with_tag(bucket, tag);
+    if (unlikely(matches & (matches - 1)))
+        pool_prefetch(&guess->table->pool, bucket->ids[__builtin_ctz(matches & (matches - 1))]);
+    return (matches == 0) & passed;
+}
+
 void table_guess_records(struct table_guess *guesses, size_t count)
 {
-    const int rounds = 4;
-    struct probe {
-        struct table_guess *guess;
-        const struct table_segment *segment;
-        const struct bucket *bucket;
-    } probes[TABLE_GUESSES_MAX];
-
-    size_t open = 0;
+    static const _Alignas(64) struct bucket no_bucket;
+    const struct bucket *buckets[TABLE_GUESSES_MAX];
     for (size_t i = 0; i < count; i++) {
         const struct table *table = guesses[i].table;
-        guesses[i].id = 0;
-        if (unlikely(!table->directory))
-            continue;
-        const struct table_segment *segment = &table->directory[place_of(table, guesses[i].hash)];
-        probes[open++] =
-            (struct probe){&guesses[i], segment, &segment->buckets[home_bucket(segment, guesses[i].hash)]};
-    }
-    /* Each round reads one bucket for every key that may still lie further on. */
-    for (int round = 0; round < rounds && open > 0; round++) {
-        for (size_t i = 0; i < open; i++)
-            touch_line(probes[i].bucket);
-        size_t still_open = 0;
-        for (size_t i = 0; i < open; i++) {
-            struct probe probe = probes[i];
-            uint8_t tag = tag_of(probe.guess->hash);
-            record_id id = probe.guess->id = first_with_tag(probe.bucket, tag);
-            bool goes_on = (id == 0) & ((probe.bucket->passed_tags & passed_bit(tag)) != 0);
-            probe.bucket =
-                &probe.segment
-                     ->buckets[next_bucket(probe.segment, (unsigned)(probe.bucket - probe.segment->buckets))];
-            probes[still_open] = probe;
-            still_open += goes_on;
+        buckets[i] = &no_bucket;
+        if (likely(table->directory)) {
+            const struct table_segment *segment = &table->directory[place_of(table, guesses[i].hash)];
+            buckets[i] = &segment->buckets[home_bucket(segment, guesses[i].hash)];
         }
-        open = still_open;
+    }
+    for (size_t i = 0; i < count; i++)
+        touch_line(buckets[i]);
+    uint64_t open = 0;
+    for (size_t i = 0; i < count; i++)
+        open |= (uint64_t)guess_in_bucket(&guesses[i], buckets[i]) << i;
+
+    /* The few keys that overflowed are followed a bucket at a time, all together. */
+    for (int rounds_left = 3; open && rounds_left > 0; rounds_left--) {
+        for (uint64_t rest = open; rest; rest &= rest - 1) {
+            int i = __builtin_ctzll(rest);
+            const struct table *table = guesses[i].table;
+            const struct table_segment *segment = &table->directory[place_of(table, guesses[i].hash)];
+            buckets[i] = &segment->buckets[next_bucket(segment, (unsigned)(buckets[i] - segment->buckets))];
+            prefetch_line(buckets[i]);
+        }
+        for (uint64_t rest = open; rest; rest &= rest - 1) {
+            int i = __builtin_ctzll(rest);
+            open ^= (uint64_t)!guess_in_bucket(&guesses[i], buckets[i]) << i;
+        }
     }
 }

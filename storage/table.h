@@ -78,7 +78,7 @@ struct table_guess {
     record_id id; /* The answer: the likely record, or 0. */
 };
 
-enum { TABLE_GUESSES_MAX = 80 };
+enum { TABLE_GUESSES_MAX = 64 };
 
 /* Guesses the records of many keys, in any tables, with the cache misses overlapped. It reads no record. */
 void table_guess_records(struct table_guess *guesses, size_t count);
