@@ -93,6 +93,7 @@ struct config {
     size_t latency_percentile_count;
     int64_t loglevel;
     bool crash_log_enabled;
+    bool rdbcompression;
 };
 
 extern struct config config;

@@ -41,19 +41,23 @@ static void report_replacement(struct call *call, struct share *share, struct ke
     waiters_keyspace_replaced(call, share);
 }
 
-static void flush_share(struct call *call, struct share *share, bool in_background)
+static void replace_share(struct call *call, struct share *share, struct keyspace *incoming,
+                          bool in_background)
 {
     struct keyspace *old = share->keyspace;
-    if (table_bytes(&old->table) == 0)
-        return;
-    struct keyspace *empty = keyspace_new();
-    report_replacement(call, share, empty);
-    share->keyspace = empty;
+    report_replacement(call, share, incoming);
+    share->keyspace = incoming;
     counters.changes += keyspace_count(old);
     if (in_background)
         keyspace_free_later(old);
     else
         keyspace_free(old);
+}
+
+static void flush_share(struct call *call, struct share *share, bool in_background)
+{
+    if (table_bytes(&share->keyspace->table) > 0)
+        replace_share(call, share, keyspace_new(), in_background);
 }
 
 void database_flush(struct call *call, int db, bool in_background)
@@ -67,6 +71,22 @@ void database_flush(struct call *call, int db, bool in_background)
     if (tracking_clients)
         tracking_invalidate_all(call);
     call->changed = true;
+}
+
+void databases_replace(struct call *call, struct keyspace *const *keyspaces)
+{
+    for (unsigned shard = 0; shard < shard_count; shard++) {
+        for (int db = 0; db < database_count; db++) {
+            if (call) {
+                replace_share(call, share_at(shard, db), *keyspaces++, true);
+            } else {
+                keyspace_free(database_share(shard, db));
+                share_at(shard, db)->keyspace = *keyspaces++;
+            }
+        }
+    }
+    if (call && tracking_clients)
+        tracking_invalidate_all(call);
 }
 
 void database_swap(struct call *call, int first, int second)

@@ -20,5 +20,10 @@ size_t database_size(int db);
 /* Empties one database, or all if `db` is negative, and reports that as call_changed() would. */
 void database_flush(struct call *call, int db, bool in_background);
 
+/* Puts keyspaces[shard * database_count + db] in the place of each share, and frees the old keys in the
+ * background. Watchers, waiters and tracking clients are told, unless `call` is NULL because nobody is being
+ * served yet. Nothing is journaled. */
+void databases_replace(struct call *call, struct keyspace *const *keyspaces);
+
 /* Exchanges two databases, and reports that as call_changed() would. */
 void database_swap(struct call *call, int first, int second);

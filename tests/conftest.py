@@ -8,7 +8,7 @@ import os
 import pytest
 
 from harness.optional import missing
-from harness.server import Config, Server, find_redis
+from harness.server import PEERS, Config, Server, find_peer, find_redis
 
 DEFAULT_CONFIGS = ["1-epoll", "4-io_uring"]
 ENGINE_CONFIGS = ["1-epoll", "1-io_uring", "8-epoll", "8-io_uring"]
@@ -121,3 +121,10 @@ def start_server(private_servers, config):
 @pytest.fixture
 def start_redis(private_servers, redis_binary):
     return lambda *flags, **options: private_servers(flags, binary=redis_binary, **options)
+
+
+@pytest.fixture(params=PEERS)
+def start_peer(request, private_servers):
+    """Runs a test once for each of the servers whose files and payloads sherd must read."""
+    binary = find_peer(request.param) or missing(f"{request.param} not found: set {PEERS[request.param][0]}")
+    return lambda *flags, **options: private_servers(flags, binary=binary, **options)

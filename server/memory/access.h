@@ -36,6 +36,17 @@ void access_set_idle(struct entry *entry, int64_t idle_seconds, int64_t now_ms);
 unsigned access_frequency(const struct entry *entry, int64_t now_ms);
 void access_set_frequency(struct entry *entry, unsigned frequency, int64_t now_ms);
 
+/* For a key from an RDB or from RESTORE. A negative idle time or frequency was not given. */
+static inline void access_restore(struct entry *entry, int64_t idle_seconds, int64_t frequency,
+                                  int64_t now_ms)
+{
+    access_start(entry, now_ms);
+    if (idle_seconds >= 0)
+        access_set_idle(entry, idle_seconds, now_ms);
+    if (frequency >= 0)
+        access_set_frequency(entry, (unsigned)frequency, now_ms);
+}
+
 /* Does a slice of the ageing of a held shard, which is due a few times a day. */
 void access_age_step(struct call *call, unsigned shard);
 

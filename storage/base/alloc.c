@@ -31,13 +31,17 @@ enum { SETTLE_BYTES = 8192 };
 static _Thread_local int64_t unsettled_bytes;
 static _Alignas(CACHE_LINE) atomic_int_fast64_t settled_bytes;
 
+void mem_settle(void)
+{
+    atomic_fetch_add_explicit(&settled_bytes, unsettled_bytes, memory_order_relaxed);
+    unsettled_bytes = 0;
+}
+
 static void count(int64_t bytes)
 {
     unsettled_bytes += bytes;
-    if (unlikely(unsettled_bytes > SETTLE_BYTES || unsettled_bytes < -SETTLE_BYTES)) {
-        atomic_fetch_add_explicit(&settled_bytes, unsettled_bytes, memory_order_relaxed);
-        unsettled_bytes = 0;
-    }
+    if (unlikely(unsettled_bytes > SETTLE_BYTES || unsettled_bytes < -SETTLE_BYTES))
+        mem_settle();
 }
 
 static void *counted(void *block, size_t size)

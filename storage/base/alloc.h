@@ -22,6 +22,9 @@ size_t mem_size(const void *block);
 /* Bytes allocated by all threads. Other threads' latest few kilobytes may be missing. */
 size_t mem_used(void);
 
+/* Adds this thread's latest bytes to that count. Call it before a thread ends. */
+void mem_settle(void);
+
 enum { CACHE_LINE = 64 };
 
 /* Makes room for `needed` items in a heap array, updating the array and its capacity. */

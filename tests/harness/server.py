@@ -18,6 +18,11 @@ ROOT = Path(__file__).resolve().parents[2]
 SHERD = str(Path(os.environ.get("SHERD_BINARY", ROOT / "build" / "sherd")).resolve())
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY|FATAL): \w+Sanitizer|runtime error:")
 START_ATTEMPTS = 3
+PEERS = {
+    "redis-7.0": ("SHERD_REDIS_7_SERVER", "redis-server", "7.0"),
+    "redis-8.8": ("SHERD_REDIS_SERVER", "redis-server", "8.8"),
+    "valkey-9.1": ("SHERD_VALKEY_SERVER", "valkey-server", "9.1"),
+}
 # A test run that is itself killed must leave no server behind.
 DIE_WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
 
@@ -48,8 +53,14 @@ def version_of(binary):
 
 def find_redis():
     """The path of Redis 8.8, or None."""
-    binary = shutil.which(os.environ.get("SHERD_REDIS_SERVER", "redis-server"))
-    return binary if binary and "v=8.8." in version_of(binary) else None
+    return find_peer("redis-8.8")
+
+
+def find_peer(name):
+    """The path of one of PEERS, or None."""
+    variable, program, version = PEERS[name]
+    binary = shutil.which(os.environ.get(variable, program))
+    return binary if binary and f"v={version}." in version_of(binary) else None
 
 
 def free_port():
