@@ -67,6 +67,7 @@ if(SHERD_TESTS)
   add_executable(unit-tests ${UNIT_SOURCES})
   target_compile_options(unit-tests PRIVATE -Wno-missing-prototypes)
   target_link_libraries(unit-tests PRIVATE core PkgConfig::CRITERION)
+  add_subdirectory(tests/simulation)
 endif()
 
 file(GLOB DRIVER_SOURCES CONFIGURE_DEPENDS perf/driver/*.c)

@@ -1,0 +1,246 @@
+#include "tests/simulation/fibers.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include "shard/shards.h"
+#include "shard/sync.h"
+#include "storage/base/alloc.h"
+#include "storage/base/check.h"
+#include "storage/base/random.h"
+#include "tests/simulation/chance.h"
+#include "tests/simulation/wrap.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#define note_leaving(stack, size) __sanitizer_start_switch_fiber(NULL, stack, size)
+#define note_arrival(from_stack, from_size) __sanitizer_finish_switch_fiber(NULL, from_stack, from_size)
+#else
+#define note_leaving(stack, size) ((void)(stack), (void)(size))
+#define note_arrival(from_stack, from_size) ((void)(from_stack), (void)(from_size))
+#endif
+
+enum { FIBERS_MAX = SHARDS_MAX + 8, STACK_BYTES = 512 * 1024, STALL_STEPS_MAX = 600 };
+
+struct fiber {
+    ucontext_t context;
+    char *stack;
+    char *locals; /* Its thread-local variables, while it is not running. */
+    void *(*start)(void *argument);
+    void *argument;
+    bool (*condition)(void *subject); /* NULL unless it is waiting. */
+    void *subject;
+    uint64_t stalled_until_step;
+};
+
+static struct fiber fibers[FIBERS_MAX];
+static unsigned fiber_count;
+static struct fiber *running;
+static uint64_t step;
+
+static unsigned blocks_max;
+static unsigned blocks_left;
+static unsigned stall_odds;
+
+static struct {
+    ucontext_t context;
+    const void *stack;
+    size_t stack_size;
+} scheduler;
+
+/* The program's block of thread-local variables, and what it held before any fiber ran. */
+static struct {
+    char *block;
+    char *initial;
+    size_t size;
+} locals;
+
+static int find_locals(struct dl_phdr_info *program, size_t info_size, void *unused)
+{
+    (void)info_size;
+    (void)unused;
+    for (int i = 0; i < program->dlpi_phnum; i++) {
+        if (program->dlpi_phdr[i].p_type == PT_TLS)
+            locals.size = program->dlpi_phdr[i].p_memsz;
+    }
+    locals.block = program->dlpi_tls_data;
+    locals.initial = mem_strndup(locals.block, locals.size);
+    return 1; /* The program comes first, and libraries keep theirs. */
+}
+
+/* Scheduling. */
+
+void fibers_set_preemption(unsigned blocks, unsigned odds)
+{
+    blocks_max = blocks;
+    stall_odds = odds;
+}
+
+static void give_way(void)
+{
+    note_leaving(scheduler.stack, scheduler.stack_size);
+    swapcontext(&running->context, &scheduler.context);
+    note_arrival(&scheduler.stack, &scheduler.stack_size);
+}
+
+static void resume(struct fiber *fiber)
+{
+    memcpy(locals.block, fiber->locals, locals.size);
+    blocks_left = blocks_max ? 1 + chance_below(blocks_max) : 0;
+    running = fiber;
+    note_leaving(fiber->stack, STACK_BYTES);
+    swapcontext(&scheduler.context, &fiber->context);
+    note_arrival(NULL, NULL);
+    running = NULL;
+    memcpy(fiber->locals, locals.block, locals.size);
+}
+
+bool fibers_step(void)
+{
+    step++;
+    struct fiber *ready[FIBERS_MAX];
+    unsigned count = 0;
+    for (struct fiber *fiber = fibers; fiber < fibers + fiber_count; fiber++) {
+        if (fiber->stalled_until_step <= step && (!fiber->condition || fiber->condition(fiber->subject)))
+            ready[count++] = fiber;
+    }
+    if (count > 0)
+        resume(ready[chance_below(count)]);
+    return count > 0;
+}
+
+bool fibers_end_a_stall(void)
+{
+    unsigned first = chance_below(fiber_count);
+    for (unsigned i = 0; i < fiber_count; i++) {
+        struct fiber *fiber = &fibers[(first + i) % fiber_count];
+        if (fiber->stalled_until_step > step) {
+            fiber->stalled_until_step = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+void fiber_stall(void)
+{
+    running->stalled_until_step = UINT64_MAX;
+    give_way();
+}
+
+void fiber_wait_until(bool (*condition)(void *subject), void *subject)
+{
+    while (!condition(subject)) {
+        if (!running) {
+            CHECK(fibers_step() || fibers_end_a_stall());
+            continue;
+        }
+        running->condition = condition;
+        running->subject = subject;
+        give_way();
+        running->condition = NULL;
+    }
+}
+
+void __sanitizer_cov_trace_pc(void); // NOLINT(bugprone-reserved-identifier)
+void __sanitizer_cov_trace_pc(void)  // NOLINT(bugprone-reserved-identifier)
+{
+    if (!running || !blocks_left || --blocks_left > 0)
+        return;
+    if (stall_odds && chance_one_in(stall_odds))
+        running->stalled_until_step = step + chance_below(STALL_STEPS_MAX);
+    give_way();
+}
+
+/* What the server calls. */
+
+DECLARE_WRAP(pthread_create);
+DECLARE_WRAP(pthread_detach);
+DECLARE_WRAP(pthread_setname_np);
+DECLARE_WRAP(pthread_mutex_lock);
+DECLARE_WRAP(sem_wait);
+DECLARE_WRAP(short_lock_take);
+DECLARE_WRAP(spin_pause);
+
+static void enter_fiber(void)
+{
+    note_arrival(&scheduler.stack, &scheduler.stack_size);
+    random_seed(chance_below(UINT32_MAX));
+    running->start(running->argument);
+    CHECK(!"the server's threads never return");
+}
+
+int WRAPPED(pthread_create)(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
+                            void *argument)
+{
+    (void)attributes;
+    if (!locals.block)
+        dl_iterate_phdr(find_locals, NULL);
+    CHECK(fiber_count < FIBERS_MAX);
+    struct fiber *fiber = &fibers[fiber_count++];
+    fiber->start = start;
+    fiber->argument = argument;
+    fiber->locals = mem_strndup(locals.initial, locals.size);
+    fiber->stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(fiber->stack != MAP_FAILED && getcontext(&fiber->context) == 0);
+    fiber->context.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = STACK_BYTES};
+    makecontext(&fiber->context, enter_fiber, 0);
+    /* No longer needed, and ASan would clear its record of the whole stack at every switch. */
+    fiber->context.uc_stack = (stack_t){0};
+    *thread = pthread_self();
+    return 0;
+}
+
+int WRAPPED(pthread_detach)(pthread_t thread)
+{
+    (void)thread;
+    return 0;
+}
+
+int WRAPPED(pthread_setname_np)(pthread_t thread, const char *name)
+{
+    (void)thread;
+    (void)name;
+    return 0;
+}
+
+static bool mutex_is_free(void *mutex)
+{
+    return pthread_mutex_trylock(mutex) == 0 && pthread_mutex_unlock(mutex) == 0;
+}
+
+int WRAPPED(pthread_mutex_lock)(pthread_mutex_t *mutex)
+{
+    fiber_wait_until(mutex_is_free, mutex);
+    return REAL(pthread_mutex_lock)(mutex);
+}
+
+static bool semaphore_is_posted(void *semaphore)
+{
+    int value;
+    return sem_getvalue(semaphore, &value) == 0 && value > 0;
+}
+
+int WRAPPED(sem_wait)(sem_t *semaphore)
+{
+    fiber_wait_until(semaphore_is_posted, semaphore);
+    return REAL(sem_wait)(semaphore);
+}
+
+static bool short_lock_is_free(void *lock)
+{
+    return !ck_spinlock_fas_locked(&((struct short_lock *)lock)->lock);
+}
+
+void WRAPPED(short_lock_take)(struct short_lock *lock)
+{
+    fiber_wait_until(short_lock_is_free, lock);
+    REAL(short_lock_take)(lock);
+}
+
+void WRAPPED(spin_pause)(void)
+{
+}

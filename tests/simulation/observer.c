@@ -1,0 +1,122 @@
+#include "tests/simulation/observer.h"
+
+#include "server/client.h"
+#include "server/waiters.h"
+#include "shard/order.h"
+#include "tests/simulation/chance.h"
+#include "tests/simulation/effects.h"
+#include "tests/simulation/fibers.h"
+#include "tests/simulation/wrap.h"
+
+enum { BATCHES_MAX = 1 << 20, BATCHES_PER_STALL = 200 };
+
+struct observer observer;
+
+static struct order_hooks server_hooks;
+static bool handed_back[BATCHES_MAX];
+
+DECLARE_WRAP(order_new);
+DECLARE_WRAP(order_publish);
+DECLARE_WRAP(call_run);
+
+static unsigned number_of(const struct client *client)
+{
+    return (unsigned)client->id - 1;
+}
+
+static bool is_chore(const struct task *task, const char *name)
+{
+    return task->flags & TASK_CHORE && strcmp(task->command->name, name) == 0;
+}
+
+static struct event event_at(const struct plan *plan, uint32_t task)
+{
+    return (struct event){.place = history_place(plan->position, task), .now_ms = plan->now_ms};
+}
+
+static void note_task(const struct batch *batch, uint32_t index)
+{
+    const struct task *task = &batch->tasks[index];
+    struct event event = event_at(&batch->plan, index);
+    if (task->client && task->unit == index) {
+        event.kind = STEP_COMMAND;
+        event.client = number_of(task->client);
+        event.text =
+            script_line(&observer.workload->scripts[event.client], observer.commands_ordered[event.client]++);
+    } else if (is_chore(task, "timeout") || is_chore(task, "cancel")) {
+        event.kind = is_chore(task, "timeout") ? STEP_TIMEOUT : STEP_CLOSING;
+        event.client = number_of(((const struct waiter *)task->subject)->client);
+    } else if (is_chore(task, "forget")) {
+        event.kind = STEP_CLOSING;
+        event.client = number_of(task->subject);
+    } else {
+        return;
+    }
+    history_add(observer.history, event);
+}
+
+bool WRAPPED(order_publish)(struct order *order, struct plan *plan)
+{
+    if (!REAL(order_publish)(order, plan))
+        return false;
+    if (!observer.history)
+        return true;
+    for (uint32_t index = 0; index < plan->task_count; index++)
+        note_task((const struct batch *)plan, index);
+    if (plan->position > observer.finished_mark + observer.history->longest_log)
+        observer.history->longest_log = plan->position - observer.finished_mark;
+    if (observer.workload->fills_log && chance_one_in(BATCHES_PER_STALL))
+        fiber_stall();
+    return true;
+}
+
+void WRAPPED(call_run)(struct call *call)
+{
+    if (call->flags & CALL_WOKEN)
+        observer.last_woken_at[number_of(call->client)] =
+            history_place(call->runner->plan->position, call->runner->task);
+    effects_before_call(call);
+    REAL(call_run)(call);
+}
+
+static void note_sweep(const struct batch *batch, uint32_t index)
+{
+    struct buffer commands = {0};
+    effects_list_removals(batch, index, &commands);
+    if (commands.len) {
+        struct event event = event_at(&batch->plan, index);
+        event.kind = STEP_SWEEP;
+        event.text = buffer_slice(&commands);
+        history_add(observer.history, event);
+    }
+    buffer_free(&commands);
+}
+
+static void retire(struct plan *plan)
+{
+    const struct batch *batch = (const struct batch *)plan;
+    effects_describe(batch, &observer.journal);
+    for (uint32_t index = 0; observer.history && index < plan->task_count; index++) {
+        if (is_chore(&batch->tasks[index], "upkeep"))
+            note_sweep(batch, index);
+    }
+    server_hooks.retire(plan);
+}
+
+static void hand_back(struct plan *plan)
+{
+    CHECK(plan->position + 1 < BATCHES_MAX && !handed_back[plan->position]);
+    handed_back[plan->position] = true;
+    while (handed_back[observer.finished_mark])
+        observer.finished_mark++;
+    server_hooks.hand_back(plan);
+}
+
+struct order *WRAPPED(order_new)(const struct order_hooks *hooks)
+{
+    server_hooks = *hooks;
+    struct order_hooks observed = *hooks;
+    observed.retire = retire;
+    observed.hand_back = hand_back;
+    return REAL(order_new)(&observed);
+}
