@@ -57,10 +57,10 @@ shard_set audience_homes(const struct blob *audience)
 /* The latest push, if the message can be appended to it without any client seeing a different order. */
 static struct push *joinable_push(struct runner *runner, const struct blob *audience, size_t size)
 {
-    if (runner->pushes.count == 0 || ((const struct batch *)runner->plan)->has_listeners)
+    if (runner->pushes.count == 0 || runner->wake_rank || ((const struct batch *)runner->plan)->has_listeners)
         return NULL;
     struct push *last = &runner->pushes.items[runner->pushes.count - 1];
-    bool adjacent = last->audience == audience && last->task + 1 >= runner->task;
+    bool adjacent = last->audience == audience && last->task + 1 >= runner->task && !last->wake_rank;
     return adjacent && last->payload->len + size <= JOINED_BYTES_MAX ? last : NULL;
 }
 
@@ -83,7 +83,7 @@ void broadcast_send(struct call *call, struct blob *audience, const struct slice
         runner->broadcast_capacity = 4 * (push->payload->len + most);
         push->payload = blob_reserve(push->payload, runner->broadcast_capacity);
     }
-    push->task = runner->task;
+    runner_place_push(runner, push);
 
     char *end = resp_write_header(push->payload->data + push->payload->len, '*', part_count);
     for (size_t i = 0; i < part_count; i++) {
@@ -125,9 +125,9 @@ void broadcast_deliver(const struct push *push, unsigned home_index)
         struct client *client = members[i].client;
         if (members[i].home_index != home_index || !client_takes_pushes(client))
             continue;
-        if (client->protocol == 3 && !resp3)
+        if (client->expects_resp3 && !resp3)
             resp3 = copy_as_resp3(push->payload);
-        client_send_messages(client, client->protocol == 3 ? resp3 : push->payload);
+        client_send_messages(client, client->expects_resp3 ? resp3 : push->payload);
     }
     if (resp3)
         blob_release(resp3);

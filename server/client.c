@@ -86,6 +86,13 @@ bool client_has_registrations(const struct client *client)
     return client->subscriber || client->tracker || client->receives_pushes || client->is_monitor;
 }
 
+void client_start_receiving_pushes(struct client *client)
+{
+    client->receives_pushes = true;
+    if (client->in_batch)
+        batch_note_listener(client->home->batch);
+}
+
 void client_end_registrations(struct call *call, struct client *client)
 {
     pubsub_forget_client(call, client);

@@ -49,20 +49,27 @@ struct client {
     int64_t last_active_ms;
     int64_t over_soft_limit_since_ms;
 
-    /* Set it, while frozen, before pushing to a client that has no subscriber, tracker or waiter. */
+    /* See client_start_receiving_pushes(). */
     bool receives_pushes;
 
-    /* Set by its home as soon as its input ends, a turn or two before its waiter is cancelled, so that
-     * nothing is popped for it meanwhile. Relaxed: it publishes no other data. */
+    /* What the replies written so far have told it, which decides the form of a push. `protocol` and
+     * `subscriber` may be ahead of that, as they change before the pushes of earlier commands are written. */
+    bool expects_resp3;
+    bool expects_messages;
+
+    /* Set as soon as its input ends or it is killed, a turn or two before its waiter is cancelled, so
+     * that nothing is popped for it meanwhile. Relaxed: it publishes no other data. */
     atomic_bool hung_up;
 
     /* Its home thread's bookkeeping. */
-    bool in_batch;   /* Some of its commands are in the order. */
-    bool wants_turn; /* It may have something to parse or to end, as soon as it is out of the batch. */
-    bool is_ready;   /* It is in its home's queue. */
-    bool killed;     /* To be closed without sending more. */
-    bool lingers;    /* See linger.h. */
-    bool leaving;    /* Its closing is in the order, or done. */
+    bool in_batch;          /* Some of its commands are in the order. */
+    bool wants_turn;        /* It may have something to parse or to end, as soon as it is out of the batch. */
+    bool is_ready;          /* It is in its home's queue. */
+    bool killed;            /* To be closed without sending more. */
+    bool lingers;           /* See linger.h. */
+    bool leaving;           /* Its closing is in the order, or done. */
+    uint32_t end_task;      /* While `in_batch`: the task after its last. */
+    uint64_t muted_command; /* `command_count` after the latest command that CLIENT REPLY silenced. */
     struct buffer postponed; /* A parsed command that may not run yet. */
     struct client_ties {
         uint64_t *key_hashes;
@@ -92,6 +99,9 @@ void client_free(struct client *client);
 /* Whether others can push to it: it is subscribed, tracking or the like. Ending those needs a frozen call. */
 bool client_has_registrations(const struct client *client);
 void client_end_registrations(struct call *call, struct client *client);
+
+/* Call it, while frozen, before pushing to a client that has no subscriber, tracker or waiter. */
+void client_start_receiving_pushes(struct client *client);
 
 enum client_class client_class(const struct client *client);
 

@@ -34,7 +34,8 @@ void push_send(struct call *call, struct client *client, push_delivery *deliver,
     struct runner *runner = call->runner;
     if (runner->pushes.count == 0)
         runner_keep_in_order(runner);
-    push_list_add(&runner->pushes, &(struct push){client, deliver, .payload = payload, .task = runner->task});
+    runner_place_push(runner,
+                      push_list_add(&runner->pushes, &(struct push){client, deliver, .payload = payload}));
 }
 
 void runner_add_effect(struct runner *runner, int db, const struct slice *argv, int argc)

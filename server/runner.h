@@ -12,6 +12,7 @@ struct push {
     struct blob *audience;
     struct blob *payload;
     uint32_t task;
+    uint32_t wake_rank; /* Orders the pushes of one task; see the runner's. */
     /* Of pushes in a row that share a blob, only the first holds a reference to it. */
     bool holds_audience;
     bool holds_payload;
@@ -42,6 +43,11 @@ struct runner {
     /* Keys whose waiters are to be tried when the running command or transaction ends. */
     struct wait_queue *first_ready;
     struct wait_queue *last_ready;
+    /* A transaction's waiters are served shard by shard, but their pushes must come as on one shard: after
+     * those of its last task, `wake_task`, and in the order in which their keys became ready, which is
+     * `wake_rank`. That is zero unless waiters are being served. */
+    uint32_t wake_task;
+    uint32_t wake_rank;
 
     struct push_list pushes;
     size_t broadcast_capacity; /* Of the latest broadcast's payload. */
@@ -58,6 +64,12 @@ extern bool journal_is_on;
 static inline void runner_keep_in_order(struct runner *runner)
 {
     atomic_store_explicit(&runner->plan->in_order, true, memory_order_relaxed);
+}
+
+static inline void runner_place_push(const struct runner *runner, struct push *push)
+{
+    push->task = runner->wake_rank ? runner->wake_task : runner->task;
+    push->wake_rank = runner->wake_rank;
 }
 
 void runner_add_effect(struct runner *runner, int db, const struct slice *argv, int argc);

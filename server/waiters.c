@@ -15,6 +15,7 @@ struct wait_queue {
     struct slice key; /* The map's own copy. */
     int db;
     bool is_ready; /* It is in a runner's list, or being served, and must not be freed. */
+    uint32_t rank; /* While it is ready: see the runner's `wake_rank`. */
     struct wait_queue *next_ready;
 };
 
@@ -113,6 +114,8 @@ static void mark_ready(struct runner *runner, struct wait_queue *queue)
     if (!queue || queue->is_ready)
         return;
     queue->is_ready = true;
+    /* A key that a woken command makes ready comes after all that were ready before. */
+    queue->rank = runner->wake_rank ? runner->wake_rank + runner->plan->task_count : runner->task + 1;
     queue->next_ready = NULL;
     *(runner->first_ready ? &runner->last_ready->next_ready : &runner->first_ready) = queue;
     runner->last_ready = queue;
@@ -143,7 +146,8 @@ size_t blocking_loss_key_count(void)
 
 static void deliver_reply(struct client *client, struct blob *reply)
 {
-    client_send_blob(client, reply);
+    if (client->muted_command != client->command_count)
+        client_send_blob(client, reply);
     home_end_wait(client);
 }
 
@@ -225,6 +229,7 @@ void waiters_serve(const struct call *after)
     while (runner->first_ready) {
         struct wait_queue *queue = runner->first_ready;
         runner->first_ready = queue->next_ready;
+        runner->wake_rank = queue->rank;
         call.db = queue->db;
         serve_queue(&call, queue);
         queue->is_ready = false;

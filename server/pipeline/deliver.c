@@ -48,6 +48,11 @@ static void sort_push(struct batch *batch, struct parcel **parcels, shard_set *a
     }
 }
 
+static uint64_t place_of(const struct push *push)
+{
+    return (uint64_t)push->task << 32 | push->wake_rank;
+}
+
 void deliver_retire(struct plan *plan)
 {
     struct batch *batch = (struct batch *)plan;
@@ -62,9 +67,9 @@ void deliver_retire(struct plan *plan)
     while (sources.count > 0) {
         unsigned oldest = 0;
         for (unsigned i = 1; i < sources.count; i++)
-            oldest = sources.next[i]->task < sources.next[oldest]->task ? i : oldest;
+            oldest = place_of(sources.next[i]) < place_of(sources.next[oldest]) ? i : oldest;
         const struct push *push = sources.next[oldest];
-        for (uint32_t task = push->task; push < sources.end[oldest] && push->task == task; push++)
+        for (uint64_t place = place_of(push); push < sources.end[oldest] && place_of(push) == place; push++)
             sort_push(batch, parcels, &addressed, push);
         sources.next[oldest] = push;
         if (push == sources.end[oldest]) {
@@ -144,12 +149,27 @@ static bool follows_on(const struct task *task, const struct task *next)
            task->reply == REPLY_WHOLE;
 }
 
+/* For the clients from number `first` on whose replies have all been written by `last_task`. Returns the
+ * number of the next. */
+static uint32_t update_expectations(const struct batch *batch, uint32_t first, uint32_t last_task)
+{
+    for (; first < batch->client_count; first++) {
+        struct client *client = batch->clients[first];
+        if (client && client->end_task > last_task + 1)
+            break;
+        if (client)
+            home_update_expectations(client);
+    }
+    return first;
+}
+
 void deliver_batch(struct batch *batch)
 {
     struct output_mark read_up_to[SHARDS_MAX + 1];
     memset(read_up_to, 0, (shard_count + 1) * sizeof *read_up_to);
     const struct push **pushes = batch->own_pushes;
     uint32_t pushed = 0;
+    uint32_t updated = 0;
     uint64_t sum = 0;
 
     uint32_t count = batch->plan.task_count;
@@ -166,6 +186,8 @@ void deliver_batch(struct batch *batch)
 
         /* A push never lands inside the reply of a transaction or split command. */
         if (index >= next_push_at && (index + 1 == count || !batch->plan.needs[index + 1].continues)) {
+            if (pushed < batch->own_push_count)
+                updated = update_expectations(batch, updated, index);
             for (; pushed < batch->own_push_count && pushes[pushed]->task <= index; pushed++)
                 deliver_push(pushes[pushed]);
         }

@@ -43,6 +43,19 @@ __attribute__((noinline)) static void run_unusual(struct call *call, const struc
         run(call);
 }
 
+/* After the last task of a command or transaction that this thread runs. */
+__attribute__((noinline)) static void end_unit(struct call *call, const struct plan *plan)
+{
+    struct runner *runner = call->runner;
+    runner->wake_task = runner->task;
+    while (runner->wake_task + 1 < plan->task_count && plan->needs[runner->wake_task + 1].continues)
+        runner->wake_task++;
+    waiters_serve(call);
+    runner->wake_rank = UINT32_MAX;
+    tracking_broadcast(call);
+    runner->wake_rank = 0;
+}
+
 void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, shard_set held)
 {
     struct batch *batch = (struct batch *)plan;
@@ -68,8 +81,7 @@ void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, s
         if (unlikely(runner->first_ready || runner->abandon_unit || tracking_clients) &&
             (i + 1 == count || batch->tasks[indexes[i + 1]].unit != task->unit)) {
             runner->abandon_unit = false;
-            waiters_serve(&call);
-            tracking_broadcast(&call);
+            end_unit(&call, plan);
         }
     }
 }

@@ -19,6 +19,9 @@
     "the loopback interface and Unix sockets. Set a password with --requirepass, or, if this network is "  \
     "trusted, start it with --protected-mode no.\r\n"
 
+/* Someone without the password must not be able to fill the memory with refusals that they never read. */
+enum { UNAUTHENTICATED_OUTPUT_MAX = 1024 * 1024 };
+
 static struct client *client_of(struct connection *connection)
 {
     return (struct client *)connection;
@@ -129,6 +132,7 @@ void home_kill_client(struct client *client)
     if (!client->killed)
         client->home->client_count--;
     client->killed = true;
+    atomic_store_explicit(&client->hung_up, true, memory_order_relaxed);
     home_wake_client(client);
 }
 
@@ -176,6 +180,8 @@ static bool passes_output_limit(struct client *client)
     enum client_class class = unlikely(client->is_monitor) ? CLIENT_CLASS_PUBSUB : client_class(client);
     const struct output_limit *limit = &config.client_output_buffer_limit[class];
     int64_t unsent = (int64_t)connection_unsent(&client->connection);
+    if (unlikely(unsent > UNAUTHENTICATED_OUTPUT_MAX) && client_needs_auth(client))
+        return true;
     if (limit->hard_bytes && unsent >= limit->hard_bytes)
         return true;
     if (!limit->soft_bytes || unsent < limit->soft_bytes) {
@@ -240,6 +246,7 @@ static void start_timer(struct client *client)
 void home_leave_batch(struct client *client)
 {
     connection_unpin(&client->connection);
+    home_update_expectations(client);
     output_added(client);
     if (unlikely(client->waiter))
         start_timer(client);

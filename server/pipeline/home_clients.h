@@ -21,6 +21,13 @@ void home_settle_client(struct client *client);
 /* After the replies to the client's tasks have been written. */
 void home_leave_batch(struct client *client);
 
+/* Pushes from now on take the form that those replies have led it to expect. */
+static inline void home_update_expectations(struct client *client)
+{
+    client->expects_resp3 = client->protocol == 3;
+    client->expects_messages = client->subscriber != NULL;
+}
+
 /* After the reply to the client's blocked command has been written. */
 void home_end_wait(struct client *client);
 

@@ -56,6 +56,7 @@ static void apply_reply_mode(struct batch *batch, struct client *client, uint32_
     bool pushes = command && command->flags & CMD_PUBSUB && command->flags & CMD_USES_CLIENT;
     for (uint32_t index = first_task; !pushes && index < batch->plan.task_count; index++)
         batch->tasks[index].reply = REPLY_NONE;
+    client->muted_command = client->command_count;
     if (client->reply_mode == REPLIES_SKIP_THIS)
         client->reply_mode = REPLIES_ON;
     else if (client->reply_mode == REPLIES_SKIP_NEXT)
@@ -146,6 +147,7 @@ static void take_turn(struct batch *batch, struct client *client, uint32_t task_
     struct connection *connection = &client->connection;
     connection->input_pinned = true;
     client->in_batch = true;
+    client->end_task = batch->plan.task_count;
     client->wants_turn |=
         (more && (connection_unparsed(connection) > 0 || client->postponed.len)) || connection->input_ended;
     ARRAY_RESERVE(batch->clients, batch->client_capacity, batch->client_count + 1);

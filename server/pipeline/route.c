@@ -217,8 +217,10 @@ static bool route_keyless(struct batch *batch, struct client *client, struct tas
 {
     if (command_is_exec(task->command) && client->transaction && !client->transaction->refused)
         return route_transaction(batch, client, task);
+    /* A client's pushes take a new form only after its last task in a batch. */
+    uint8_t protocol = client->protocol;
     execute_now(batch, task->unit);
-    return true;
+    return client->protocol == protocol;
 }
 
 static void run_monitor_line(struct call *call)

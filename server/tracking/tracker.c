@@ -33,7 +33,7 @@ void tracker_start(struct client *client, struct tracker_options options)
     struct tracker *tracker = client->tracker;
     tracker->options = options;
     if (options.redirect)
-        options.redirect->receives_pushes = true;
+        client_start_receiving_pushes(options.redirect);
     tracker->redirect_id = options.redirect ? options.redirect->id : 0;
     atomic_store_explicit(&tracker->broken_redirect, false, memory_order_relaxed);
 }
@@ -94,13 +94,13 @@ static void send_keys(struct client *client, struct blob *keys)
     if (keys->len > 0)
         client_send_blob(client, keys);
     else
-        client_send(client, client->protocol == 3 ? SLICE("_\r\n") : SLICE("$-1\r\n"));
+        client_send(client, client->expects_resp3 ? SLICE("_\r\n") : SLICE("$-1\r\n"));
 }
 
 /* RESP2 has no pushes, so a client that speaks it hears nothing on its own connection. */
 static void deliver_direct(struct client *client, struct blob *keys)
 {
-    if (client->protocol != 3)
+    if (!client->expects_resp3)
         return;
     client_send(client, SLICE(">2\r\n$10\r\ninvalidate\r\n"));
     send_keys(client, keys);
@@ -109,9 +109,9 @@ static void deliver_direct(struct client *client, struct blob *keys)
 /* As in Redis, any subscription will do: the channel's name is only a convention. */
 static void deliver_redirected(struct client *client, struct blob *keys)
 {
-    if (client->protocol == 3) {
+    if (client->expects_resp3) {
         deliver_direct(client, keys);
-    } else if (client->subscriber) {
+    } else if (client->expects_messages) {
         client_send(client, SLICE("*3\r\n$7\r\nmessage\r\n$20\r\n__redis__:invalidate\r\n"));
         send_keys(client, keys);
     }
@@ -119,7 +119,7 @@ static void deliver_redirected(struct client *client, struct blob *keys)
 
 static void deliver_broken_redirect(struct client *client, struct blob *redirect_id)
 {
-    if (client->protocol != 3)
+    if (!client->expects_resp3)
         return;
     client_send(client, SLICE(">2\r\n$21\r\ntracking-redir-broken\r\n"));
     client_send_blob(client, redirect_id);
