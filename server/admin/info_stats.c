@@ -42,6 +42,7 @@ void info_stats(struct info *info)
     info_number(info, "evicted_scripts", total.evicted_scripts);
     info_number(info, "keyspace_hits", total.keyspace_hits);
     info_number(info, "keyspace_misses", total.keyspace_misses);
+    info_number(info, "migrate_cached_sockets", 0); /* MIGRATE keeps no connection. */
     info_number(info, "pubsub_channels", pubsub_name_count(SUBSCRIBED_CHANNEL));
     info_number(info, "pubsub_patterns", pubsub_name_count(SUBSCRIBED_PATTERN));
     info_number(info, "pubsubshard_channels", pubsub_name_count(SUBSCRIBED_SHARD_CHANNEL));

@@ -1,6 +1,7 @@
 #include "storage/rdb/read.h"
 
 #include "storage/rdb/coding.h"
+#include "storage/types/block.h"
 #include "storage/types/bloom.h"
 #include "storage/types/hash.h"
 #include "storage/types/limits.h"
@@ -27,8 +28,7 @@ bool rdb_read_packed(struct rdb_reader *reader, rdb_unpacker *unpack)
     return rdb_read_string(&reader->input, &reader->packed, &packed) && unpack(&reader->items, packed);
 }
 
-/* Replaces the items with the next `count` strings. */
-static bool read_strings(struct rdb_reader *reader, size_t count)
+bool rdb_read_strings(struct rdb_reader *reader, size_t count)
 {
     rdb_items_clear(&reader->items);
     while (reader->items.count < count) {
@@ -51,14 +51,14 @@ static bool read_string(struct rdb_reader *reader, struct entry *string)
 static bool read_list_node(struct rdb_reader *reader, enum rdb_type type)
 {
     if (type == RDB_LIST)
-        return read_strings(reader, 1);
+        return rdb_read_strings(reader, 1);
     if (type != RDB_LIST_NODES)
         return rdb_read_packed(reader, rdb_unpack_ziplist);
     uint64_t container;
     if (!rdb_read_length(&reader->input, &container))
         return false;
     if (container == RDB_NODE_PLAIN)
-        return read_strings(reader, 1);
+        return rdb_read_strings(reader, 1);
     return container == RDB_NODE_PACKED && rdb_read_packed(reader, rdb_unpack_listpack);
 }
 
@@ -100,6 +100,10 @@ static bool read_packed_set(struct rdb_reader *reader, enum rdb_type type, struc
         set_make_table(set, reader->items.count);
     else if (!integers)
         entry_set_form(set, SET_PACKED);
+    if (entry_form(set) == SET_PACKED &&
+        block_load(set, reader->items.at, reader->items.count, 1, type_limits.set_max_listpack_entries,
+                   type_limits.set_max_listpack_value))
+        return true;
     return add_members(reader, set);
 }
 
@@ -111,7 +115,8 @@ static bool read_plain_set(struct rdb_reader *reader, struct entry *set)
     if ((int64_t)count > type_limits.set_max_intset_entries)
         set_make_table(set, count);
     for (; count > 0; count -= reader->items.count) {
-        if (!read_strings(reader, count < SET_GROUP_MAX ? count : SET_GROUP_MAX) || !add_members(reader, set))
+        if (!rdb_read_strings(reader, count < SET_GROUP_MAX ? count : SET_GROUP_MAX) ||
+            !add_members(reader, set))
             return false;
     }
     return true;

@@ -37,6 +37,9 @@ static inline bool rdb_refuse(struct rdb_reader *reader, const char *problem)
 /* Reads how many things follow, each of at least a byte. */
 bool rdb_read_count(struct rdb_reader *reader, uint64_t *count);
 
+/* Replaces the items with the next `count` strings. */
+bool rdb_read_strings(struct rdb_reader *reader, size_t count);
+
 /* Replaces the items with those of the packed form in the next string. */
 bool rdb_read_packed(struct rdb_reader *reader, rdb_unpacker *unpack);
 

@@ -1,7 +1,9 @@
 /* Hashes, in their nine forms. */
 #include "storage/rdb/coding.h"
 #include "storage/rdb/read.h"
+#include "storage/types/block.h"
 #include "storage/types/hash.h"
+#include "storage/types/limits.h"
 
 static bool add_field(struct rdb_reader *reader, struct entry *hash, const struct slice pair[2],
                       int64_t deadline_ms)
@@ -20,11 +22,14 @@ static bool add_field(struct rdb_reader *reader, struct entry *hash, const struc
 }
 
 /* Timed listpacks hold a deadline, or zero, after each value. */
-static bool read_packed(struct rdb_reader *reader, rdb_unpacker *unpack, bool timed, struct entry *hash)
+static bool add_items(struct rdb_reader *reader, bool timed, struct entry *hash)
 {
     size_t step = timed ? 3 : 2;
-    if (!rdb_read_packed(reader, unpack) || reader->items.count % step != 0)
+    if (reader->items.count % step != 0)
         return false;
+    if (!timed && block_load(hash, reader->items.at, reader->items.count / step, step,
+                             type_limits.hash_max_listpack_entries, type_limits.hash_max_listpack_value))
+        return true;
     hash_expect(hash, reader->items.count / step);
     if (timed)
         hash_allow_deadlines(hash);
@@ -35,6 +40,11 @@ static bool read_packed(struct rdb_reader *reader, rdb_unpacker *unpack, bool ti
             return false;
     }
     return true;
+}
+
+static bool read_packed(struct rdb_reader *reader, rdb_unpacker *unpack, bool timed, struct entry *hash)
+{
+    return rdb_read_packed(reader, unpack) && add_items(reader, timed, hash);
 }
 
 /* Redis puts a length before the field: zero for no deadline, or its distance from `origin_ms`. Valkey puts a
@@ -68,6 +78,8 @@ static bool read_plain(struct rdb_reader *reader, enum rdb_type type, uint64_t o
     uint64_t count;
     if (!rdb_read_count(reader, &count))
         return false;
+    if (type == RDB_HASH && (int64_t)count <= type_limits.hash_max_listpack_entries)
+        return rdb_read_strings(reader, 2 * count) && add_items(reader, false, hash);
     hash_expect(hash, count);
     if (type != RDB_HASH)
         hash_allow_deadlines(hash);

@@ -89,6 +89,14 @@ static struct map_item item_after(const struct map *map, size_t place)
     return map_next(map, &item) ? item : (struct map_item){0};
 }
 
+/* The same, where one is being written. */
+static struct map_item current_item(const struct map *map, size_t place)
+{
+    struct map_item item = item_after(map, place);
+    CHECK(item.value);
+    return item;
+}
+
 static enum stage write_next_group(struct rdb_slicer *slicer, struct buffer *to, const struct stream *stream)
 {
     const struct stream_group *group = item_after(&stream->groups, slicer->place).value;
@@ -180,7 +188,7 @@ static enum stage write_next_consumer(struct rdb_slicer *slicer, struct buffer *
 static enum stage write_next_owned(struct rdb_slicer *slicer, struct buffer *to,
                                    const struct stream_group *group)
 {
-    struct map_item item = item_after(&group->consumers, slicer->done);
+    struct map_item item = current_item(&group->consumers, slicer->done);
     const struct stream_consumer *consumer = item.value;
     bool more;
     const struct stream_id *id = next_pending(slicer, &consumer->pending, &more);
@@ -224,11 +232,11 @@ static enum stage write_next(struct rdb_slicer *slicer, struct buffer *to, const
     case GROUP:
         return write_next_group(slicer, to, stream);
     case PENDING:
-        return write_next_pending(slicer, to, item_after(&stream->groups, slicer->place).value);
+        return write_next_pending(slicer, to, current_item(&stream->groups, slicer->place).value);
     case CONSUMER:
-        return write_next_consumer(slicer, to, item_after(&stream->groups, slicer->place));
+        return write_next_consumer(slicer, to, current_item(&stream->groups, slicer->place));
     case OWNED:
-        return write_next_owned(slicer, to, item_after(&stream->groups, slicer->place).value);
+        return write_next_owned(slicer, to, current_item(&stream->groups, slicer->place).value);
     default:
         return write_next_producer(slicer, to, &stream->idempotency);
     }

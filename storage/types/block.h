@@ -83,3 +83,8 @@ static inline size_t block_end(const struct entry *entry)
 {
     return entry->size ? entry->size : BLOCK_HEADER_BYTES;
 }
+
+/* Fills an empty payload at once with `count` members of `step` items each, the first of which is its name.
+ * Returns false, and changes nothing, if a name is repeated or the settings are passed. */
+bool block_load(struct entry *entry, const struct slice *items, size_t count, size_t step,
+                int64_t count_setting, int64_t len_setting);
