@@ -48,6 +48,7 @@ struct client {
     int64_t created_ms; /* These three are on the steady clock. */
     int64_t last_active_ms;
     int64_t over_soft_limit_since_ms;
+    size_t evictable_bytes; /* Its part of the total for maxmemory-clients. */
 
     /* See client_start_receiving_pushes(). */
     bool receives_pushes;

@@ -76,6 +76,10 @@ struct config {
     int64_t maxmemory_clients; /* Bytes; or, if negative, a percentage of maxmemory. */
     int64_t lfu_log_factor;
     int64_t lfu_decay_time;
+    bool activedefrag;
+    int64_t active_defrag_ignore_bytes;
+    int64_t active_defrag_threshold_lower;
+    int64_t active_defrag_cycle_max;
 
     /* Access control. */
     char *aclfile;

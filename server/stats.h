@@ -26,7 +26,10 @@ struct counters {
     uint64_t expired_subkeys;
     uint64_t expired_subkeys_active;
     uint64_t evicted_keys;
+    uint64_t evicted_clients;
     uint64_t evicted_scripts;
+    uint64_t defrag_moves;
+    uint64_t defrag_us;
     uint64_t error_replies;
     uint64_t batches;
     uint64_t cross_shard_commands;

@@ -19,12 +19,16 @@ __attribute__((constructor)) static void choose_note_epoch(void)
 #define VERSION_SPACING UINT64_C(0x9e3779b97f4a7c15)
 static _Atomic uint64_t keyspaces_made;
 
+/* Passing over a page costs about this fraction of reading a record. */
+enum { PAGES_PER_UNIT = 8 };
+
 static uint32_t note_of(int64_t deadline_ms)
 {
     if (deadline_ms <= note_epoch_ms)
         return 0;
     int64_t note = (deadline_ms - note_epoch_ms) >> NOTE_SHIFT;
-    return note < UINT32_MAX ? (uint32_t)note : UINT32_MAX;
+    /* The last note is kept for pages without any deadline. */
+    return note < UINT32_MAX ? (uint32_t)note : UINT32_MAX - (deadline_ms != NO_DEADLINE);
 }
 
 static void lower(uint32_t *note, uint32_t to)
@@ -216,8 +220,6 @@ static size_t sweep_page(struct keyspace *keyspace, uint32_t page, int64_t now_m
 bool keyspace_sweep(struct keyspace *keyspace, int64_t now_ms, size_t *budget,
                     void (*due)(void *context, struct entry *entry), void *context)
 {
-    /* Passing over a page costs about this fraction of reading a record. */
-    const unsigned pages_per_unit = 8;
     const struct pool *pool = &keyspace->table.pool;
     uint32_t now_note = note_of(now_ms);
     if (keyspace->earliest_note > now_note)
@@ -227,7 +229,7 @@ bool keyspace_sweep(struct keyspace *keyspace, int64_t now_ms, size_t *budget,
         if (*budget == 0)
             return false;
         const struct pool_page *page = &pool->pages[keyspace->sweep_page];
-        size_t cost = keyspace->sweep_page % pages_per_unit == 0;
+        size_t cost = keyspace->sweep_page % PAGES_PER_UNIT == 0;
         if (page->slots && page->note <= now_note)
             cost += sweep_page(keyspace, keyspace->sweep_page, now_ms, due, context);
         else if (page->slots)
@@ -237,5 +239,63 @@ bool keyspace_sweep(struct keyspace *keyspace, int64_t now_ms, size_t *budget,
     keyspace->earliest_note = keyspace->sweep_note;
     keyspace->sweep_note = UINT32_MAX;
     keyspace->sweep_page = 0;
+    return true;
+}
+
+void keyspace_visit_expiring(struct keyspace *keyspace, size_t wanted, size_t budget,
+                             void (*visit)(void *context, struct record), void *context)
+{
+    struct pool *pool = &keyspace->table.pool;
+    size_t met = 0, cost = 0;
+    for (uint32_t left = pool->page_count; left > 0 && met < wanted && cost < budget; left--) {
+        uint32_t page = keyspace->expiring_page + 1 < pool->page_count ? keyspace->expiring_page + 1 : 1;
+        keyspace->expiring_page = page;
+        cost += left % PAGES_PER_UNIT == 0;
+        if (!pool->pages[page].slots || pool->pages[page].note == UINT32_MAX)
+            continue;
+
+        /* Rebuilding the note spares later searches a page whose expiring keys have gone. */
+        uint32_t note = UINT32_MAX;
+        struct record record = {.id = (page << POOL_SLOT_BITS) - 1};
+        for (; (record = pool_next(pool, record.id)).id >> POOL_SLOT_BITS == page; cost++) {
+            struct entry entry;
+            entry_open(&entry, record);
+            lower(&note, note_of(entry_next_deadline(&entry)));
+            if (entry_deadline(&entry) != NO_DEADLINE) {
+                visit(context, record);
+                met++;
+            }
+        }
+        pool->pages[page].note = note;
+    }
+}
+
+static void carry_note(void *context, struct record from, struct record to)
+{
+    (void)from;
+    struct entry entry = {.keyspace = context};
+    entry_open(&entry, to);
+    entry_note_deadline(&entry);
+}
+
+bool keyspace_defragment(struct keyspace *keyspace, struct defrag *defrag,
+                         struct keyspace_defrag_cursor *cursor)
+{
+    keyspace->version++;
+    if (!table_defragment(&keyspace->table, defrag, &cursor->table, carry_note, keyspace))
+        return false;
+    for (struct record record; (record = table_next(&keyspace->table, cursor->done_id)).id;) {
+        if (defrag->budget == 0)
+            return false;
+        struct entry entry = {.keyspace = keyspace};
+        entry_open(&entry, record);
+        const struct value_ops *ops = value_ops[entry_type(&entry)];
+        if (entry_is_boxed(&entry) && ops->defragment && !ops->defragment(&entry, defrag, &cursor->value))
+            return false;
+        defrag_spend(defrag, 1);
+        cursor->done_id = record.id;
+        cursor->value = (struct defrag_cursor){0};
+    }
+    *cursor = (struct keyspace_defrag_cursor){0};
     return true;
 }

@@ -14,7 +14,8 @@ struct keyspace {
     uint32_t earliest_note; /* No page's note is earlier. */
     uint32_t sweep_note;    /* The same for the pages that the current sweep has passed. */
     uint32_t sweep_page;
-    record_id released_id; /* How far freeing its values has come. */
+    uint32_t expiring_page; /* Where keyspace_visit_expiring() goes on. */
+    record_id released_id;  /* How far freeing its values has come. */
 };
 
 struct keyspace *keyspace_new(void);
@@ -74,6 +75,21 @@ void keyspace_entry_at(struct keyspace *keyspace, struct record record, struct e
  * Returns false if the budget ran out first. */
 bool keyspace_sweep(struct keyspace *keyspace, int64_t now_ms, size_t *budget,
                     void (*due)(void *context, struct entry *entry), void *context);
+
+/* Visits keys that have a deadline, page by page from where the last call stopped, until it has met `wanted`,
+ * spent `budget` as a sweep would, or come full circle. `visit` must not change the keyspace. */
+void keyspace_visit_expiring(struct keyspace *keyspace, size_t wanted, size_t budget,
+                             void (*visit)(void *context, struct record), void *context);
+
+struct keyspace_defrag_cursor {
+    struct defrag_cursor table;
+    record_id done_id; /* The values are done up to this one. */
+    struct defrag_cursor value;
+};
+
+/* Defragments the table and then the boxed values. Returns true, with the cursor zeroed, at the end. */
+bool keyspace_defragment(struct keyspace *keyspace, struct defrag *defrag,
+                         struct keyspace_defrag_cursor *cursor);
 
 /* For entry.c: keep the totals, and the page's note, up with an entry's deadlines. */
 void keyspace_count_deadline(struct keyspace *keyspace, int64_t old_ms, int64_t new_ms);

@@ -8,6 +8,10 @@ enum {
     PAGES_MAX = 1 << (32 - POOL_SLOT_BITS),
     PADDED_STEP = 8,
 
+    /* With fewer or smaller slots than these, the header would cost more than the gap. */
+    GAP_FILLING_SLOTS = 48,
+    GAP_FILLING_SLOT_MIN = 24,
+
     /* In a pool this small, a page for each size of long record would be mostly empty. */
     SMALL_POOL_RECORDS = 1024,
     SMALL_POOL_SLOT_MAX = 64,
@@ -103,17 +107,40 @@ static uint32_t take_page_number(struct pool *pool)
     return page;
 }
 
-/* A power of two, which the allocator does not round. It doubles with every fourth page of the class, so
- * that a class's empty room stays a small share of it. */
-static size_t next_page_bytes(size_t slot_size, uint32_t pages_so_far)
+static size_t slots_within(size_t page_bytes, size_t slot_size)
+{
+    size_t slots = slot_size ? (page_bytes - sizeof(struct page_header)) / slot_size : POOL_PAGE_SLOTS;
+    return slots < POOL_PAGE_SLOTS ? slots : POOL_PAGE_SLOTS;
+}
+
+/* The size doubles with every fourth page of the class, so that a class's empty room stays a small share of
+ * it. A long page settles for less if that fills a gap in the heap, such as a growing table leaves. */
+static struct page_header *allocate_page(size_t slot_size, uint32_t pages_so_far)
 {
     size_t bytes = PAGE_BYTES_MIN;
     while (bytes < sizeof(struct page_header) + 4 * slot_size)
         bytes *= 2;
-    size_t most = sizeof(struct page_header) + POOL_PAGE_SLOTS * slot_size;
-    for (uint32_t pages = 4; pages <= pages_so_far && bytes * 2 <= most && bytes < PAGE_BYTES_MAX; pages += 4)
+    for (uint32_t pages = 4; pages <= pages_so_far && bytes < PAGE_BYTES_MAX; pages += 4)
         bytes *= 2;
-    return bytes;
+    size_t most = slots_within(bytes, slot_size);
+    size_t least = slot_size >= GAP_FILLING_SLOT_MIN && most > GAP_FILLING_SLOTS ? GAP_FILLING_SLOTS : most;
+    return mem_alloc_movable_between(sizeof(struct page_header) + least * slot_size,
+                                     sizeof(struct page_header) + most * slot_size);
+}
+
+/* Free slots do not count as used memory: or evicting scattered keys would seem to free nothing. */
+static void count_spare(struct pool *pool, int64_t bytes)
+{
+    pool->spare_bytes += (size_t)bytes;
+    mem_count_spare(bytes);
+}
+
+static void free_page(struct pool *pool, uint32_t page)
+{
+    struct page_header *header = header_of(pool, page);
+    count_spare(pool, -(int64_t)(header->capacity - header->used) * pool->pages[page].slot_size);
+    pool->bytes -= mem_size(header);
+    mem_free(header);
 }
 
 __attribute__((noinline)) static void add_page(struct pool *pool, unsigned class)
@@ -124,15 +151,14 @@ __attribute__((noinline)) static void add_page(struct pool *pool, unsigned class
         pool->class_count = (uint16_t)(class + 1);
     }
     size_t slot_size = slot_size_of(class);
-    size_t bytes = next_page_bytes(slot_size, pool->classes[class].page_count++);
-    size_t capacity = slot_size ? (bytes - sizeof(struct page_header)) / slot_size : POOL_PAGE_SLOTS;
-
-    struct page_header *header = mem_alloc(bytes);
+    struct page_header *header = allocate_page(slot_size, pool->classes[class].page_count++);
+    size_t capacity = slots_within(mem_size(header), slot_size);
     *header = (struct page_header){
-        .capacity = (uint16_t)(capacity < POOL_PAGE_SLOTS ? capacity : POOL_PAGE_SLOTS),
+        .capacity = (uint16_t)capacity,
         .class = (uint16_t) class,
     };
     pool->bytes += mem_size(header);
+    count_spare(pool, (int64_t)(capacity * slot_size));
 
     uint32_t page = take_page_number(pool);
     pool->pages[page] = (struct pool_page){
@@ -144,13 +170,11 @@ __attribute__((noinline)) static void add_page(struct pool *pool, unsigned class
     open_page(pool, page);
 }
 
+/* The page must be empty and closed. */
 static void drop_page(struct pool *pool, uint32_t page)
 {
-    struct page_header *header = header_of(pool, page);
-    close_page(pool, page);
-    pool->classes[header->class].page_count--;
-    pool->bytes -= mem_size(header);
-    mem_free(header);
+    pool->classes[header_of(pool, page)->class].page_count--;
+    free_page(pool, page);
     pool->pages[page] = (struct pool_page){.note = pool->unused_page};
     pool->unused_page = page;
 }
@@ -170,6 +194,7 @@ static record_id take_slot(struct pool *pool, unsigned class)
     if (++header->used == header->capacity)
         close_page(pool, page);
     pool->count++;
+    count_spare(pool, -(int64_t)pool->pages[page].slot_size);
     return page << POOL_SLOT_BITS | (word * 64 + bit);
 }
 
@@ -194,7 +219,7 @@ struct record pool_alloc(struct pool *pool, size_t size)
     unsigned class = class_for(pool, size);
     record_id id = take_slot(pool, class);
     if (class == CLASS_HEAP)
-        return set_heap_slot(pool, id, mem_alloc(size), size);
+        return set_heap_slot(pool, id, mem_alloc_movable(size), size);
     if (class >= CLASS_FIRST_PADDED)
         return set_padded_slot(pool, id, size);
     return (struct record){pool_slot(pool, id), (uint32_t)size, id};
@@ -211,6 +236,17 @@ struct record pool_get_inexact(const struct pool *pool, record_id id)
     return (struct record){slot, (uint32_t)page->slot_size - (uint8_t)slot[page->slot_size - 1], id};
 }
 
+static struct page_header *vacate_slot(struct pool *pool, record_id id)
+{
+    unsigned slot = id % POOL_PAGE_SLOTS;
+    struct page_header *header = header_of(pool, id >> POOL_SLOT_BITS);
+    header->live[slot / 64] &= ~((uint64_t)1 << slot % 64);
+    header->used--;
+    pool->count--;
+    count_spare(pool, pool_page_of(pool, id)->slot_size);
+    return header;
+}
+
 void pool_free(struct pool *pool, record_id id)
 {
     if (holds_heap_slots(pool_page_of(pool, id))) {
@@ -219,16 +255,15 @@ void pool_free(struct pool *pool, record_id id)
         mem_free(data);
     }
     uint32_t page = id >> POOL_SLOT_BITS;
-    unsigned slot = id % POOL_PAGE_SLOTS;
-    struct page_header *header = header_of(pool, page);
-    header->live[slot / 64] &= ~((uint64_t)1 << slot % 64);
-    pool->count--;
-    if (header->used-- == header->capacity)
+    const struct page_header *header = vacate_slot(pool, id);
+    if (header->used + 1 == header->capacity)
         open_page(pool, page);
 
     /* A class keeps its last open page, or a key that comes and goes would allocate a page each time. */
-    if (header->used == 0 && (header->previous_open || header->next_open))
+    if (header->used == 0 && (header->previous_open || header->next_open)) {
+        close_page(pool, page);
         drop_page(pool, page);
+    }
 }
 
 struct record pool_resize(struct pool *pool, struct record record, size_t size)
@@ -240,7 +275,7 @@ struct record pool_resize(struct pool *pool, struct record record, size_t size)
         unsigned class = class_for(pool, size);
         if (class == CLASS_HEAP && holds_heap_slots(page)) {
             pool->bytes -= mem_size(record.data);
-            return set_heap_slot(pool, record.id, mem_realloc(record.data, size), size);
+            return set_heap_slot(pool, record.id, mem_realloc_movable(record.data, size), size);
         }
         if (class >= CLASS_FIRST_PADDED && slot_size_of(class) == page->slot_size)
             return set_padded_slot(pool, record.id, size);
@@ -296,7 +331,7 @@ bool pool_release(struct pool *pool, size_t *budget)
             for (; (record = pool_next(pool, record.id)).id; blocks++)
                 mem_free(record.data);
         }
-        mem_free(header_of(pool, page));
+        free_page(pool, page);
         *budget -= blocks < *budget ? blocks : *budget;
     }
     mem_free(pool->pages);
@@ -308,4 +343,85 @@ bool pool_release(struct pool *pool, size_t *budget)
 size_t pool_bytes(const struct pool *pool)
 {
     return pool->bytes + mem_size(pool->pages) + mem_size(pool->classes);
+}
+
+/* Defragmentation. */
+
+enum {
+    /* A pool is packed if more than this fraction of it is spare, and so is each such page in it. */
+    SPARSE_POOL_DIVISOR = 16,
+    SPARSE_PAGE_DIVISOR = 8,
+    RECORD_MOVE_COST = 12,
+};
+
+static bool is_worth_emptying(const struct pool *pool, uint32_t page)
+{
+    const struct page_header *header = header_of(pool, page);
+    if ((header->capacity - header->used) * SPARSE_PAGE_DIVISOR <= header->capacity)
+        return false;
+    unsigned room = 0;
+    for (uint32_t other = pool->classes[header->class].open_page; other && room < header->used;) {
+        const struct page_header *open = header_of(pool, other);
+        room += other == page ? 0 : (unsigned)(open->capacity - open->used);
+        other = open->next_open;
+    }
+    return room >= header->used;
+}
+
+static void empty_page(struct pool *pool, uint32_t page, struct defrag *defrag, record_moved *moved,
+                       void *context)
+{
+    const struct page_header *header = header_of(pool, page);
+    defrag->moves += header->used;
+    defrag->freed_bytes += mem_size(header);
+    defrag_spend(defrag, (size_t)header->used * RECORD_MOVE_COST);
+    close_page(pool, page);
+    for (struct record from = {.id = (page << POOL_SLOT_BITS) - 1}; header->used > 0;) {
+        from = pool_next(pool, from.id);
+        record_id to = take_slot(pool, header->class);
+        memcpy(pool_slot(pool, to), pool_slot(pool, from.id), pool->pages[page].slot_size);
+        moved(context, from, pool_get(pool, to));
+        vacate_slot(pool, from.id);
+    }
+    drop_page(pool, page);
+}
+
+static void *relocate_block(struct pool *pool, void *block, struct defrag *defrag)
+{
+    pool->bytes -= mem_size(block);
+    block = defrag_relocate(defrag, block);
+    pool->bytes += mem_size(block);
+    return block;
+}
+
+static void relocate_page(struct pool *pool, uint32_t page, struct defrag *defrag)
+{
+    struct page_header *header = relocate_block(pool, header_of(pool, page), defrag);
+    pool->pages[page].slots = (char *)(header + 1);
+    if (!holds_heap_slots(&pool->pages[page]))
+        return;
+    struct record record = {.id = (page << POOL_SLOT_BITS) - 1};
+    for (unsigned left = header->used; left > 0; left--) {
+        record = pool_next(pool, record.id);
+        ((struct heap_slot *)pool_slot(pool, record.id))->data = relocate_block(pool, record.data, defrag);
+    }
+}
+
+bool pool_defragment(struct pool *pool, struct defrag *defrag, size_t *page, record_moved *moved,
+                     void *context)
+{
+    if (defrag->packs && pool->spare_bytes * SPARSE_POOL_DIVISOR <= pool->bytes)
+        return true;
+    for (; *page < pool->page_count; ++*page) {
+        if (defrag->budget == 0)
+            return false;
+        defrag_spend(defrag, 1);
+        if (!pool->pages[*page].slots)
+            continue;
+        if (!defrag->packs)
+            relocate_page(pool, (uint32_t)*page, defrag);
+        else if (is_worth_emptying(pool, (uint32_t)*page))
+            empty_page(pool, (uint32_t)*page, defrag, moved, context);
+    }
+    return true;
 }

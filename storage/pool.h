@@ -9,13 +9,14 @@
  *     up to POOL_SLOT_MAX bytes    the slot is a multiple of 8, and its last byte counts the padding
  *     larger                       the slot holds the address and size of a heap block
  *
- * A record never moves unless it is resized. Records are not aligned. A zeroed pool is empty.
+ * A record never moves unless it is resized or defragmented. Records are not aligned. A zeroed pool is empty.
  * One thread at a time may use a pool. */
 #pragma once
 
 #include "storage/base/check.h"
 #include "storage/base/prefetch.h"
 #include "storage/base/slice.h"
+#include "storage/defrag.h"
 
 enum {
     POOL_SLOT_BITS = 8,
@@ -44,7 +45,8 @@ struct pool_page {
 struct pool {
     struct pool_page *pages; /* Page 0 is never used. */
     struct pool_class *classes;
-    size_t bytes; /* Of pages and heap blocks. */
+    size_t bytes;       /* Of pages and heap blocks. */
+    size_t spare_bytes; /* Of free slots. */
     uint32_t count;
     uint32_t page_count;
     uint32_t page_capacity;
@@ -67,6 +69,13 @@ size_t pool_next_many(const struct pool *pool, record_id after, struct record *r
 
 /* Frees pages until *budget runs out. Returns true when the pool is empty and zeroed. */
 bool pool_release(struct pool *pool, size_t *budget);
+
+/* Tells a pool's owner of a record's new id. Both copies can be read during the call. */
+typedef void record_moved(void *context, struct record from, struct record to);
+
+/* Packs or relocates the pages from number *page on. Returns false if the budget ran out first. */
+bool pool_defragment(struct pool *pool, struct defrag *defrag, size_t *page, record_moved *moved,
+                     void *context);
 
 size_t pool_bytes(const struct pool *pool);
 

@@ -65,7 +65,7 @@ static int slot_of(const struct bucket *bucket, uint8_t tag, record_id id)
     return -1;
 }
 
-static void replace_id(struct table *table, uint64_t hash, record_id old_id, record_id new_id)
+void table_replace_id(struct table *table, uint64_t hash, record_id old_id, record_id new_id)
 {
     const struct table_segment *segment = &table->directory[place_of(table, hash)];
     for (unsigned index = home_bucket(segment, hash);; index = next_bucket(segment, index)) {
@@ -83,7 +83,7 @@ struct record table_resize(struct table *table, struct record record, uint64_t h
 {
     struct record resized = pool_resize(&table->pool, record, size);
     if (resized.id != record.id)
-        replace_id(table, hash, record.id, resized.id);
+        table_replace_id(table, hash, record.id, resized.id);
     return resized;
 }
 
@@ -118,6 +118,31 @@ struct record table_random(const struct table *table)
         if (bucket->tags[slot] != EMPTY_TAG)
             return table_get(table, bucket->ids[slot]);
     }
+}
+
+void table_sample(const struct table *table, size_t wanted, void (*visit)(void *context, struct record),
+                  void *context)
+{
+    enum { BUCKETS_MAX = 12, USUAL_LOAD = 8 };
+    const struct bucket *buckets[BUCKETS_MAX];
+    size_t bucket_count = wanted / USUAL_LOAD < BUCKETS_MAX ? wanted / USUAL_LOAD + 1 : BUCKETS_MAX;
+    for (size_t i = 0; i < bucket_count; i++) {
+        uint64_t hash = random_next();
+        const struct table_segment *segment = &table->directory[place_of(table, hash)];
+        buckets[i] = &segment->buckets[home_bucket(segment, hash)];
+        prefetch_line(buckets[i]);
+    }
+    record_id ids[BUCKETS_MAX * BUCKET_SLOTS];
+    size_t count = 0;
+    for (size_t i = 0; i < bucket_count; i++) {
+        unsigned used = ~bucket_match(buckets[i], EMPTY_TAG) & ((1U << BUCKET_SLOTS) - 1);
+        for (; used; used &= used - 1) {
+            ids[count] = buckets[i]->ids[__builtin_ctz(used)];
+            prefetch_line(pool_slot(&table->pool, ids[count++]));
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        visit(context, table_get(table, ids[i]));
 }
 
 enum { CURSOR_SHIFT = 64 - TABLE_CURSOR_BITS };

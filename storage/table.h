@@ -57,6 +57,11 @@ void table_remove(struct table *table, record_id id, uint64_t hash);
 /* The table must not be empty. */
 struct record table_random(const struct table *table);
 
+/* Visits the records of a few random buckets: about `wanted` of them, but perhaps none, and no more than a
+ * hundred or two. Their cache misses overlap. The table must not be empty, and `visit` must not change it. */
+void table_sample(const struct table *table, size_t wanted, void (*visit)(void *context, struct record),
+                  void *context);
+
 /* Visits the records of one bucket's share of hash space, from `cursor` on, and returns the next cursor,
  * or 0 at the end. A record present throughout a scan is visited exactly once, however the table changes
  * between calls. `visit` must not change the table. */
@@ -82,6 +87,13 @@ enum { TABLE_GUESSES_MAX = 64 };
 
 /* Guesses the records of many keys, in any tables, with the cache misses overlapped. It reads no record. */
 void table_guess_records(struct table_guess *guesses, size_t count);
+
+/* The cursor's stage once table_defragment() has finished. Later ones are for the table's owner. */
+enum { DEFRAG_TABLE_DONE = 2 };
+
+/* Returns false if the budget ran out first. `moved` may be NULL, if nobody else keeps the records' ids. */
+bool table_defragment(struct table *table, struct defrag *defrag, struct defrag_cursor *cursor,
+                      record_moved *moved, void *context);
 
 /* Heap bytes held, not counting the struct itself. */
 size_t table_bytes(const struct table *table);

@@ -124,3 +124,5 @@ static inline bool segment_is_sparse(const struct table_segment *head)
 /* Both rebuild the segment that holds `hash`, and may move the directory. */
 void segment_grow(struct table *table, uint64_t hash);
 void segment_shrink(struct table *table, uint64_t hash);
+
+void table_replace_id(struct table *table, uint64_t hash, record_id old_id, record_id new_id);

@@ -20,7 +20,7 @@ void table_init(struct table *table, struct table_layout layout)
     *table = (struct table){.layout = layout};
 }
 
-/* 1, 2, 3, 4, 6, 8, 12...: steps of at most a half keep the load even, and are sizes of the allocator. */
+/* 1, 2, 3, 4, 6, 8, 12...: steps of at most a half keep the load even. */
 static unsigned buckets_for(size_t count)
 {
     unsigned buckets = 1;
@@ -36,7 +36,7 @@ static void install_segment(struct table *table, size_t first_place, unsigned de
 {
     struct table_segment segment = {.bucket_count = (uint16_t)buckets_for(for_count),
                                     .depth = (uint8_t)depth};
-    segment.buckets = mem_zalloc_lines(segment.bucket_count * sizeof(struct bucket));
+    segment.buckets = mem_zalloc_movable_lines(segment.bucket_count * sizeof(struct bucket));
     table->index_bytes += segment.bucket_count * sizeof(struct bucket);
     table->deepest_segments += depth == table->depth;
     for (size_t i = 0; i < places_spanned(table, &segment); i++)

@@ -22,6 +22,9 @@ struct value_ops {
     /* Optional, for boxed values. `member` is what a command is about to look up, or has NULL data. */
     void (*prefetch)(const void *box, unsigned form, struct slice member, enum prefetch_stage stage);
 
+    /* Optional, for boxed values, whose box it may replace. Returns false if the budget ran out first. */
+    bool (*defragment)(struct entry *entry, struct defrag *defrag, struct defrag_cursor *cursor);
+
     /* Optional: no later than the earliest deadline inside the value, or NO_DEADLINE. Must be quick. */
     int64_t (*next_deadline)(const struct entry *entry);
 };

@@ -305,7 +305,7 @@ static const struct command client_commands[] = {
      .summary = "Describes connections, one to a line.", .differs = BUFFER_FIELDS},
     {"client|no-evict", cmd_client_no_evict, .arity = 3, .flags = OWN | CMD_ADMIN, .acl = ACL_CONNECTION,
      .since = "7.0.0", .syntax = "<ON | OFF>", .summary = "Exempts the connection from client eviction.",
-     .differs = "It only sets the flag: no client is ever evicted."},
+     .differs = "An exempt connection's buffers do not count towards maxmemory-clients."},
     {"client|no-touch", cmd_client_no_touch, .arity = 3, .flags = OWN, .acl = ACL_CONNECTION,
      .since = "7.2.0", .syntax = "<ON | OFF>",
      .summary = "Keeps the connection's commands from counting as accesses to keys."},

@@ -13,10 +13,8 @@
 #include "server/config/machine.h"
 #include "server/config/setting.h"
 #include "server/lifecycle.h"
+#include "server/memory/report.h"
 #include "server/pubsub.h"
-#include "server/scripting/cache.h"
-#include "server/scripting/libraries.h"
-#include "server/scripting/script.h"
 #include "server/scripting/usage.h"
 #include "server/stats.h"
 #include "server/tracking.h"
@@ -87,14 +85,6 @@ void info_clients(struct info *info)
     info_number(info, "total_blocking_keys_on_nokey", blocking_loss_key_count());
 }
 
-static void write_setting(struct info *info, const char *field, struct slice name)
-{
-    struct buffer value = {0};
-    setting_format(setting_named(name), &value);
-    info_field(info, field, "%.*s", SLICE_ARGS(value));
-    buffer_free(&value);
-}
-
 static void write_scripting_memory(struct info *info)
 {
     struct scripting_usage usage = scripting_usage();
@@ -110,44 +100,14 @@ static void write_scripting_memory(struct info *info)
     info_bytes(info, "used_memory_scripts", usage.script_source_bytes + usage.library_source_bytes);
 }
 
-static void write_scripts(struct info *info)
-{
-    size_t eval_bytes = script_states_bytes(), function_bytes = library_state_bytes();
-    info_bytes(info, "used_memory_lua", eval_bytes);
-    info_number(info, "used_memory_vm_eval", eval_bytes);
-    info_number(info, "used_memory_scripts_eval", cache_bytes());
-    info_number(info, "number_of_cached_scripts", cache_count());
-    info_number(info, "number_of_functions", libraries_function_count());
-    info_number(info, "number_of_libraries", map_count(libraries_by_name()));
-    info_number(info, "used_memory_vm_functions", function_bytes);
-    info_bytes(info, "used_memory_vm_total", eval_bytes + function_bytes);
-}
-
 void info_memory(struct info *info)
 {
-    size_t used = mem_used(), resident = process_resident_bytes(), peak = gauges_memory_peak(used);
-    info_bytes(info, "used_memory", used);
-    info_bytes(info, "used_memory_rss", resident);
-    info_bytes(info, "used_memory_peak", peak);
-    info_field(info, "used_memory_peak_perc", "%.2f%%", 100 * (double)used / (double)peak);
-    info_number(info, "used_memory_startup", gauges_memory_at_start());
+    struct client_totals totals = {0};
+    clients_visit(add_client, &totals);
+    memory_write_info(info, totals.bytes);
     info_bytes(info, "total_system_memory", machine_memory());
     info_bytes(info, "cgroup_memory_limit", machine_memory_limit());
     write_scripting_memory(info);
-    write_scripts(info);
-    info_bytes(info, "maxmemory", (uint64_t)config.maxmemory);
-    write_setting(info, "maxmemory_policy", SLICE("maxmemory-policy"));
-    info_field(info, "mem_fragmentation_ratio", "%.2f", (double)resident / (double)used);
-    info_field(info, "mem_fragmentation_bytes", "%" PRId64, (int64_t)resident - (int64_t)used);
-
-    struct client_totals totals = {0};
-    clients_visit(add_client, &totals);
-    info_number(info, "mem_clients_normal", totals.bytes);
-#ifdef SHERD_SYSTEM_MALLOC
-    info_field(info, "mem_allocator", "libc");
-#else
-    info_field(info, "mem_allocator", "mimalloc");
-#endif
     info_number(info, "lazyfree_pending_objects", reclaim_pending());
     info_number(info, "lazyfreed_objects", reclaim_finished());
 }

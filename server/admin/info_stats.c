@@ -39,7 +39,10 @@ void info_stats(struct info *info)
     info_number(info, "expired_keys", total.expired_keys);
     info_number(info, "expired_keys_active", total.expired_keys_active);
     info_number(info, "evicted_keys", total.evicted_keys);
+    info_number(info, "evicted_clients", total.evicted_clients);
     info_number(info, "evicted_scripts", total.evicted_scripts);
+    info_number(info, "active_defrag_hits", total.defrag_moves);
+    info_number(info, "total_active_defrag_time", total.defrag_us / 1000);
     info_number(info, "keyspace_hits", total.keyspace_hits);
     info_number(info, "keyspace_misses", total.keyspace_misses);
     info_number(info, "migrate_cached_sockets", 0); /* MIGRATE keeps no connection. */

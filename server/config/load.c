@@ -11,6 +11,7 @@
 #include "server/config/setting.h"
 #include "server/config/text_file.h"
 #include "server/config/usage.h"
+#include "server/memory/policy.h"
 #include "storage/base/alloc.h"
 #include "storage/base/log.h"
 
@@ -280,6 +281,8 @@ void config_load(int argc, char **argv)
     if (ends_with_stdin)
         load_file("-", &origin);
 
+    if (!loading.mentioned[setting_named(SLICE("maxmemory")) - settings])
+        config.maxmemory = policy_default_maxmemory();
     apply_all();
     load_users(&loading);
     log_ignored(loading.mentioned);

@@ -4,6 +4,8 @@
 #include "server/config/hooks.h"
 #include "server/config/setting.h"
 #include "server/config/tls.h"
+#include "server/memory/client_eviction.h"
+#include "server/memory/policy.h"
 #include "server/observe/observe.h"
 #include "shard/shards.h"
 #include "storage/types/limits.h"
@@ -27,13 +29,13 @@
 
 #define NO_SNAPSHOTS "sherd writes no snapshots."
 #define NO_AOF "sherd keeps no append-only file."
-#define NO_EVICTION "sherd does not evict keys."
 #define NO_REPLICATION "sherd does not replicate."
 #define NO_CLUSTER "sherd has no cluster mode."
 #define NO_SYSLOG "sherd logs to standard output or to logfile."
 #define NO_PINNING "Threads are not pinned; use taskset or a cpuset."
 #define NO_TITLE "The process keeps its command line."
 #define NO_TUNING "Background work paces itself."
+#define ONE_DEFRAG_PACE "Defragmentation has one pace, active-defrag-cycle-max."
 #define NO_FREEING "sherd decides by itself when to free in the background."
 #define ONE_LOG_FORMAT "The log has one format, Redis's."
 
@@ -104,8 +106,6 @@ const struct setting settings[] = {
     /* Commands. */
     {"databases", "16", NUMBER(&config.databases, 1, 16384), .flags = SETTING_FIXED,
      .help = "How many numbered databases there are."},
-    {"maxmemory", "0", BYTES(&config.maxmemory, 0, INT64_MAX),
-     .help = "Memory above which commands that need more are refused. 0 means no limit."},
     {"busy-reply-threshold", "5000", NUMBER(&config.busy_reply_threshold, 0, INT64_MAX),
      .aliases = "lua-time-limit", .help = "Milliseconds that a script runs before other clients get BUSY."},
     {"notify-keyspace-events", "", CUSTOM(hook_parse_notify_flags, hook_format_notify_flags),
@@ -159,17 +159,33 @@ const struct setting settings[] = {
     {"hll-sparse-max-bytes", "3000", BYTES(&type_limits.hll_sparse_max_bytes, 0, INT64_MAX),
      .help = "The size at which a HyperLogLog becomes dense."},
 
-    /* Eviction. */
-    {"maxmemory-policy", "noeviction",
-     CHOICE(NULL, "volatile-lru, volatile-lfu, volatile-random, volatile-ttl, volatile-lrm, allkeys-lru, "
-                  "allkeys-lfu, allkeys-random, allkeys-lrm, noeviction"), .refused = NO_EVICTION},
-    {"maxmemory-clients", "0", ANY_TEXT, .refused = "Clients are limited one by one, by their buffer limits."},
-    {"maxmemory-samples", "5", NUMBER(NULL, 1, 64), .ignored = NO_EVICTION},
-    {"maxmemory-eviction-tenacity", "10", NUMBER(NULL, 0, 100), .ignored = NO_EVICTION},
-    {"lfu-log-factor", "10", ANY_NUMBER, .ignored = NO_EVICTION},
-    {"lfu-decay-time", "1", ANY_NUMBER, .ignored = NO_EVICTION},
-    {"activedefrag", "no", ANY_SWITCH, .ignored = "sherd does not defragment."},
-    {"active-defrag-*", "", FAMILY, .ignored = "sherd does not defragment."},
+    /* Memory. */
+    {"maxmemory", "0", BYTES(&config.maxmemory, 0, INT64_MAX), .apply = policy_apply,
+     .help = "The memory limit. 0 means none. If it is not given, 70% of the cgroup's limit, where there is one."},
+    {"maxmemory-policy", "noeviction", CHOICE(&config.maxmemory_policy, POLICY_NAMES), .apply = policy_apply,
+     .help = "Which keys are evicted at the limit. With none to evict, commands that need memory are refused."},
+    {"maxmemory-samples", "5", NUMBER(&config.maxmemory_samples, 1, 64),
+     .help = "How many keys are compared for each one evicted."},
+    {"maxmemory-eviction-tenacity", "10", NUMBER(&config.maxmemory_eviction_tenacity, 0, 100),
+     .help = "How long eviction may keep commands waiting: 10 is half a millisecond, and 100 has no limit."},
+    {"maxmemory-clients", "0", CUSTOM(client_eviction_parse, client_eviction_format), .apply = client_eviction_apply,
+     .help = "The limit on all clients' buffers together, in bytes or as a percentage of maxmemory. 0 means none."},
+    {"lfu-log-factor", "10", NUMBER(&config.lfu_log_factor, 0, INT32_MAX),
+     .help = "The higher, the more accesses it takes to raise a key's LFU count."},
+    {"lfu-decay-time", "1", NUMBER(&config.lfu_decay_time, 0, INT32_MAX),
+     .help = "The idle minutes that lower a key's LFU count by one. 0 means never."},
+    {"activedefrag", "yes", SWITCH(&config.activedefrag),
+     .help = "Move data together in the background, so that free memory can go back to the system."},
+    {"active-defrag-ignore-bytes", "2mb", BYTES(&config.active_defrag_ignore_bytes, 1, INT64_MAX),
+     .help = "The least free memory among the data that starts defragmentation."},
+    {"active-defrag-threshold-lower", "10", NUMBER(&config.active_defrag_threshold_lower, 0, 1000),
+     .help = "The same, as a percentage of the memory in use. Both must be passed."},
+    {"active-defrag-cycle-max", "25", NUMBER(&config.active_defrag_cycle_max, 1, 99),
+     .help = "The percentage of each shard's time that defragmentation may take."},
+    {"active-defrag-cycle-min", "1", NUMBER(NULL, 1, 99), .ignored = ONE_DEFRAG_PACE},
+    {"active-defrag-threshold-upper", "100", NUMBER(NULL, 0, 1000), .ignored = ONE_DEFRAG_PACE},
+    {"active-defrag-max-scan-fields", "1000", NUMBER(NULL, 1, INT64_MAX),
+     .ignored = "Every value is defragmented in slices."},
 
     /* Snapshots. */
     {"save", "", ANY_WORDS, .refused = NO_SNAPSHOTS},

@@ -3,6 +3,8 @@
 #include "server/admin/gauges.h"
 #include "server/expiry.h"
 #include "server/memory/access.h"
+#include "server/memory/defrag.h"
+#include "server/memory/trim.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
 #include "server/tracking.h"
@@ -17,6 +19,7 @@ static void run_upkeep(struct call *call)
     home->upkeep_due = expiry_step(call, home->index);
     tracking_step(call, home->index);
     access_age_step(call, home->index);
+    home->upkeep_due |= defrag_step(call, home->index);
 }
 
 static void run_timeout(struct call *call)
@@ -51,6 +54,7 @@ static void tick(struct home *home)
     home->next_tick_us = (home->now_us / TICK_US + 1) * TICK_US;
     home->upkeep_due = true;
     gauges_sample(home->index);
+    trim_tick(home->index);
     if (++home->ticks % TICKS_PER_SECOND != 0)
         return;
     home_check_clients(home);

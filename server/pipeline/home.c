@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "server/memory/client_eviction.h"
+#include "server/memory/eviction.h"
 #include "server/pipeline/busy.h"
 #include "server/pipeline/chores.h"
 #include "server/pipeline/deliver.h"
@@ -107,9 +109,11 @@ static uint64_t run_batches(struct home *home)
     uint64_t tasks = 0;
     uint64_t submitted_at = 0;
     chores_add_timed(batch);
+    eviction_begin_turn(home);
     for (;;) {
         chores_add_pending(batch);
-        intake_fill(batch);
+        if (!client_eviction_add_chore(batch) && !eviction_add_chores(batch))
+            intake_fill(batch);
         if (batch->plan.task_count == 0 && !batch->plan.in_order && !chores_are_pending(home))
             return tasks;
         tasks += batch->plan.task_count;
@@ -152,6 +156,7 @@ static void take_turn(struct home *home)
     loop_flush(home->loop);
     chores_set_alarm(home);
     bool has_work = lingers || home->first_ready || home->upkeep_due || chores_are_pending(home);
+    has_work |= eviction_is_unfinished(home);
     has_work |= polling_goes_on(&home->polling, inputs > 0, pipelined, home->now_us);
     pthread_mutex_unlock(&home->lock);
 

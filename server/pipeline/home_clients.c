@@ -7,6 +7,7 @@
 #include "net/address.h"
 #include "net/tls.h"
 #include "server/acl/acl.h"
+#include "server/memory/client_eviction.h"
 #include "server/pipeline/route.h"
 #include "server/stats.h"
 #include "server/transaction.h"
@@ -133,6 +134,7 @@ void home_kill_client(struct client *client)
         client->home->client_count--;
     client->killed = true;
     atomic_store_explicit(&client->hung_up, true, memory_order_relaxed);
+    client_eviction_note(client);
     home_wake_client(client);
 }
 
@@ -210,7 +212,8 @@ static bool may_keep_output(struct client *client)
 static void output_added(struct client *client)
 {
     if (may_keep_output(client))
-        loop_queue_output(&client->connection);
+        client_eviction_note(client);
+    loop_queue_output(&client->connection);
 }
 
 void client_send_messages(struct client *client, struct blob *messages)
@@ -301,6 +304,7 @@ static void on_readable(struct connection *connection, size_t len)
         counters.query_limit_disconnections++;
         drop_for_limit(client, "client-query-buffer-limit");
     }
+    client_eviction_note(client);
     home_wake_client(client);
 }
 
@@ -308,6 +312,7 @@ static void on_written(struct connection *connection, size_t len)
 {
     struct client *client = client_of(connection);
     counters.net_output_bytes += len;
+    client_eviction_note(client);
     client->last_active_ms = now_ms(client->home);
     if (unlikely(client->in_batch || connection->input_ended || client->close_after_reply))
         home_wake_client(client);

@@ -1,5 +1,6 @@
 #include "server/pipeline/intake.h"
 
+#include "server/memory/eviction.h"
 #include "server/pipeline/admit.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
@@ -34,6 +35,7 @@ static inline bool parse_next(struct batch *batch, struct client *client)
     if (unlikely(status != REQUEST_COMPLETE))
         return false;
     connection->parsed_bytes += request.size;
+    batch->input_bytes += (int64_t)request.size;
     return true;
 }
 
@@ -131,6 +133,8 @@ static bool take_commands(struct batch *batch, struct client *client, uint32_t t
         enum next_step step = take_command(batch, client, first_argument);
         if (step != GO_ON)
             return step == AFTER_BATCH;
+        if (unlikely(batch->input_bytes >= batch->input_allowance))
+            return true;
     }
     return false;
 }
@@ -161,12 +165,15 @@ void intake_fill(struct batch *batch)
     if (!batch->home->first_ready)
         return;
     /* Decided once, so that no shard refuses half of a command. */
-    batch->out_of_memory = config.maxmemory && mem_used() > (size_t)config.maxmemory;
+    eviction_limit_batch(batch);
+    batch->input_bytes = 0;
     batch->paused = pause_stops_writes();
     batch->filled_ms = clock_unix_ms();
 
     uint32_t task_limit = batch->plan.task_count + BATCH_TASKS_MIN + BATCH_TASKS_PER_SHARD * shard_count;
     struct client *client;
-    while (batch->plan.task_count < task_limit && (client = home_next_ready(batch->home)))
+    while (batch->plan.task_count < task_limit && batch->input_bytes < batch->input_allowance &&
+           (client = home_next_ready(batch->home)))
         take_turn(batch, client, task_limit);
+    eviction_note_input(batch);
 }

@@ -1,10 +1,13 @@
 #include "storage/base/alloc.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "storage/base/check.h"
+#include "storage/base/extents.h"
 #include "storage/base/log.h"
 
 #ifdef SHERD_SYSTEM_MALLOC
@@ -25,23 +28,36 @@
 #define raw_size mi_usable_size
 #endif
 
-/* Each thread keeps a signed balance, and adds it to the total only when it has grown this large. */
-enum { SETTLE_BYTES = 8192 };
+enum {
+    /* Each thread keeps signed balances, and adds one to its total only when it has grown this large. */
+    SETTLE_BYTES = 8192,
+    /* Below this, rounding up to a cache line would cost more than mimalloc's size classes do. */
+    MOVABLE_BYTES_MIN = 256,
+};
 
-static _Thread_local int64_t unsettled_bytes;
-static _Alignas(CACHE_LINE) atomic_int_fast64_t settled_bytes;
+enum account { ALLOCATED, SPARE, ACCOUNTS };
 
-void mem_settle(void)
+static _Thread_local int64_t unsettled_bytes[ACCOUNTS];
+static _Thread_local int64_t own_settled_bytes[ACCOUNTS];
+static _Alignas(CACHE_LINE) atomic_int_fast64_t settled_bytes[ACCOUNTS];
+
+static void settle(enum account account)
 {
-    atomic_fetch_add_explicit(&settled_bytes, unsettled_bytes, memory_order_relaxed);
-    unsettled_bytes = 0;
+    atomic_fetch_add_explicit(&settled_bytes[account], unsettled_bytes[account], memory_order_relaxed);
+    own_settled_bytes[account] += unsettled_bytes[account];
+    unsettled_bytes[account] = 0;
 }
 
-static void count(int64_t bytes)
+static inline void count(enum account account, int64_t bytes)
 {
-    unsettled_bytes += bytes;
-    if (unlikely(unsettled_bytes > SETTLE_BYTES || unsettled_bytes < -SETTLE_BYTES))
-        mem_settle();
+    unsettled_bytes[account] += bytes;
+    if (unlikely(unsettled_bytes[account] > SETTLE_BYTES || unsettled_bytes[account] < -SETTLE_BYTES))
+        settle(account);
+}
+
+static int64_t total(enum account account)
+{
+    return atomic_load_explicit(&settled_bytes[account], memory_order_relaxed) + unsettled_bytes[account];
 }
 
 static void *counted(void *block, size_t size)
@@ -50,15 +66,20 @@ static void *counted(void *block, size_t size)
         log_write(LOG_WARNING, "Out of memory allocating %zu bytes", size);
         abort();
     }
-    count((int64_t)raw_size(block));
+    count(ALLOCATED, (int64_t)raw_size(block));
     return block;
 }
 
+static size_t whole_lines(size_t size)
+{
+    return (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+}
+
+/* mimalloc's own option for huge pages stays off, because it never gives such memory back. */
 void mem_setup(void)
 {
 #ifndef SHERD_SYSTEM_MALLOC
-    /* Huge pages spare random lookups a TLB miss each. With no fork, they cost no copying. */
-    mi_option_set_default(mi_option_large_os_pages, 1);
+    extents_setup(2 * (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE));
 #endif
 }
 
@@ -74,15 +95,80 @@ void *mem_zalloc(size_t size)
 
 void *mem_realloc(void *block, size_t size)
 {
+    if (unlikely(extents_hold(block)))
+        return mem_realloc_movable(block, size);
     if (block)
-        count(-(int64_t)raw_size(block));
+        count(ALLOCATED, -(int64_t)raw_size(block));
     return counted(raw_realloc(block, size ? size : 1), size);
 }
 
 void *mem_zalloc_lines(size_t size)
 {
-    size = (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+    size = whole_lines(size);
     return memset(counted(raw_aligned_alloc(CACHE_LINE, size), size), 0, size);
+}
+
+static bool suits_extents(size_t size)
+{
+    return size >= MOVABLE_BYTES_MIN && size <= EXTENT_BYTES_MAX;
+}
+
+static void *try_extents(size_t least, size_t most)
+{
+    void *block = suits_extents(most) ? extent_alloc(whole_lines(least), whole_lines(most)) : NULL;
+    if (block)
+        count(ALLOCATED, (int64_t)(least == most ? whole_lines(most) : extent_size(block)));
+    return block;
+}
+
+void *mem_alloc_movable_between(size_t least, size_t most)
+{
+    void *block = try_extents(least, most);
+    return block ? block : mem_alloc(most);
+}
+
+void *mem_alloc_movable(size_t size)
+{
+    return mem_alloc_movable_between(size, size);
+}
+
+void *mem_zalloc_movable_lines(size_t size)
+{
+    void *block = try_extents(size, size);
+    return block ? memset(block, 0, size) : mem_zalloc_lines(size);
+}
+
+void *mem_realloc_movable(void *block, size_t size)
+{
+    if (!extents_hold(block) && !suits_extents(size))
+        return mem_realloc(block, size);
+    size_t old_size = mem_size(block);
+    if (size <= old_size && size >= old_size - old_size / 4)
+        return block;
+    /* A large block that grows a little at a time must not be copied each time. */
+    size_t roomy = old_size + old_size / 16;
+    void *moved = mem_alloc_movable(size > old_size && size < roomy ? roomy : size);
+    if (block)
+        memcpy(moved, block, size < old_size ? size : old_size);
+    mem_free(block);
+    return moved;
+}
+
+void *mem_relocate(void *block)
+{
+#ifdef SHERD_SYSTEM_MALLOC
+    /* Moving every block lets the sanitizers find any pointer that is left behind. */
+    size_t size = raw_size(block);
+    void *moved = size % CACHE_LINE == 0 ? mem_zalloc_lines(size) : mem_alloc(size);
+#else
+    if (!extents_hold(block) || !extent_is_draining(block))
+        return block;
+    size_t size = extent_size(block);
+    void *moved = mem_zalloc_movable_lines(size);
+#endif
+    memcpy(moved, block, size);
+    mem_free(block);
+    return moved;
 }
 
 char *mem_strndup(const char *bytes, size_t len)
@@ -98,19 +184,87 @@ void mem_free(void *block)
 {
     if (!block)
         return;
-    count(-(int64_t)raw_size(block));
+    if (extents_hold(block)) {
+        count(ALLOCATED, -(int64_t)extent_free(block));
+        return;
+    }
+    count(ALLOCATED, -(int64_t)raw_size(block));
     raw_free(block);
 }
 
 size_t mem_size(const void *block)
 {
-    return block ? raw_size(block) : 0;
+    if (!block)
+        return 0;
+    return extents_hold(block) ? extent_size(block) : raw_size(block);
+}
+
+void mem_count_spare(int64_t bytes)
+{
+    count(SPARE, bytes);
 }
 
 size_t mem_used(void)
 {
-    int64_t bytes = atomic_load_explicit(&settled_bytes, memory_order_relaxed) + unsettled_bytes;
+    int64_t bytes = total(ALLOCATED) - total(SPARE);
     return bytes > 0 ? (size_t)bytes : 0;
+}
+
+size_t mem_spare(void)
+{
+    int64_t bytes = total(SPARE);
+    return bytes > 0 ? (size_t)bytes : 0;
+}
+
+void mem_settle(void)
+{
+    for (enum account account = 0; account < ACCOUNTS; account++) {
+        if (unsettled_bytes[account])
+            settle(account);
+    }
+}
+
+int64_t mem_thread_balance(void)
+{
+    return own_settled_bytes[ALLOCATED] + unsettled_bytes[ALLOCATED] - own_settled_bytes[SPARE] -
+           unsettled_bytes[SPARE];
+}
+
+bool mem_trim(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (pthread_mutex_trylock(&lock) != 0)
+        return false;
+    extents_trim();
+#if defined(MI_MALLOC_VERSION) && MI_MALLOC_VERSION <= 209
+    /* These versions carry out a delayed release only at some later allocation, which may never come. */
+    long delay_ms = mi_option_get(mi_option_decommit_delay);
+    mi_option_set(mi_option_decommit_delay, 0);
+    mi_collect(true);
+    mi_option_set(mi_option_decommit_delay, delay_ms);
+#elif defined(MI_MALLOC_VERSION)
+    mi_collect(true);
+#endif
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+const char *mem_allocator_name(void)
+{
+#ifdef SHERD_SYSTEM_MALLOC
+    return "libc";
+#else
+    return "mimalloc";
+#endif
+}
+
+void mem_report(void (*write)(const char *text, void *context), void *context)
+{
+#ifdef SHERD_SYSTEM_MALLOC
+    write("This build uses the C library's allocator, which gives no report.\n", context);
+#else
+    mi_stats_print_out(write, context);
+#endif
 }
 
 #ifdef SHERD_SYSTEM_MALLOC

@@ -1,7 +1,9 @@
-/* Counted allocation from mimalloc. Allocate on any thread and free on any other.
+/* Counted allocation: stored data that can be moved comes from extents.h, and all else from mimalloc.
+ * Allocate on any thread and free on any other.
  * Running out of memory aborts, so no caller checks for NULL: bound sizes that come from users first. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,11 +21,38 @@ void mem_free(void *block);
 /* The bytes that `block` really occupies, all of which the caller may use. */
 size_t mem_size(const void *block);
 
-/* Bytes allocated by all threads. Other threads' latest few kilobytes may be missing. */
-size_t mem_used(void);
+/* For stored data that defragmentation will offer to mem_relocate(). mem_size() and mem_free() apply. */
+void *mem_alloc_movable(size_t size) __attribute__((malloc, returns_nonnull));
+void *mem_realloc_movable(void *block, size_t size) __attribute__((returns_nonnull));
+void *mem_zalloc_movable_lines(size_t size) __attribute__((malloc, returns_nonnull));
 
-/* Adds this thread's latest bytes to that count. Call it before a thread ends. */
+/* For a caller that can use any size in a range, and so fill gaps that nothing else fits. Ask mem_size(). */
+void *mem_alloc_movable_between(size_t least, size_t most) __attribute__((malloc, returns_nonnull));
+
+/* If the block keeps a sparse chunk from being returned, moves it. Returns where it is now. */
+void *mem_relocate(void *block) __attribute__((returns_nonnull));
+
+/* Says that this many more bytes inside allocated blocks hold nothing, and are there for reuse. */
+void mem_count_spare(int64_t bytes);
+
+/* Bytes allocated by all threads, less the spare ones. Other threads' latest few kilobytes may be missing. */
+size_t mem_used(void);
+size_t mem_spare(void);
+
+/* Adds this thread's latest bytes to those counts. Call it before a thread ends. */
 void mem_settle(void);
+
+/* What this thread has added to mem_used(). Only differences mean anything. */
+int64_t mem_thread_balance(void);
+
+/* Gives this thread's free memory back to the system, including what other threads have freed for it.
+ * Returns false, having done nothing, if another thread is at it. */
+bool mem_trim(void);
+
+const char *mem_allocator_name(void);
+
+/* Passes the general allocator's own report to `write`, in pieces. */
+void mem_report(void (*write)(const char *text, void *context), void *context);
 
 enum { CACHE_LINE = 64 };
 

@@ -2,12 +2,21 @@
 
 #include "storage/base/alloc.h"
 
-struct blob *blob_new(size_t len)
+static struct blob *start_blob(struct blob *blob, size_t len)
 {
-    struct blob *blob = mem_alloc(sizeof *blob + len);
     atomic_init(&blob->references, 1);
     blob->len = len;
     return blob;
+}
+
+struct blob *blob_new(size_t len)
+{
+    return start_blob(mem_alloc(sizeof(struct blob) + len), len);
+}
+
+struct blob *blob_new_movable(size_t len)
+{
+    return start_blob(mem_alloc_movable(sizeof(struct blob) + len), len);
 }
 
 struct blob *blob_from(struct slice bytes)
@@ -24,21 +33,22 @@ struct blob *blob_retain(struct blob *blob)
 }
 
 /* Pairs with the decrement in blob_release(): the other holders' reads are over. */
-static bool is_sole_holder(struct blob *blob)
+bool blob_has_one_holder(struct blob *blob)
 {
     return atomic_load_explicit(&blob->references, memory_order_acquire) == 1;
 }
 
 void blob_release(struct blob *blob)
 {
-    if (is_sole_holder(blob) || atomic_fetch_sub_explicit(&blob->references, 1, memory_order_acq_rel) == 1)
+    if (blob_has_one_holder(blob) ||
+        atomic_fetch_sub_explicit(&blob->references, 1, memory_order_acq_rel) == 1)
         mem_free(blob);
 }
 
 struct blob *blob_reserve(struct blob *blob, size_t capacity)
 {
-    if (!is_sole_holder(blob)) {
-        struct blob *copy = blob_new(capacity > blob->len ? capacity : blob->len);
+    if (!blob_has_one_holder(blob)) {
+        struct blob *copy = blob_new_movable(capacity > blob->len ? capacity : blob->len);
         copy->len = blob->len;
         memcpy(copy->data, blob->data, blob->len);
         blob_release(blob);

@@ -16,6 +16,10 @@ struct blob {
 struct blob *blob_new(size_t len);
 struct blob *blob_from(struct slice bytes);
 
+/* As blob_new(), for a stored value: see mem_alloc_movable(). */
+struct blob *blob_new_movable(size_t len);
+
+bool blob_has_one_holder(struct blob *blob);
 struct blob *blob_retain(struct blob *blob);
 void blob_release(struct blob *blob);
 

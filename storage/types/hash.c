@@ -250,6 +250,7 @@ static const struct value_ops hash_ops = {
     .copy = hash_table_copy,
     .release = hash_table_release,
     .bytes = hash_table_bytes,
+    .defragment = hash_table_defragment,
     .prefetch = table_prefetch_member,
     .next_deadline = hash_next_deadline,
 };

@@ -205,3 +205,17 @@ size_t hash_table_bytes(const void *box, unsigned form)
     const struct hash_table *table = box;
     return mem_size(table) + table_bytes(&table->fields) + table->heap_capacity * sizeof *table->heap;
 }
+
+static void follow_field(void *context, struct record from, struct record to)
+{
+    (void)from;
+    struct hash_table *table = context;
+    if (is_timed(to))
+        table->heap[position_of(to)].id = to.id;
+}
+
+bool hash_table_defragment(struct entry *hash, struct defrag *defrag, struct defrag_cursor *cursor)
+{
+    struct hash_table *table = entry_box(hash);
+    return table_defragment(&table->fields, defrag, cursor, follow_field, table);
+}

@@ -35,3 +35,4 @@ size_t hash_table_count_due(const struct hash_table *table, int64_t now_ms);
 void *hash_table_copy(const void *box, unsigned form);
 bool hash_table_release(void *box, unsigned form, size_t *budget);
 size_t hash_table_bytes(const void *box, unsigned form);
+bool hash_table_defragment(struct entry *hash, struct defrag *defrag, struct defrag_cursor *cursor);

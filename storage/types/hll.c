@@ -188,7 +188,7 @@ static void write_dense(struct entry *string, const struct hll_registers *regist
 {
     if (!hll_is_dense(string_bytes(string))) {
         /* A new block, because growing the old one would leave spare room that is never used. */
-        struct blob *dense = blob_new(HLL_DENSE_BYTES);
+        struct blob *dense = blob_new_movable(HLL_DENSE_BYTES);
         memcpy(dense->data, string_bytes(string).data, HLL_HEADER_BYTES);
         dense->data[ENCODING_OFFSET] = ENCODING_DENSE;
         entry_reset(string, TYPE_STRING, string_payload_size(HLL_DENSE_BYTES), entry_deadline(string));

@@ -357,12 +357,18 @@ static size_t set_bytes(const void *box, unsigned form)
     return mem_size(box) + table_bytes(box);
 }
 
+static bool set_defragment(struct entry *set, struct defrag *defrag, struct defrag_cursor *cursor)
+{
+    return table_defragment(entry_box(set), defrag, cursor, NULL, NULL);
+}
+
 static const struct value_ops set_ops = {
     .name = "set",
     .encoding = set_encoding,
     .copy = set_copy,
     .release = set_release,
     .bytes = set_bytes,
+    .defragment = set_defragment,
     .prefetch = table_prefetch_member,
 };
 

@@ -30,7 +30,7 @@ char *string_resize(struct entry *entry, size_t len)
     if (len <= STRING_INLINE_MAX)
         return len == entry->size ? entry->payload : entry_resize(entry, len);
 
-    struct blob *blob = blob_new(len);
+    struct blob *blob = blob_new_movable(len);
     memcpy(blob->data, entry->payload, entry->size);
     entry_set_box(entry, blob);
     return blob->data;
@@ -91,12 +91,21 @@ static size_t box_bytes(const void *box, unsigned form)
     return mem_size(box);
 }
 
+static bool box_defragment(struct entry *entry, struct defrag *defrag, struct defrag_cursor *cursor)
+{
+    (void)cursor;
+    if (!defrag->packs && blob_has_one_holder(entry_box(entry)))
+        entry_set_box(entry, defrag_relocate(defrag, entry_box(entry)));
+    return true;
+}
+
 static const struct value_ops string_ops = {
     .name = "string",
     .encoding = string_encoding,
     .copy = share_box,
     .release = release_box,
     .bytes = box_bytes,
+    .defragment = box_defragment,
 };
 
 VALUE_TYPE(TYPE_STRING, string_ops)

@@ -32,10 +32,13 @@ static inline size_t string_payload_size(size_t len)
 
 static inline void string_fill(struct entry *fresh, struct slice bytes)
 {
-    if (likely(bytes.len <= STRING_INLINE_MAX))
+    if (likely(bytes.len <= STRING_INLINE_MAX)) {
         slice_copy(fresh->payload, bytes);
-    else
-        entry_set_box(fresh, blob_from(bytes));
+        return;
+    }
+    struct blob *blob = blob_new_movable(bytes.len);
+    memcpy(blob->data, bytes.data, bytes.len);
+    entry_set_box(fresh, blob);
 }
 
 /* Replaces the value and keeps the deadline. `bytes` must not be the value's own. */

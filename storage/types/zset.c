@@ -254,12 +254,18 @@ static void box_prefetch(const void *box, unsigned form, struct slice member, en
         table_prefetch_record(&tree->table, keyed_hash(member));
 }
 
+static bool box_defragment(struct entry *zset, struct defrag *defrag, struct defrag_cursor *cursor)
+{
+    return ztree_defragment(entry_box(zset), defrag, cursor);
+}
+
 static const struct value_ops zset_ops = {
     .name = "zset",
     .encoding = zset_encoding,
     .copy = box_copy,
     .release = box_release,
     .bytes = box_bytes,
+    .defragment = box_defragment,
     .prefetch = box_prefetch,
 };
 

@@ -67,3 +67,35 @@ Test(keyspace, a_sweep_finds_exactly_the_keys_that_are_due)
     }
     keyspace_free(keyspace);
 }
+
+Test(keyspace, packed_records_keep_their_place_in_the_sweep)
+{
+    random_seed(4);
+    struct keyspace *keyspace = keyspace_new();
+    int64_t now_ms = clock_unix_ms();
+    /* Lasting keys and expiring ones get records of one size, in pages of their own. */
+    for (uint32_t key = 0; key < KEYS; key++) {
+        struct slice name = {(const char *)&key, sizeof key};
+        bool expires = key < KEYS / 2;
+        struct entry entry;
+        keyspace_add(keyspace, name, keyed_hash(name), TYPE_STRING, expires ? 32 : 40,
+                     expires ? now_ms : NO_DEADLINE, &entry);
+        memcpy(entry.payload, &key, sizeof key);
+    }
+    for (uint32_t key = 0; key < KEYS; key++) {
+        struct slice name = {(const char *)&key, sizeof key};
+        struct entry entry;
+        if (key % 10 && keyspace_find(keyspace, name, keyed_hash(name), &entry))
+            keyspace_remove(&entry);
+    }
+    size_t bytes = table_bytes(&keyspace->table);
+    struct keyspace_defrag_cursor cursor = {0};
+    while (!keyspace_defragment(keyspace, &(struct defrag){.packs = true, .budget = 50}, &cursor))
+        continue;
+    cr_assert_lt(table_bytes(&keyspace->table), bytes / 3);
+
+    cr_assert(keyspace_sweep(keyspace, now_ms + SPAN_MS, &(size_t){SIZE_MAX}, remove_due, NULL));
+    cr_assert_eq(keyspace->expiring, 0);
+    cr_assert_eq(keyspace_count(keyspace), KEYS / 20);
+    keyspace_free(keyspace);
+}

@@ -11,7 +11,7 @@ enum {
 static void reallocate(struct list_block *block, size_t before, size_t after)
 {
     size_t used = list_block_used(block);
-    char *memory = mem_alloc(before + used + after);
+    char *memory = mem_alloc_movable(before + used + after);
     if (used > 0)
         memcpy(memory + before, block->begin, used);
     mem_free(block->memory);

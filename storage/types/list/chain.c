@@ -99,6 +99,20 @@ size_t chain_bytes(const struct chain *chain)
     return bytes;
 }
 
+bool chain_relocate(struct chain *chain, struct defrag *defrag, size_t *number)
+{
+    for (; *number < chain->block_count; ++*number) {
+        if (defrag->budget == 0)
+            return false;
+        struct list_block *block = &chain->blocks[*number];
+        size_t offset = (size_t)(block->begin - block->memory), used = list_block_used(block);
+        block->memory = defrag_relocate(defrag, block->memory);
+        block->begin = block->memory + offset;
+        block->end = block->begin + used;
+    }
+    return true;
+}
+
 bool chain_release(struct chain *chain, size_t *budget)
 {
     for (; chain->block_count > 0; --*budget) {

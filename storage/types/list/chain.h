@@ -6,6 +6,7 @@
  * An element that is over the limit by itself gets a block of its own. No block is empty. */
 #pragma once
 
+#include "storage/defrag.h"
 #include "storage/types/list/block.h"
 
 struct block_limit {
@@ -34,6 +35,9 @@ size_t chain_bytes(const struct chain *chain);
 
 /* As value_ops.release. */
 bool chain_release(struct chain *chain, size_t *budget);
+
+/* Relocates the blocks from *number on. Returns false if the budget ran out first. */
+bool chain_relocate(struct chain *chain, struct defrag *defrag, size_t *number);
 
 static inline struct list_block *chain_end_block(const struct chain *chain, enum list_end end)
 {

@@ -274,12 +274,18 @@ static void list_prefetch(const void *boxed, unsigned form, struct slice member,
     }
 }
 
+static bool list_defragment(struct entry *list, struct defrag *defrag, struct defrag_cursor *cursor)
+{
+    return defrag->packs || chain_relocate(entry_box(list), defrag, &cursor->place);
+}
+
 static const struct value_ops list_ops = {
     .name = "list",
     .encoding = list_encoding,
     .copy = list_copy,
     .release = list_release,
     .bytes = list_bytes,
+    .defragment = list_defragment,
     .prefetch = list_prefetch,
 };
 VALUE_TYPE(TYPE_LIST, list_ops)

@@ -72,3 +72,6 @@ bool ztree_release(struct ztree *tree, size_t *budget);
 
 /* Heap bytes of the nodes. */
 size_t ztree_bytes(const struct ztree *tree);
+
+/* As value_ops.defragment, for the table and the nodes. */
+bool ztree_defragment(struct ztree *tree, struct defrag *defrag, struct defrag_cursor *cursor);

@@ -16,13 +16,13 @@ enum {
 static struct leaf *leaf_new(struct ztree *tree)
 {
     tree->leaf_count++;
-    return mem_zalloc(sizeof(struct leaf));
+    return mem_zalloc_movable_lines(sizeof(struct leaf));
 }
 
 static struct branch *branch_new(struct ztree *tree)
 {
     tree->branch_count++;
-    return mem_zalloc(sizeof(struct branch));
+    return mem_zalloc_movable_lines(sizeof(struct branch));
 }
 
 static void node_free(struct ztree *tree, void *node, bool is_leaf)

@@ -1,0 +1,180 @@
+#!/usr/bin/env python3
+"""Checks that memory limits hold, that freed memory goes back, and that no change of size stalls clients.
+
+overload   writes ten times the limit under each policy; the worst used and resident memory, per limit
+zipf       a cache-aside load whose keys follow Zipf's law; the misses at the same limit
+return     deletes 90% of the keys at random; resident memory per live data, and the time that took
+pauses     another client's slowest reply while keys are added, flushed or expire, and a large set goes
+"""
+
+import itertools
+import random
+import socket
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from contest import ROOT, Contest, Figures, Server, argument_parser, print_results
+
+MILLION = 1_000_000
+POLICIES = ["noeviction", "volatile-ttl"] + [
+    f"{keys}-{order}" for keys in ("allkeys", "volatile") for order in ("lru", "lfu", "lrm", "random")
+]
+SET_KEYS = "SET key:{seq} {value}"
+
+
+class Client:
+    """For commands whose replies are one line or one string."""
+
+    def __init__(self, server: Server) -> None:
+        self.socket = socket.create_connection(("127.0.0.1", server.port))
+        self.replies = self.socket.makefile("rb")
+
+    def pipeline(self, commands: Sequence[str]) -> list[bytes | None]:
+        self.socket.sendall("".join(f"{command}\r\n" for command in commands).encode())
+        return [self._read() for _ in commands]
+
+    def __call__(self, command: str) -> bytes:
+        return self.pipeline([command])[0] or b""
+
+    def _read(self) -> bytes | None:
+        line = self.replies.readline()
+        if not line or line.startswith(b"-"):
+            raise SystemExit(f"the server answered {line!r}")
+        if line.startswith(b"$"):
+            return None if line == b"$-1\r\n" else self.replies.read(int(line[1:]) + 2)[:-2]
+        return line[1:-2]
+
+    def used_bytes(self) -> int:
+        return int(self("INFO memory").partition(b"used_memory:")[2].split()[0])
+
+
+def worst_during(work: Callable[[], Any], sample: Callable[[], Figures], pause: float) -> Figures:
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        worst = sample()
+        while not running.done():
+            time.sleep(pause)
+            worst = {name: max(value, worst[name]) for name, value in sample().items()}
+        running.result()
+    return worst
+
+
+class Checks:
+    def __init__(self, contest: Contest, driver: str, scale: float) -> None:
+        self.contest, self.driver, self.scale = contest, driver, scale
+
+    def scaled(self, amount: int) -> int:
+        return int(amount * self.scale)
+
+    def load(self, server: Server, command: str, turns: int, keys: int = 0, value_bytes: int = 32) -> None:
+        limits = ["--turns", turns, "--keys", keys or turns, "--seconds", 3600, "--bytes", value_bytes]
+        group = ["--connections", 4, "--depth", 64, "--run", command]
+        self.contest.run_load([self.driver, "--port", server.port, *limits, *group])
+
+    def report(self, name: str, measure: Callable[..., Figures], *arguments: object) -> None:
+        with self.contest.servers() as servers:
+            print_results(name, {server.label: measure(server, *arguments) for server in servers})
+
+    def overload(self, server: Server, policy: str) -> Figures:
+        client, limit, empty = Client(server), self.scaled(100 << 20), server.resident_bytes()
+        client(f"CONFIG SET maxmemory {limit} maxmemory-policy {policy}")
+        command = SET_KEYS + " EX 9{num}"
+        if policy == "noeviction":  # The driver would stop at the first refusal.
+            command = "EVAL \"redis.pcall('SET', KEYS[1], ARGV[1])\" 1 key:{seq} {value}"
+
+        def write() -> None:
+            for value_bytes in (100, 4000, 300, 1000):
+                self.load(server, command, limit * 5 // 2 // value_bytes, value_bytes=value_bytes)
+
+        def sample() -> Figures:
+            resident = server.resident_bytes() - empty
+            return {
+                "used, % of limit": 100 * client.used_bytes() / limit,
+                "resident, %": 100 * resident / limit,
+            }
+
+        return worst_during(write, sample, 0.02)
+
+    def zipf(self, server: Server, policy: str, value_bytes: int) -> Figures:
+        client, keys, value = Client(server), self.scaled(MILLION), "v" * value_bytes
+        limit = client.used_bytes() + keys * (value_bytes + 64) // 10
+        client(f"CONFIG SET maxmemory {limit} maxmemory-policy {policy}")
+        weights = list(itertools.accumulate(rank**-0.99 for rank in range(1, keys + 1)))
+        requests = random.Random(1).choices(range(keys), cum_weights=weights, k=3 * keys)
+        misses = 0
+        for first in range(0, len(requests), 100):
+            names = [f"key:{number:010}" for number in requests[slice(first, first + 100)]]
+            found = client.pipeline([f"GET {name}" for name in names])
+            missing = [name for name, reply in zip(names, found) if reply is None]
+            client.pipeline([f"SET {name} {value}" for name in missing])
+            misses += len(missing) if first >= keys else 0
+        return {"misses, %": 100 * misses / (2 * keys)}
+
+    def memory_return(self, server: Server) -> Figures:
+        client, keys = Client(server), self.scaled(10 * MILLION)
+        empty_resident, empty_used = server.resident_bytes(), client.used_bytes()
+        self.load(server, SET_KEYS, keys)
+        self.load(server, "DEL key:{key}", int(keys * 2.303), keys)  # e^-2.303 of the keys are never drawn.
+        start, live = time.monotonic(), client.used_bytes() - empty_used
+        while server.resident_bytes() - empty_resident > 1.3 * live and time.monotonic() < start + 60:
+            time.sleep(0.1)
+        seconds = time.monotonic() - start
+        time.sleep(2)
+        percent = 100 * (server.resident_bytes() - empty_resident) / live
+        return {"resident, % of live": percent, "seconds to 130%": seconds}
+
+    def pauses(self, server: Server) -> Figures:
+        client, prober = Client(server), Client(server)
+
+        def probe() -> Figures:
+            start = time.perf_counter()
+            prober.pipeline([f"GET probe:{number}" for number in range(8)])
+            return {"ms": 1000 * (time.perf_counter() - start)}
+
+        def slowest(work: Callable[[], Any]) -> float:
+            return worst_during(work, probe, 0.0005)["ms"]
+
+        def until_empty(command: str = "PING") -> None:
+            client(command)
+            while int(client("DBSIZE")) or b"lazyfree_pending_objects:0" not in client("INFO memory"):
+                time.sleep(0.1)
+            time.sleep(0.5)
+
+        figures = {"idle, ms": slowest(lambda: time.sleep(2))}
+        start = time.monotonic()
+        figures["growth, ms"] = slowest(lambda: self.load(server, SET_KEYS, self.scaled(30 * MILLION)))
+        growth_seconds = time.monotonic() - start
+        figures["FLUSHALL ASYNC, ms"] = slowest(lambda: until_empty("FLUSHALL ASYNC"))
+        self.load(server, "SADD set member:{seq}", self.scaled(10 * MILLION))
+        figures["DEL of a set, ms"] = slowest(lambda: until_empty("DEL set"))
+        deadline_ms = int(1000 * (time.time() + growth_seconds / 2 + 1))
+        self.load(server, f"{SET_KEYS} PXAT {deadline_ms}", self.scaled(5 * MILLION))
+        figures["mass expiry, ms"] = slowest(until_empty)
+        return figures
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--only", default="overload,zipf,return,pauses", help="the checks to run (all)")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every count and limit (1)")
+    parser.add_argument("--driver", default=str(ROOT / "build/load-driver"), help="(build/load-driver)")
+    arguments = parser.parse_args()
+    contest, only = Contest(arguments), arguments.only.split(",")
+    checks = Checks(contest, arguments.driver, arguments.scale)
+
+    contest.print_heading()
+    for policy in POLICIES if "overload" in only else []:
+        checks.report(policy, checks.overload, policy)
+    for policy in ("allkeys-lru", "allkeys-lfu") if "zipf" in only else []:
+        for value_bytes in (64, 1000):
+            checks.report(f"zipf {policy[-3:]} {value_bytes} B", checks.zipf, policy, value_bytes)
+    if "return" in only:
+        checks.report("return", checks.memory_return)
+    if "pauses" in only:
+        checks.report("pauses", checks.pauses)
+
+
+if __name__ == "__main__":
+    main()

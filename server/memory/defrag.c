@@ -1,0 +1,165 @@
+#include "server/memory/defrag.h"
+
+#include <stdatomic.h>
+
+#include "server/config.h"
+#include "server/databases.h"
+#include "server/stats.h"
+#include "storage/base/alloc.h"
+#include "storage/base/clock.h"
+#include "storage/base/extents.h"
+
+enum {
+    SLICE_BUDGET = 8192,
+    CHUNKS_PER_SLICE = 8,
+    PERIOD_MS = 100,
+    /* A pass that won less than this fraction of the waste shows that the rest cannot be won. */
+    FRUITFUL_DIVISOR = 8,
+};
+
+enum phase { IDLE, PACKING, CLOSING_CHUNKS, RELOCATING, REOPENING_CHUNKS };
+
+/* A shard's part of the current walk. */
+struct walker {
+    _Alignas(CACHE_LINE) uint64_t finished_walk;
+    int db;
+    struct keyspace_defrag_cursor cursor;
+    int64_t period;
+    int64_t spent_us; /* In that period. */
+};
+
+/* Whoever holds shard 0 may use it. */
+static struct {
+    struct drain_plan plan;
+    size_t waste_at_start;
+    size_t chunk_bytes_at_start;
+    size_t lasting_waste;
+} pass;
+
+static struct walker walkers[SHARDS_MAX];
+
+/* A walk starts with the increment of its number, which publishes the other three to the shards. */
+static _Atomic uint64_t walk_number;
+static _Atomic enum phase phase;
+static atomic_uint walkers_left;
+static atomic_size_t packed_bytes;
+
+bool defrag_is_running(void)
+{
+    return phase != IDLE;
+}
+
+size_t defrag_wasted_bytes(void)
+{
+    return mem_spare() + extents_usage().free_bytes;
+}
+
+static void start_walk(enum phase kind)
+{
+    phase = kind;
+    walkers_left = shard_count;
+    walk_number++;
+}
+
+static void consider_pass(void)
+{
+    size_t waste = defrag_wasted_bytes();
+    pass.lasting_waste = waste < pass.lasting_waste ? waste : pass.lasting_waste;
+    size_t fresh_waste = waste - pass.lasting_waste;
+    if (!config.activedefrag || fresh_waste <= (size_t)config.active_defrag_ignore_bytes ||
+        fresh_waste <= mem_used() / 100 * (size_t)config.active_defrag_threshold_lower)
+        return;
+    pass.waste_at_start = waste;
+    pass.chunk_bytes_at_start = extents_usage().chunk_bytes;
+    packed_bytes = 0;
+    start_walk(PACKING);
+}
+
+static void end_pass(void)
+{
+    size_t chunk_bytes = extents_usage().chunk_bytes;
+    size_t returned = pass.chunk_bytes_at_start > chunk_bytes ? pass.chunk_bytes_at_start - chunk_bytes : 0;
+    bool was_fruitful = packed_bytes + returned >= pass.waste_at_start / FRUITFUL_DIVISOR;
+    pass.lasting_waste = was_fruitful || !config.activedefrag ? 0 : pass.waste_at_start;
+    phase = IDLE;
+}
+
+/* Returns true if there is more for the leader to do at once. */
+static bool lead(void)
+{
+    switch (phase) {
+    case IDLE:
+        consider_pass();
+        return false;
+    case PACKING:
+        if (walkers_left > 0)
+            return false;
+        extents_plan_draining(&pass.plan);
+        phase = CLOSING_CHUNKS;
+        return true;
+    case CLOSING_CHUNKS:
+        if (!extents_start_draining(&pass.plan, CHUNKS_PER_SLICE))
+            return true;
+        /* A sanitizer's build has no chunks, and moves every block to test the walk. */
+        if (pass.plan.chosen > 0 || !extents_space.bytes)
+            start_walk(RELOCATING);
+        else
+            end_pass();
+        return true;
+    case RELOCATING:
+        if (walkers_left > 0)
+            return false;
+        phase = REOPENING_CHUNKS;
+        return true;
+    default:
+        if (!extents_stop_draining(&pass.plan, CHUNKS_PER_SLICE))
+            return true;
+        end_pass();
+        return false;
+    }
+}
+
+/* Returns true if the shard has more to walk. */
+static bool walk(struct walker *walker, unsigned shard)
+{
+    uint64_t number = walk_number;
+    if (walker->finished_walk == number)
+        return false;
+    struct defrag defrag = {.packs = phase == PACKING, .budget = SLICE_BUDGET};
+    while (config.activedefrag && walker->db < database_count &&
+           keyspace_defragment(database_share(shard, walker->db), &defrag, &walker->cursor))
+        walker->db++;
+    counters.defrag_moves += defrag.moves;
+    packed_bytes += defrag.freed_bytes;
+    if (config.activedefrag && walker->db < database_count)
+        return true;
+
+    walker->finished_walk = number;
+    walker->db = 0;
+    walker->cursor = (struct keyspace_defrag_cursor){0};
+    mem_settle();
+    walkers_left--;
+    return shard == 0;
+}
+
+bool defrag_step(struct call *call, unsigned shard)
+{
+    if (shard != 0 && likely(phase == IDLE))
+        return false;
+    struct walker *walker = &walkers[shard];
+    if (walker->period != call->now_ms / PERIOD_MS) {
+        walker->period = call->now_ms / PERIOD_MS;
+        walker->spent_us = 0;
+    }
+    int64_t allowed_us = config.active_defrag_cycle_max * PERIOD_MS * 1000 / 100;
+    if (walker->spent_us >= allowed_us)
+        return false;
+
+    int64_t start_us = clock_steady_us();
+    bool has_more = shard == 0 && lead();
+    has_more |= walk(walker, shard);
+    int64_t elapsed_us = clock_steady_us() - start_us;
+    walker->spent_us += elapsed_us;
+    counters.defrag_us += defrag_is_running() ? (uint64_t)elapsed_us : 0;
+    return has_more;
+}

@@ -1,0 +1,17 @@
+/* Background defragmentation.
+ *
+ * When enough memory is held but unused, a pass begins. Every shard first packs the records of sparse pages
+ * into fewer pages. Then the emptiest chunks of the heap are set to drain (see storage/base/extents.h), and
+ * every shard moves its blocks out of them. Shard 0's upkeep leads the pass from one phase to the next.
+ * When there is nothing to do, the cost is a look at a few counters ten times a second. */
+#pragma once
+
+#include "server/call.h"
+
+/* Does a slice of work on a held shard. Returns true if another should follow at once. */
+bool defrag_step(struct call *call, unsigned shard);
+
+bool defrag_is_running(void);
+
+/* Free slots in pages, and free extents in chunks: what a pass could win at most. */
+size_t defrag_wasted_bytes(void);

@@ -1,0 +1,283 @@
+#include "server/memory/eviction.h"
+
+#include <math.h>
+
+#include "server/config.h"
+#include "server/expiry.h"
+#include "server/memory/policy.h"
+#include "server/memory/victims.h"
+#include "server/pipeline/pause.h"
+#include "server/stats.h"
+#include "storage/base/clock.h"
+#include "storage/base/random.h"
+#include "storage/value.h"
+
+enum {
+    /* All homes' batches together may take input that passes the limit by this fraction of it. */
+    OVERSHOOT_DIVISOR = 128,
+    /* While deleted values are still being freed, memory may grow by this fraction before keys are evicted.
+     */
+    GRACE_DIVISOR = 40,
+
+    SURVEY_LIFE_US = 10000,
+    SHARDS_COMPARED = 4,
+    /* A chore stops after choosing victims this often, so that other batches get the shard. */
+    CHOICES_PER_CHORE = 32,
+    /* It also takes only about this fraction of the shard's keys, as other shards may have better victims. */
+    CHORE_SHARE_DIVISOR = 64,
+};
+
+/* What a shard's last chore found. Relaxed: it only steers the choice of a shard. */
+struct offer {
+    _Alignas(CACHE_LINE) atomic_size_t possible;
+    _Atomic int64_t best_rank;
+};
+
+/* A home's own. Its chores write `freed_bytes` while it waits for them. */
+struct round {
+    _Alignas(CACHE_LINE) bool is_due;
+    bool is_open;
+    bool just_surveyed;
+    bool exhausted;  /* The last round found nothing to evict... */
+    bool unfinished; /* ...or ended over the limit for another reason. */
+    int64_t end_us;
+    size_t freed_bytes;
+    size_t owed_bytes;   /* To be freed even when the time is up, so that writes cannot outrun eviction. */
+    size_t lowest_bytes; /* Since the server was last seen within the limit. */
+};
+
+static struct offer offers[SHARDS_MAX];
+static struct round rounds[SHARDS_MAX];
+static _Atomic int64_t surveyed_us;
+
+size_t eviction_exempt_bytes(void)
+{
+    return 0;
+}
+
+size_t eviction_counted_bytes(void)
+{
+    size_t used = mem_used(), exempt = eviction_exempt_bytes();
+    return used > exempt ? used - exempt : 0;
+}
+
+static bool is_over_limit(void)
+{
+    return config.maxmemory && eviction_counted_bytes() > (size_t)config.maxmemory;
+}
+
+/* As in Redis, a server that may not change its data does not refuse commands for lack of memory either. */
+static bool limit_is_suspended(void)
+{
+    return pause_stops_writes();
+}
+
+static bool should_evict(void)
+{
+    return is_over_limit() && policy_now()->order != EVICT_NOTHING && !limit_is_suspended();
+}
+
+void eviction_reconsider(void)
+{
+    atomic_store_explicit(&surveyed_us, 0, memory_order_relaxed);
+    for (struct round *round = rounds; round < rounds + SHARDS_MAX; round++)
+        round->exhausted = false;
+}
+
+/* The chores. */
+
+static void publish_offer(unsigned shard, const struct victim *best)
+{
+    atomic_store_explicit(&offers[shard].possible, victims_possible(shard), memory_order_relaxed);
+    if (best)
+        atomic_store_explicit(&offers[shard].best_rank, best->rank, memory_order_relaxed);
+}
+
+static void run_survey(struct call *call)
+{
+    unsigned shard = (unsigned)((struct offer *)call->subject - offers);
+    struct victims victims;
+    victims_choose(&victims, shard, call->now_ms);
+    publish_offer(shard, victims.count ? &victims.items[0] : NULL);
+}
+
+static void evict(struct call *call, unsigned shard, const struct victim *victim, struct buffer *key)
+{
+    struct keyspace *keyspace = database_share(shard, victim->db);
+    struct entry entry;
+    keyspace_entry_at(keyspace, table_get(&keyspace->table, victim->id), &entry);
+    key->len = 0;
+    buffer_append(key, entry_key(&entry));
+    call->db = victim->db;
+    if (entry_deadline(&entry) < call->now_ms) {
+        expiry_remove(call, buffer_slice(key), &entry);
+        return;
+    }
+    call_delete(call, &entry);
+    counters.evicted_keys++;
+    call_side_effect(call, (struct slice[]){SLICE("DEL"), buffer_slice(key)}, 2, EVENT_EVICTED, "evicted");
+}
+
+static void run_eviction(struct call *call)
+{
+    unsigned shard = (unsigned)((struct offer *)call->subject - offers);
+    struct round *round = &rounds[call->runner->plan->home];
+    struct victims victims = {0};
+    struct buffer key = {0};
+    size_t garbage = reclaim_pending();
+    int64_t balance = mem_thread_balance();
+
+    /* What a large value gives back shows only later, so it is the chore's last victim. */
+    bool goes_on = should_evict();
+    size_t keys_left = victims_possible(shard) / CHORE_SHARE_DIVISOR + 1;
+    for (unsigned choices = 0; goes_on && choices < CHOICES_PER_CHORE; choices++) {
+        victims_choose(&victims, shard, call->now_ms);
+        for (unsigned i = 0; goes_on && i < victims.count; i++) {
+            evict(call, shard, &victims.items[i], &key);
+            goes_on = --keys_left > 0 && is_over_limit() && reclaim_pending() <= garbage;
+        }
+        goes_on &= victims.count > 0;
+    }
+    buffer_free(&key);
+    publish_offer(shard, victims.count ? &victims.items[0] : NULL);
+    round->freed_bytes += balance > mem_thread_balance() ? (size_t)(balance - mem_thread_balance()) : 0;
+    mem_settle();
+}
+
+static const struct command survey_chore = {"survey", run_survey};
+static const struct command eviction_chore = {"eviction", run_eviction};
+
+/* The rounds. */
+
+/* Draws a few shards, each as likely as its share of the evictable keys, and takes the one with the best
+ * victims. Always taking the best of all would send every home to the same shard. */
+static bool choose_shard(unsigned *chosen)
+{
+    size_t ends[SHARDS_MAX], total = 0;
+    for (unsigned shard = 0; shard < shard_count; shard++)
+        ends[shard] = total += atomic_load_explicit(&offers[shard].possible, memory_order_relaxed);
+    if (total == 0)
+        return false;
+
+    int64_t best_rank = INT64_MAX;
+    for (unsigned draw = 0; draw < SHARDS_COMPARED; draw++) {
+        size_t key = random_below(total);
+        unsigned shard = 0;
+        while (shard + 1 < shard_count && key >= ends[shard])
+            shard++;
+        int64_t rank = atomic_load_explicit(&offers[shard].best_rank, memory_order_relaxed);
+        if (rank <= best_rank) {
+            best_rank = rank;
+            *chosen = shard;
+        }
+    }
+    return true;
+}
+
+/* Redis's scale: half a millisecond at the default of 10, two minutes at 99, and no limit at 100. */
+static int64_t round_time_us(void)
+{
+    int64_t tenacity = config.maxmemory_eviction_tenacity;
+    if (tenacity <= 10)
+        return 50 * tenacity;
+    return tenacity < 100 ? (int64_t)(500 * pow(1.15, (double)(tenacity - 10))) : INT64_MAX / 2;
+}
+
+static void open_round(struct round *round)
+{
+    round->is_open = true;
+    round->just_surveyed = false;
+    round->end_us = clock_steady_us() + round_time_us();
+    round->freed_bytes = 0;
+}
+
+/* Frees what this thread has queued, and says whether to wait for the rest instead of evicting. */
+static bool awaits_garbage(struct round *round)
+{
+    while (reclaim_step() && is_over_limit() && clock_steady_us() < round->end_us)
+        continue;
+    size_t bytes = eviction_counted_bytes();
+    if (!round->lowest_bytes || bytes < round->lowest_bytes)
+        round->lowest_bytes = bytes;
+    return reclaim_pending() > 0 && bytes <= round->lowest_bytes + (size_t)config.maxmemory / GRACE_DIVISOR;
+}
+
+static bool add_next_chores(struct round *round, struct batch *batch)
+{
+    if (!is_over_limit() || awaits_garbage(round) || !should_evict())
+        return false;
+    int64_t now_us = clock_steady_us();
+    if (now_us >= round->end_us && round->freed_bytes > round->owed_bytes)
+        return false;
+
+    unsigned shard = 0;
+    bool found = choose_shard(&shard);
+    bool is_stale = now_us - atomic_load_explicit(&surveyed_us, memory_order_relaxed) > SURVEY_LIFE_US;
+    if (!round->just_surveyed && (!found || is_stale)) {
+        for (shard = 0; shard < shard_count; shard++)
+            batch_add_chore(batch, &survey_chore, &offers[shard], shard_bit(shard));
+        round->just_surveyed = true;
+        return true;
+    }
+    if (round->just_surveyed)
+        atomic_store_explicit(&surveyed_us, now_us, memory_order_relaxed);
+    round->just_surveyed = false;
+    round->exhausted = !found;
+    if (found)
+        batch_add_chore(batch, &eviction_chore, &offers[shard], shard_bit(shard))->flags |= TASK_ANY_KEY;
+    return found;
+}
+
+void eviction_begin_turn(const struct home *home)
+{
+    rounds[home->index].is_due = true;
+}
+
+bool eviction_add_chores(struct batch *batch)
+{
+    struct round *round = &rounds[batch->home->index];
+    if (!round->is_open) {
+        if (!round->is_due && !batch->home->first_ready)
+            return false;
+        round->is_due = round->exhausted = round->unfinished = false;
+        if (likely(!is_over_limit())) {
+            round->lowest_bytes = 0;
+            return false;
+        }
+        open_round(round);
+    }
+    if (add_next_chores(round, batch))
+        return true;
+
+    round->is_open = false;
+    round->owed_bytes = 0;
+    round->unfinished = !round->exhausted && should_evict();
+    if (!is_over_limit())
+        round->lowest_bytes = 0;
+    return false;
+}
+
+void eviction_limit_batch(struct batch *batch)
+{
+    batch->out_of_memory = false;
+    batch->input_allowance = INT64_MAX;
+    if (likely(!config.maxmemory) || limit_is_suspended())
+        return;
+    mem_settle();
+    size_t bytes = eviction_counted_bytes(), limit = (size_t)config.maxmemory;
+    bool cannot_evict = policy_now()->order == EVICT_NOTHING || rounds[batch->home->index].exhausted;
+    batch->out_of_memory = bytes > limit && cannot_evict;
+    size_t room = bytes < limit ? limit - bytes : 0;
+    if (!batch->out_of_memory)
+        batch->input_allowance = (int64_t)((room / 2 + limit / OVERSHOOT_DIVISOR) / shard_count + 1);
+}
+
+void eviction_note_input(const struct batch *batch)
+{
+    rounds[batch->home->index].owed_bytes = 2 * (size_t)batch->input_bytes;
+}
+
+bool eviction_is_unfinished(const struct home *home)
+{
+    return rounds[home->index].unfinished;
+}

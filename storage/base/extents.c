@@ -1,0 +1,460 @@
+/*     chunk          | marks | extent | extent | ... |
+ *     free extent    | struct hole | ... | its length:4 |
+ *
+ * A block has no header. Two bits for each line mark the last line of a block, and the first and last lines
+ * of a free extent. Free extents are listed by length in their chunk's "lane", which has the lock; threads
+ * are spread over the lanes, but use any lane's room before they take a new chunk. */
+#include "storage/base/extents.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "storage/base/alloc.h"
+#include "storage/base/check.h"
+
+enum {
+    CHUNK_LINES = CHUNK_BYTES / CACHE_LINE,
+    LANES = 8,
+    EXACT_BINS = 16,
+    BINS = 64,
+    /* The first chunks use ordinary pages, so that a small server stays small. */
+    SMALL_CHUNKS = 2,
+    KEPT_CHUNKS_MAX = 2,
+    /* A fuller chunk is not worth moving. In sixty-fourths. */
+    LEVELS = 64,
+    DRAINED_LEVEL_MAX = 58,
+};
+
+/* The lane's lock guards writes. Block ends are read without it, for a block that the reader owns. */
+struct marks {
+    _Atomic uint64_t block_ends;
+    _Atomic uint64_t hole_edges;
+};
+
+enum {
+    FIRST_LINE = CHUNK_LINES / 64 * sizeof(struct marks) / CACHE_LINE,
+    ROOM_LINES = CHUNK_LINES - FIRST_LINE
+};
+
+struct hole {
+    struct hole *next;
+    struct hole **link; /* What points to it; NULL in a draining chunk, whose holes are in no list. */
+    uint32_t lines;
+};
+
+/* Kept apart from the chunk's memory, which may have been returned. Its lane's lock guards changes. */
+struct chunk {
+    struct lane *_Atomic lane; /* NULL while it is not in use. */
+    _Atomic uint32_t used_lines;
+    atomic_bool draining;
+    struct chunk *next_unused;
+};
+
+struct lane {
+    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    _Atomic uint64_t filled_bins; /* A bit for each. Read without the lock only as a hint. */
+    atomic_size_t used_lines;
+    struct hole *bins[BINS];
+};
+
+struct extents_space extents_space;
+
+static struct chunk *chunks;
+static struct lane lanes[LANES];
+static atomic_uint threads_seen;
+static _Thread_local struct lane *own_lane;
+
+static struct {
+    pthread_mutex_t lock;
+    struct chunk *kept; /* Unused, but still resident. */
+    struct chunk *returned;
+    atomic_size_t kept_count;
+    atomic_size_t in_use;
+    atomic_size_t ever_used;
+} supply = {PTHREAD_MUTEX_INITIALIZER};
+
+/* Locks order everything here; the atomics are for readers that can do without the latest value. */
+#define PEEK(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
+#define POKE(variable, value) atomic_store_explicit(&(variable), (value), memory_order_relaxed)
+
+static void *reserve(size_t bytes, int protection)
+{
+    void *start = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+void extents_setup(size_t most_bytes)
+{
+    for (struct lane *lane = lanes; lane < lanes + LANES; lane++)
+        pthread_mutex_init(&lane->lock, NULL);
+    size_t count = most_bytes / CHUNK_BYTES;
+    chunks = reserve(count * sizeof *chunks, PROT_READ | PROT_WRITE);
+    char *start = chunks ? reserve((count + 1) * CHUNK_BYTES, PROT_NONE) : NULL;
+    if (start)
+        extents_space = (struct extents_space){start + -(uintptr_t)start % CHUNK_BYTES, count * CHUNK_BYTES};
+}
+
+/* Addresses and marks. */
+
+static struct chunk *chunk_of(const void *block)
+{
+    return &chunks[(size_t)((const char *)block - extents_space.start) / CHUNK_BYTES];
+}
+
+static char *memory_of(const struct chunk *chunk)
+{
+    return extents_space.start + (size_t)(chunk - chunks) * CHUNK_BYTES;
+}
+
+static unsigned line_of(const void *address)
+{
+    return (unsigned)((uintptr_t)address % CHUNK_BYTES / CACHE_LINE);
+}
+
+static char *lines_after(const void *address, size_t lines)
+{
+    return (char *)address + lines * CACHE_LINE;
+}
+
+static struct marks *marks_of(const void *address)
+{
+    return (struct marks *)((char *)address - (uintptr_t)address % CHUNK_BYTES) + line_of(address) / 64;
+}
+
+static void set_mark(_Atomic uint64_t *word, const void *address, bool on)
+{
+    uint64_t bit = (uint64_t)1 << line_of(address) % 64;
+    POKE(*word, on ? PEEK(*word) | bit : PEEK(*word) & ~bit);
+}
+
+static bool is_hole_edge(const void *address)
+{
+    return PEEK(marks_of(address)->hole_edges) >> line_of(address) % 64 & 1;
+}
+
+static void mark_hole(struct hole *hole, bool on)
+{
+    const char *last = lines_after(hole, hole->lines - 1);
+    set_mark(&marks_of(hole)->hole_edges, hole, on);
+    set_mark(&marks_of(last)->hole_edges, last, on);
+}
+
+static void mark_block(void *block, size_t lines, bool on)
+{
+    const char *last = lines_after(block, lines - 1);
+    set_mark(&marks_of(last)->block_ends, last, on);
+    struct chunk *chunk = chunk_of(block);
+    struct lane *lane = PEEK(chunk->lane);
+    size_t change = on ? lines : -lines;
+    POKE(chunk->used_lines, PEEK(chunk->used_lines) + (uint32_t)change);
+    POKE(lane->used_lines, PEEK(lane->used_lines) + change);
+}
+
+size_t extent_size(const void *block)
+{
+    const struct marks *marks = marks_of(block);
+    unsigned offset = line_of(block) % 64;
+    uint64_t ends = PEEK(marks->block_ends) >> offset << offset;
+    size_t lines = 1;
+    for (; !ends; lines += 64)
+        ends = PEEK((++marks)->block_ends);
+    return (lines + (unsigned)__builtin_ctzll(ends) - offset) * CACHE_LINE;
+}
+
+/* Holes. All of these need the lane's lock. */
+
+/* A bin for each of the shortest lengths, then four for each doubling. */
+static unsigned bin_of(unsigned lines)
+{
+    if (lines < EXACT_BINS)
+        return lines;
+    unsigned shift = 29 - (unsigned)__builtin_clz(lines);
+    return 4 * shift + (lines >> shift) + 4;
+}
+
+static void list_hole(struct lane *lane, struct hole *hole)
+{
+    unsigned bin = bin_of(hole->lines);
+    hole->link = &lane->bins[bin];
+    hole->next = lane->bins[bin];
+    if (hole->next)
+        hole->next->link = &hole->next;
+    lane->bins[bin] = hole;
+    POKE(lane->filled_bins, PEEK(lane->filled_bins) | (uint64_t)1 << bin);
+}
+
+static void unlist_hole(struct lane *lane, struct hole *hole)
+{
+    if (!hole->link)
+        return;
+    *hole->link = hole->next;
+    if (hole->next)
+        hole->next->link = hole->link;
+    hole->link = NULL;
+    unsigned bin = bin_of(hole->lines);
+    if (!lane->bins[bin])
+        POKE(lane->filled_bins, PEEK(lane->filled_bins) & ~((uint64_t)1 << bin));
+}
+
+static void make_hole(struct lane *lane, void *start, uint32_t lines)
+{
+    struct hole *hole = start;
+    *hole = (struct hole){.lines = lines};
+    memcpy(lines_after(start, lines) - sizeof lines, &lines, sizeof lines);
+    mark_hole(hole, true);
+    if (!PEEK(chunk_of(start)->draining))
+        list_hole(lane, hole);
+}
+
+/* Returns its length. */
+static uint32_t unmake_hole(struct lane *lane, struct hole *hole)
+{
+    unlist_hole(lane, hole);
+    mark_hole(hole, false);
+    return hole->lines;
+}
+
+static void *carve(struct lane *lane, struct hole *hole, uint32_t most_lines)
+{
+    uint32_t lines = hole->lines < most_lines ? hole->lines : most_lines;
+    uint32_t left = unmake_hole(lane, hole) - lines;
+    if (left > 0)
+        make_hole(lane, lines_after(hole, lines), left);
+    mark_block(hole, lines, true);
+    return hole;
+}
+
+static struct hole *find_hole(const struct lane *lane, uint32_t lines)
+{
+    unsigned bin = bin_of(lines);
+    if (lane->bins[bin] && lane->bins[bin]->lines >= lines)
+        return lane->bins[bin];
+    uint64_t longer = PEEK(lane->filled_bins) >> (bin + 1);
+    return longer ? lane->bins[bin + 1 + (unsigned)__builtin_ctzll(longer)] : NULL;
+}
+
+/* Chunks. */
+
+static struct chunk *pop_chunk(struct chunk **list)
+{
+    struct chunk *chunk = *list;
+    if (chunk)
+        *list = chunk->next_unused;
+    return chunk;
+}
+
+static void push_chunk(struct chunk **list, struct chunk *chunk)
+{
+    chunk->next_unused = *list;
+    *list = chunk;
+}
+
+/* An unused chunk's marks are all clear. */
+static struct chunk *take_chunk(void)
+{
+    pthread_mutex_lock(&supply.lock);
+    struct chunk *chunk = pop_chunk(&supply.kept);
+    supply.kept_count -= chunk != NULL;
+    if (!chunk)
+        chunk = pop_chunk(&supply.returned);
+    if (!chunk && supply.ever_used < extents_space.bytes / CHUNK_BYTES) {
+        char *memory = memory_of(&chunks[supply.ever_used]);
+        if (mprotect(memory, CHUNK_BYTES, PROT_READ | PROT_WRITE) == 0) {
+            madvise(memory, CHUNK_BYTES, supply.ever_used < SMALL_CHUNKS ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+            chunk = &chunks[supply.ever_used++];
+        }
+    }
+    supply.in_use += chunk != NULL;
+    pthread_mutex_unlock(&supply.lock);
+    return chunk;
+}
+
+static void return_chunk(struct chunk *chunk)
+{
+    madvise(memory_of(chunk), CHUNK_BYTES, MADV_DONTNEED);
+    pthread_mutex_lock(&supply.lock);
+    push_chunk(&supply.returned, chunk);
+    pthread_mutex_unlock(&supply.lock);
+}
+
+/* A few are kept, or a block that comes and goes would cost a page fault each time. */
+static void retire_chunk(struct chunk *chunk)
+{
+    pthread_mutex_lock(&supply.lock);
+    supply.in_use--;
+    bool is_kept = supply.kept_count < KEPT_CHUNKS_MAX;
+    if (is_kept) {
+        push_chunk(&supply.kept, chunk);
+        supply.kept_count++;
+    }
+    pthread_mutex_unlock(&supply.lock);
+    if (!is_kept)
+        return_chunk(chunk);
+}
+
+void extents_trim(void)
+{
+    for (unsigned i = 0; i < KEPT_CHUNKS_MAX; i++) {
+        pthread_mutex_lock(&supply.lock);
+        struct chunk *chunk = pop_chunk(&supply.kept);
+        supply.kept_count -= chunk != NULL;
+        pthread_mutex_unlock(&supply.lock);
+        if (chunk)
+            return_chunk(chunk);
+    }
+}
+
+/* Blocks. */
+
+static void *alloc_in_lane(struct lane *lane, uint32_t lines, uint32_t most_lines)
+{
+    if (!(PEEK(lane->filled_bins) >> bin_of(lines)))
+        return NULL;
+    pthread_mutex_lock(&lane->lock);
+    struct hole *hole = find_hole(lane, lines);
+    void *block = hole ? carve(lane, hole, most_lines) : NULL;
+    pthread_mutex_unlock(&lane->lock);
+    return block;
+}
+
+static void *alloc_in_new_chunk(struct lane *lane, uint32_t lines)
+{
+    struct chunk *chunk = take_chunk();
+    if (!chunk)
+        return NULL;
+    /* This write takes the page fault, which is slow, before the lock. */
+    char *block = memset(lines_after(memory_of(chunk), FIRST_LINE), 0, CACHE_LINE);
+    pthread_mutex_lock(&lane->lock);
+    POKE(chunk->lane, lane);
+    make_hole(lane, lines_after(block, lines), ROOM_LINES - lines);
+    mark_block(block, lines, true);
+    pthread_mutex_unlock(&lane->lock);
+    return block;
+}
+
+void *extent_alloc(size_t least, size_t most)
+{
+    if (unlikely(!extents_space.bytes))
+        return NULL;
+    if (unlikely(!own_lane))
+        own_lane = &lanes[threads_seen++ % LANES];
+    uint32_t lines = (uint32_t)(least / CACHE_LINE), most_lines = (uint32_t)(most / CACHE_LINE);
+    for (size_t i = 0; i < LANES; i++) {
+        void *block = alloc_in_lane(&lanes[((size_t)(own_lane - lanes) + i) % LANES], lines, most_lines);
+        if (block)
+            return block;
+    }
+    return alloc_in_new_chunk(own_lane, most_lines);
+}
+
+size_t extent_free(void *block)
+{
+    size_t size = extent_size(block);
+    uint32_t lines = (uint32_t)(size / CACHE_LINE);
+    struct chunk *chunk = chunk_of(block);
+    struct lane *lane = PEEK(chunk->lane);
+    char *start = block;
+
+    pthread_mutex_lock(&lane->lock);
+    mark_block(block, lines, false);
+    if (line_of(block) + lines < CHUNK_LINES && is_hole_edge(start + size))
+        lines += unmake_hole(lane, (struct hole *)(start + size));
+    if (is_hole_edge(start - CACHE_LINE)) {
+        uint32_t before;
+        memcpy(&before, start - sizeof before, sizeof before);
+        start -= (size_t)before * CACHE_LINE;
+        lines += unmake_hole(lane, (struct hole *)start);
+    }
+    if (lines < ROOM_LINES) {
+        make_hole(lane, start, lines);
+    } else {
+        POKE(chunk->lane, NULL);
+        POKE(chunk->draining, false);
+    }
+    pthread_mutex_unlock(&lane->lock);
+
+    if (lines == ROOM_LINES)
+        retire_chunk(chunk);
+    return size;
+}
+
+struct extents_usage extents_usage(void)
+{
+    size_t lines = 0, in_use = supply.in_use;
+    for (const struct lane *lane = lanes; lane < lanes + LANES; lane++)
+        lines += PEEK(lane->used_lines);
+    size_t free_lines = in_use * ROOM_LINES > lines ? in_use * ROOM_LINES - lines : 0;
+    return (struct extents_usage){(in_use + supply.kept_count) * CHUNK_BYTES, lines * CACHE_LINE,
+                                  free_lines * CACHE_LINE};
+}
+
+/* Draining. */
+
+static void set_draining(struct chunk *chunk, bool draining)
+{
+    struct lane *lane = PEEK(chunk->lane);
+    if (!lane || PEEK(chunk->draining) == draining)
+        return;
+    pthread_mutex_lock(&lane->lock);
+    if (PEEK(chunk->lane) == lane && PEEK(chunk->draining) != draining) {
+        POKE(chunk->draining, draining);
+        for (size_t line = FIRST_LINE; line < CHUNK_LINES;) {
+            void *extent = lines_after(memory_of(chunk), line);
+            if (!is_hole_edge(extent)) {
+                line += extent_size(extent) / CACHE_LINE;
+                continue;
+            }
+            line += ((struct hole *)extent)->lines;
+            (draining ? unlist_hole : list_hole)(lane, extent);
+        }
+    }
+    pthread_mutex_unlock(&lane->lock);
+}
+
+static unsigned level_of(const struct chunk *chunk)
+{
+    return PEEK(chunk->lane) ? PEEK(chunk->used_lines) * LEVELS / CHUNK_LINES : LEVELS;
+}
+
+void extents_plan_draining(struct drain_plan *plan)
+{
+    /* Each chunk that is emptied uses up a chunk's worth of free room: its own, and some for its blocks. */
+    size_t counts[LEVELS + 1] = {0}, left = extents_usage().free_bytes / CHUNK_BYTES;
+    *plan = (struct drain_plan){.chunk_count = supply.ever_used};
+    for (size_t i = 0; i < plan->chunk_count; i++)
+        counts[level_of(&chunks[i])]++;
+    for (; plan->level < DRAINED_LEVEL_MAX && counts[plan->level] < left; plan->level++)
+        left -= counts[plan->level];
+    plan->left_at_level = left;
+}
+
+bool extents_start_draining(struct drain_plan *plan, size_t most)
+{
+    for (; plan->next < plan->chunk_count && most > 0; plan->next++) {
+        unsigned level = level_of(&chunks[plan->next]);
+        if (level > plan->level || (level == plan->level && plan->left_at_level == 0))
+            continue;
+        plan->left_at_level -= level == plan->level;
+        set_draining(&chunks[plan->next], true);
+        plan->chosen++;
+        most--;
+    }
+    return plan->next == plan->chunk_count;
+}
+
+bool extents_stop_draining(struct drain_plan *plan, size_t most)
+{
+    for (; plan->next > 0 && most > 0; plan->next--) {
+        struct chunk *chunk = &chunks[plan->next - 1];
+        most -= PEEK(chunk->draining);
+        set_draining(chunk, false);
+    }
+    return plan->next == 0;
+}
+
+bool extent_is_draining(const void *block)
+{
+    return PEEK(chunk_of(block)->draining);
+}

@@ -1,0 +1,67 @@
+/* The heap for stored data whose owners can move it: pages of records, buckets, tree nodes and long values.
+ * Blocks come and go through alloc.h.
+ *
+ * Random lookups need huge pages, and a huge page can go back to the system only as a whole. A general
+ * allocator cannot say which blocks keep one alive, and does not let blocks of one size reuse what another
+ * size has left. So this heap is cut into chunks of one huge page, which are cut into extents of whole cache
+ * lines. Neighbouring free extents merge. To give memory back, the emptiest chunks are set to "drain": they
+ * take no new blocks, owners move the ones that are there, and each is returned when its last block goes.
+ *
+ * Any thread may call any of these. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { EXTENT_BYTES_MAX = 256 * 1024, CHUNK_BYTES = 2 << 20 };
+
+/* Reserves address space. Call once, before any thread starts. If it fails, so does every allocation. */
+void extents_setup(size_t most_bytes);
+
+/* Sizes are multiples of the cache line, up to EXTENT_BYTES_MAX. It takes the shortest free extent that has
+ * `least`, or `most` of that. NULL if the address space is used up. */
+void *extent_alloc(size_t least, size_t most);
+
+/* Returns the block's size. */
+size_t extent_free(void *block);
+size_t extent_size(const void *block);
+
+struct extents_usage {
+    size_t chunk_bytes; /* Held from the system. */
+    size_t block_bytes;
+    size_t free_bytes;
+};
+
+struct extents_usage extents_usage(void);
+
+/* One thread at a time may use a plan, and there may be only one. */
+struct drain_plan {
+    size_t chosen; /* How many chunks have been set to drain. */
+    size_t chunk_count;
+    size_t next;
+    unsigned level; /* Emptier chunks drain, and some that are just this full. */
+    size_t left_at_level;
+};
+
+/* Plans to drain as many chunks as the others can take the blocks of. */
+void extents_plan_draining(struct drain_plan *plan);
+
+/* Each changes up to `most` chunks, and returns true when it has finished. */
+bool extents_start_draining(struct drain_plan *plan, size_t most);
+bool extents_stop_draining(struct drain_plan *plan, size_t most);
+
+bool extent_is_draining(const void *block);
+
+/* Returns the empty chunks that are kept for quick reuse. */
+void extents_trim(void);
+
+extern struct extents_space {
+    char *start;
+    size_t bytes;
+} extents_space;
+
+static inline bool extents_hold(const void *block)
+{
+    return (uintptr_t)block - (uintptr_t)extents_space.start < extents_space.bytes;
+}

@@ -1,0 +1,104 @@
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "storage/base/alloc.h"
+#include "storage/base/extents.h"
+#include "storage/base/random.h"
+
+enum { BLOCKS = 3000 };
+
+static struct block {
+    char *data;
+    size_t size;
+} blocks[BLOCKS];
+
+static void make_block(size_t index, size_t size)
+{
+    blocks[index] = (struct block){memset(extent_alloc(size, size), (char)index, size), size};
+}
+
+/* Each line is looked at, since an overlap or a stray link would be at least one line's start or end. */
+static void check_and_free(size_t index)
+{
+    struct block block = blocks[index];
+    for (size_t offset = 0; offset < block.size; offset += CACHE_LINE) {
+        if (block.data[offset] != (char)index || block.data[offset + CACHE_LINE - 1] != (char)index)
+            cr_assert_fail("block %zu was overwritten", index);
+    }
+    if (extent_free(block.data) != block.size)
+        cr_assert_fail("block %zu changed its size", index);
+    blocks[index].data = NULL;
+}
+
+static size_t random_size(void)
+{
+    return CACHE_LINE * (1 + random_below(random_below(50) ? 100 : EXTENT_BYTES_MAX / CACHE_LINE));
+}
+
+Test(extents, blocks_never_overlap_and_all_memory_goes_back)
+{
+    random_seed(1);
+    extents_setup((size_t)64 * CHUNK_BYTES);
+    for (int step = 0; step < 10 * BLOCKS; step++) {
+        size_t index = random_below(BLOCKS);
+        if (blocks[index].data)
+            check_and_free(index);
+        else
+            make_block(index, random_size());
+    }
+    for (size_t index = 0; index < BLOCKS; index++) {
+        if (blocks[index].data)
+            check_and_free(index);
+    }
+    extents_trim();
+    cr_assert_eq(extents_usage().chunk_bytes, 0);
+    cr_assert_eq(extents_usage().block_bytes, 0);
+}
+
+Test(extents, moving_the_blocks_of_draining_chunks_makes_the_heap_dense)
+{
+    random_seed(2);
+    extents_setup((size_t)64 * CHUNK_BYTES);
+    for (size_t index = 0; index < BLOCKS; index++)
+        make_block(index, random_size());
+    for (size_t index = 0; index < BLOCKS; index++) {
+        if (index % 5)
+            check_and_free(index);
+    }
+    cr_assert_gt(extents_usage().free_bytes, (size_t)4 * CHUNK_BYTES);
+
+    struct drain_plan plan;
+    extents_plan_draining(&plan);
+    while (!extents_start_draining(&plan, 1))
+        continue;
+    for (size_t index = 0; index < BLOCKS; index += 5) {
+        if (extent_is_draining(blocks[index].data)) {
+            check_and_free(index);
+            make_block(index, blocks[index].size);
+            cr_assert_not(extent_is_draining(blocks[index].data));
+        }
+    }
+    while (!extents_stop_draining(&plan, 1))
+        continue;
+    cr_assert_lt(extents_usage().free_bytes, (size_t)2 * CHUNK_BYTES);
+}
+
+Test(extents, a_full_address_space_refuses_more)
+{
+    extents_setup(CHUNK_BYTES);
+    size_t count = 0;
+    while (extent_alloc(EXTENT_BYTES_MAX, EXTENT_BYTES_MAX))
+        count++;
+    cr_assert_eq(count, CHUNK_BYTES / EXTENT_BYTES_MAX - 1);
+}
+
+Test(extents, a_request_with_a_range_fills_a_gap)
+{
+    extents_setup(CHUNK_BYTES);
+    void *gap = extent_alloc(2048, 2048);
+    extent_alloc(CACHE_LINE, CACHE_LINE);
+    extent_free(gap);
+    cr_assert_eq(extent_alloc(1024, 4096), gap);
+    cr_assert_eq(extent_size(gap), 2048);
+    cr_assert_eq(extent_size(extent_alloc(1024, 4096)), 4096);
+}

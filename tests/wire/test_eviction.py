@@ -1,0 +1,185 @@
+"""maxmemory and its policies, the access counts behind them, and maxmemory-clients."""
+
+import pytest
+from harness import Error, wait_until
+
+VALUE = "v" * 1000
+ROOM = 1 << 20
+ALLKEYS = ["allkeys-lru", "allkeys-lfu", "allkeys-lrm", "allkeys-random"]
+VOLATILE = ["volatile-lru", "volatile-lfu", "volatile-lrm", "volatile-random", "volatile-ttl"]
+
+
+def used(client):
+    return int(client.info("memory")["used_memory"])
+
+
+def evicted(client):
+    return int(client.info("stats")["evicted_keys"])
+
+
+def set_limit(client, policy, room=ROOM):
+    limit = used(client) + room
+    assert client("CONFIG", "SET", "maxmemory-policy", policy, "maxmemory", limit) == "OK"
+    return limit
+
+
+def fill(client, prefix, count, *options, value=VALUE):
+    replies = []
+    for first in range(0, count, 50):
+        numbers = range(first, min(first + 50, count))
+        replies += client.pipeline([["SET", f"{prefix}{i}", value, *options] for i in numbers])
+    return replies
+
+
+def surviving(client, prefix, count):
+    return client("EXISTS", *(f"{prefix}{i}" for i in range(count)))
+
+
+def wait_ms(client, milliseconds):
+    client("SET", "timer", 1, "PX", milliseconds)
+    wait_until(lambda: not client("EXISTS", "timer"))
+
+
+@pytest.mark.parametrize("policy", ALLKEYS + VOLATILE)
+def test_writes_go_on_at_the_limit_and_use_the_whole_budget(client, policy):
+    limit = set_limit(client, policy)
+    before = evicted(client)
+    assert set(fill(client, "k", 2500, "EX", 1000)) == {"OK"}
+    assert limit * 0.95 < used(client) < limit * 1.05
+    assert client("DBSIZE") == 2500 - (evicted(client) - before) > 400
+
+
+@pytest.mark.parametrize("policy", ["noeviction", "volatile-lru", "volatile-ttl"])
+def test_with_nothing_to_evict_only_commands_that_need_memory_are_refused(client, policy):
+    limit = set_limit(client, policy)
+    stored = fill(client, "k", 2000).count("OK")
+    assert 400 < stored < 2000 and client("DBSIZE") == stored
+    assert used(client) < limit * 1.05
+    client("CONFIG", "SET", "maxmemory", limit - ROOM // 4)
+    assert client("SET", "more", 1) == Error("OOM command not allowed when used memory > 'maxmemory'.")
+    assert client("GET", "k0") == VALUE.encode()
+    assert client("DEL", *(f"k{i}" for i in range(2000))) == stored
+    assert client("SET", "more", 1) == "OK"
+
+
+def test_a_write_on_one_shard_evicts_on_another(client):
+    set_limit(client, "allkeys-lru")
+    fill(client, "{a}", 1500)
+    assert client("DBSIZE") > 400
+    wait_ms(client, 40)
+    for tag in "bcdefg":
+        assert set(fill(client, "{%s}" % tag, 300)) == {"OK"}
+    assert surviving(client, "{a}", 1500) < 50
+
+
+def test_evicting_small_keys_takes_no_more_than_needed(client):
+    fill(client, "k", 10000, value="v" * 80)
+    set_limit(client, "allkeys-random", room=-100_000)
+    wait_until(lambda: client("DBSIZE") < 10000)
+    assert client("DBSIZE") > 8000
+
+
+def test_rare_keys_with_a_deadline_are_found_however_far_off_it_is(client):
+    fill(client, "lasting", 5000, value="x")
+    fill(client, "soon", 3, "EX", 1000, value="x")
+    client("SELECT", 5)
+    fill(client, "lasting", 500, value="x")
+    fill(client, "far", 3, "EX", 2_000_000_000, value="x")
+    client("CONFIG", "SET", "maxmemory-policy", "volatile-random", "maxmemory", 1)
+    wait_until(lambda: isinstance(client("SETNX", "lasting0", 1), Error))
+    assert client("DBSIZE") == 500
+    client("SELECT", 0)
+    assert client("DBSIZE") == 5000
+
+
+@pytest.mark.parametrize(
+    "policy, use, keeps_used",
+    [
+        ("allkeys-lru", ["GET"], True),
+        ("allkeys-lfu", ["GET"], True),
+        ("allkeys-lrm", ["APPEND", "x"], True),
+        ("allkeys-lrm", ["GET"], False),
+        ("volatile-ttl", ["EXPIRE", 9000], True),
+    ],
+)
+def test_a_policy_keeps_the_keys_that_it_values(client, policy, use, keeps_used):
+    client("CONFIG", "SET", "maxmemory-policy", policy)
+    fill(client, "used", 200, "EX", 1000)
+    wait_ms(client, 35)
+    fill(client, "other", 1000, "EX", 2000)
+    wait_ms(client, 35)
+    client.pipeline([[use[0], f"used{i}", *use[1:]] for i in range(200)])
+    set_limit(client, policy, room=-400_000)
+    wait_until(lambda: client("DBSIZE") < 900)
+    kept = surviving(client, "used", 200)
+    assert kept > 190 if keeps_used else kept < 80
+
+
+def test_a_large_value_that_is_still_being_freed_saves_other_keys(client):
+    for first in range(0, 100_000, 10_000):
+        client("SADD", "large", *(f"member:{i:032}" for i in range(first, first + 10_000)))
+    client("EXPIRE", "large", 100)
+    fill(client, "k", 100, "EX", 1000)
+    limit = set_limit(client, "volatile-ttl", room=-2 * ROOM)
+    client("CONFIG", "SET", "maxmemory-samples", 64)
+    wait_until(lambda: used(client) < limit)
+    assert client("EXISTS", "large") == 0 and client("DBSIZE") > 50
+
+
+def test_an_eviction_is_announced_and_spoils_a_watch(server, client):
+    listener, watcher = server.connect(), server.connect()
+    client("CONFIG", "SET", "notify-keyspace-events", "Ee")
+    listener("SUBSCRIBE", "__keyevent@0__:evicted")
+    client("SET", "key", 1)
+    watcher("WATCH", "key")
+    client("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", 1)
+    assert listener.read() == [b"message", b"__keyevent@0__:evicted", b"key"]
+    client("CONFIG", "SET", "maxmemory", 0)
+    assert watcher.pipeline([["MULTI"], ["PING"], ["EXEC"]])[-1] != ["PONG"]
+
+
+def test_nothing_is_evicted_while_writes_are_paused(client):
+    client("SET", "key", 1)
+    client("CLIENT", "PAUSE", 10000, "WRITE")
+    client("CONFIG", "SET", "maxmemory-policy", "allkeys-lru", "maxmemory", 1)
+    assert client("DBSIZE") == 1
+    client("CLIENT", "UNPAUSE")
+    assert client("DBSIZE") == 0
+
+
+def test_frequency_is_counted_only_under_an_lfu_policy(client):
+    client("SET", "key", 1)
+    assert client("OBJECT", "IDLETIME", "key") <= 1
+    assert "not selected" in client("OBJECT", "FREQ", "key").text
+    client("CONFIG", "SET", "maxmemory-policy", "allkeys-lfu", "lfu-log-factor", 0, "lfu-decay-time", 0)
+    client("SET", "new", 1)
+    assert client("OBJECT", "FREQ", "new") == 5
+    client.pipeline([["GET", "new"]] * 10 + [["EXISTS", "new"], ["MEMORY", "USAGE", "new"]])
+    assert client("OBJECT", "FREQ", "new") == 15
+    client.pipeline([["GET", "new"]] * 300)
+    assert client("OBJECT", "FREQ", "new") == 255
+    assert "idle time not tracked" in client("OBJECT", "IDLETIME", "new").text
+
+
+def test_the_client_with_the_largest_buffers_is_closed_unless_it_is_exempt(server, client):
+    def start_request(sender, size):
+        sender.send_raw(b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n" % size + b"x" * size)
+
+    small, large, exempt = server.connect(), server.connect(), server.connect()
+    before = int(client.info("stats")["evicted_clients"])
+    exempt("CLIENT", "NO-EVICT", "ON")
+    start_request(exempt, 2 << 20)
+    start_request(small, 10_000)
+    start_request(large, 600_000)
+    client("CONFIG", "SET", "maxmemory-clients", "512kb")
+    assert large.hung_up()
+    for survivor in (small, exempt):
+        survivor.send_raw(b"\r\n")
+        assert survivor.read() == "OK"
+    assert int(client.info("stats")["evicted_clients"]) == before + 1
+
+
+def test_the_limit_on_clients_may_be_a_percentage(client):
+    assert client("CONFIG", "SET", "maxmemory-clients", "5%") == "OK"
+    assert client("CONFIG", "GET", "maxmemory-clients") == [b"maxmemory-clients", b"5%"]
+    assert "less or equal to 100" in client("CONFIG", "SET", "maxmemory-clients", "101%").text

@@ -1,0 +1,66 @@
+"""What MEMORY reports, and defragmentation."""
+
+from harness import wait_until
+
+
+def figure(client, name, section="memory"):
+    return int(client.info(section)[name])
+
+
+def test_the_reports_follow_the_data(client):
+    before = figure(client, "used_memory")
+    client("SETRANGE", "key", 999_999, "x")
+    assert 1_000_000 < client("MEMORY", "USAGE", "key") < 1_300_000
+    assert client("MEMORY", "USAGE", "missing") is None
+    assert 900_000 < figure(client, "used_memory") - before < 1_400_000
+
+    reply = client("MEMORY", "STATS")
+    stats = dict(zip(reply[::2], reply[1::2]))
+    assert stats[b"keys.count"] == 1 and b"db.0" in stats and b"db.1" not in stats
+    assert stats[b"dataset.bytes"] + stats[b"overhead.total"] == stats[b"total.allocated"]
+    assert client("MEMORY", "PURGE") == "OK"
+    assert b"in chunks" in client("MEMORY", "MALLOC-STATS")
+
+
+def test_the_doctor_warns_of_a_full_server_that_cannot_evict(client):
+    assert b"noeviction" not in client("MEMORY", "DOCTOR")
+    client("CONFIG", "SET", "maxmemory", 1)
+    assert b"noeviction" in client("MEMORY", "DOCTOR")
+
+
+def test_defragmentation_wins_memory_back_and_keeps_every_kind_of_value(start_server):
+    client = start_server("--activedefrag", "no", "--active-defrag-ignore-bytes", "1").connect()
+    names = [f"{i:050}".encode() for i in range(8000)]
+    kept = names[::8]
+    gone = [name for i, name in enumerate(names) if i % 8]
+    long_values = {b"long%d" % i: b"%04d" % i * 1000 for i in range(2000)}
+
+    client("MSET", *(word for name in names for word in (name, name)))
+    client("SADD", "set", *names)
+    client("ZADD", "zset", *(word for i, name in enumerate(names) for word in (i // 100, name)))
+    client(
+        "HSETEX", "hash", "EX", 1000, "FIELDS", len(names), *(word for name in names for word in (name, 1))
+    )
+    for number, (key, value) in enumerate(long_values.items()):
+        client.send("SET", key, value)
+        client.send("RPUSH", "list", names[number])
+    for _ in range(2 * len(long_values)):
+        client.read()
+    for command in (["DEL"], ["SREM", "set"], ["ZREM", "zset"], ["HDEL", "hash"]):
+        assert client(*command, *gone) == len(gone)
+    client("DEL", *(key for i, key in enumerate(long_values) if i % 8))
+
+    wasted = figure(client, "allocator_frag_bytes")
+    client("CONFIG", "SET", "activedefrag", "yes")
+    wait_until(lambda: figure(client, "allocator_frag_bytes") < wasted / 3)
+    wait_until(lambda: not figure(client, "active_defrag_running"))
+    assert figure(client, "active_defrag_hits", "stats") > len(kept)
+
+    assert client("MGET", *kept) == kept
+    assert client("MGET", *list(long_values)[::8]) == list(long_values.values())[::8]
+    assert sorted(client("SMEMBERS", "set")) == kept
+    assert client("ZRANGE", "zset", 0, -1) == kept
+    assert client.pipeline([["ZRANK", "zset", name] for name in kept]) == list(range(len(kept)))
+    assert client("LRANGE", "list", 0, -1) == names[: len(long_values)]
+    assert set(client("HPEXPIRE", "hash", 1, "FIELDS", len(kept), *kept)) == {1}
+    wait_until(lambda: not client("EXISTS", "hash"))
