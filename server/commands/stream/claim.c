@@ -207,7 +207,12 @@ static void cmd_xautoclaim(struct call *call)
     struct claim claim = {call, .delivered_ms = call->now_ms, .deliveries = -1};
     struct stream_id id;
     int64_t limit = AUTOCLAIM_DEFAULT_COUNT;
-    if (!parse_autoclaim(&claim, &id, &limit) || !open_group(&claim))
+    if (!parse_autoclaim(&claim, &id, &limit)) {
+        /* Redis has looked the key up by now, which counts a hit or announces a miss. */
+        call_read(call, call->argv[1], &(struct entry){0});
+        return;
+    }
+    if (!open_group(&claim))
         return;
     claim.consumer = stream_visit_consumer(call, call->argv[1], claim.group, call->argv[3]);
 

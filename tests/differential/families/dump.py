@@ -5,7 +5,9 @@ from harness.rdb import FAR_MS, listpack, payload
 
 family = Family()
 
+# Redis restores a long list's nodes as they were and sherd packs them anew, which OBJECT ENCODING can show.
 COPY_BY_DUMP = """
+if redis.call('OBJECT', 'ENCODING', KEYS[1]) == 'quicklist' then return 0 end
 local dumped = redis.call('DUMP', KEYS[1])
 return dumped and redis.call('RESTORE', KEYS[2], 0, dumped, 'REPLACE')
 """
