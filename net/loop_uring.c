@@ -24,7 +24,7 @@ enum {
 };
 
 /* In the low bits of a request's user data, below the address of its connection or descriptor. */
-enum request_kind { REQUEST_SIGNAL, REQUEST_RECEIVE, REQUEST_SEND, REQUEST_KIND_MASK = 3 };
+enum request_kind { REQUEST_SIGNAL, REQUEST_RECEIVE, REQUEST_SEND, REQUEST_CANCEL, REQUEST_KIND_MASK = 3 };
 
 struct uring_loop {
     struct loop loop;
@@ -183,14 +183,22 @@ static void send_output(struct connection *connection)
     uring_of(connection)->instant_sends++;
 }
 
-/* Shutting the socket down completes its requests, and the last of them has it released. */
+static void cancel(struct connection *connection, enum request_kind kind)
+{
+    struct io_uring_sqe *request = new_request(uring_of(connection));
+    io_uring_prep_cancel(request, (char *)connection + kind, 0);
+    tag_request(request, connection->loop, REQUEST_CANCEL);
+}
+
+/* The last of its requests to end has it released. Shutting the socket down would end them too, but then a
+ * peer that is still writing would not be reset, and would hang. */
 static bool forget(struct connection *connection)
 {
-    if (!connection->receiving && !connection->send_pending)
-        return true;
-    submit(connection->loop);
-    shutdown(connection->fd, SHUT_RDWR);
-    return false;
+    if (connection->receiving)
+        cancel(connection, REQUEST_RECEIVE);
+    if (connection->send_pending)
+        cancel(connection, REQUEST_SEND);
+    return !connection->receiving && !connection->send_pending;
 }
 
 static void wait_for_events(struct loop *loop, bool block)
@@ -251,7 +259,7 @@ static unsigned dispatch(struct loop *loop)
             inputs++;
         } else if (kind == REQUEST_SEND) {
             on_send(subject, completion->res);
-        } else {
+        } else if (kind == REQUEST_SIGNAL) {
             loop_on_signal(loop, *(int *)subject);
             if (!(completion->flags & IORING_CQE_F_MORE))
                 watch_signal(uring, subject);

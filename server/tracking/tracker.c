@@ -56,7 +56,7 @@ void tracking_forget_client(struct call *call, struct client *client)
 {
     CHECK(call->flags & CALL_FROZEN);
     tracking_stop(client);
-    for (struct map_item item = {0}; map_next(&trackers, &item);) {
+    for (struct map_item item = {0}; client->receives_pushes && map_next(&trackers, &item);) {
         struct tracker *tracker = item.value;
         if (tracker->options.redirect == client)
             tracker->options.redirect = NULL;
