@@ -68,6 +68,7 @@ if(SHERD_TESTS)
   target_compile_options(unit-tests PRIVATE -Wno-missing-prototypes)
   target_link_libraries(unit-tests PRIVATE core PkgConfig::CRITERION)
   add_subdirectory(tests/simulation)
+  add_subdirectory(tests/fuzz)
 endif()
 
 file(GLOB DRIVER_SOURCES CONFIGURE_DEPENDS perf/driver/*.c)

@@ -1,0 +1,33 @@
+#include "tests/fuzz/targets.h"
+
+#include "server/command.h"
+#include "server/config.h"
+#include "server/observe/observe.h"
+#include "server/stats.h"
+#include "tests/fuzz/executor.h"
+
+const struct fuzz_target fuzz_targets[] = {
+    {"resp", fuzz_resp},       {"glob", fuzz_glob},         {"config", fuzz_config},
+    {"acl", fuzz_acl},         {"proof", fuzz_proof},       {"commands", fuzz_commands},
+    {"restore", fuzz_restore}, {"cmsgpack", fuzz_cmsgpack}, {"struct", fuzz_struct},
+    {"cjson", fuzz_cjson},
+};
+const size_t fuzz_target_count = COUNT_OF(fuzz_targets);
+
+void fuzz_setup(void)
+{
+    command_table_setup();
+    config_load_defaults();
+    observe_setup();
+    stats_thread_start();
+    executor_setup();
+}
+
+struct slice fuzz_take_line(struct slice *input)
+{
+    const char *end = memchr(input->data, '\n', input->len);
+    struct slice line = {input->data, end ? (size_t)(end - input->data) : input->len};
+    size_t taken = line.len + (end != NULL);
+    *input = (struct slice){input->data + taken, input->len - taken};
+    return line;
+}
