@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Checks that memory limits hold, that freed memory goes back, and that no change of size stalls clients.
 
-overload   writes ten times the limit under each policy; the worst used and resident memory, per limit
+overload   writes ten times the limit under each policy, at first in one size and then in changing sizes;
+           the worst used and resident memory, per limit
 zipf       a cache-aside load whose keys follow Zipf's law; the misses at the same limit
 return     deletes 90% of the keys at random; resident memory per live data, and the time that took
 pauses     another client's slowest reply while keys are added, flushed or expire, and a large set goes
@@ -84,8 +85,8 @@ class Checks:
         if policy == "noeviction":  # The driver would stop at the first refusal.
             command = "EVAL \"redis.pcall('SET', KEYS[1], ARGV[1])\" 1 key:{seq} {value}"
 
-        def write() -> None:
-            for value_bytes in (100, 4000, 300, 1000):
+        def write(*sizes: int) -> None:
+            for value_bytes in sizes:
                 self.load(server, command, limit * 5 // 2 // value_bytes, value_bytes=value_bytes)
 
         def sample() -> Figures:
@@ -95,7 +96,9 @@ class Checks:
                 "resident, %": 100 * resident / limit,
             }
 
-        return worst_during(write, sample, 0.02)
+        steady = worst_during(lambda: write(100), sample, 0.02)
+        changing = worst_during(lambda: write(4000, 300, 1000), sample, 0.02)
+        return steady | {name.partition(",")[0] + ", changing": value for name, value in changing.items()}
 
     def zipf(self, server: Server, policy: str, value_bytes: int) -> Figures:
         client, keys, value = Client(server), self.scaled(MILLION), "v" * value_bytes

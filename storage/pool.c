@@ -4,13 +4,13 @@
 
 enum {
     PAGE_BYTES_MIN = 256,
-    PAGE_BYTES_MAX = 128 * 1024,
+    PAGE_BYTES_MAX = 32 * 1024,
     PAGES_MAX = 1 << (32 - POOL_SLOT_BITS),
     PADDED_STEP = 8,
 
-    /* With fewer or smaller slots than these, the header would cost more than the gap. */
-    GAP_FILLING_SLOTS = 48,
-    GAP_FILLING_SLOT_MIN = 24,
+    /* A page fills no gap below this, nor one for fewer slots: its header and odd end would cost more. */
+    GAP_BYTES_MIN = 2048,
+    GAP_SLOTS_MIN = 8,
 
     /* In a pool this small, a page for each size of long record would be mostly empty. */
     SMALL_POOL_RECORDS = 1024,
@@ -123,7 +123,9 @@ static struct page_header *allocate_page(size_t slot_size, uint32_t pages_so_far
     for (uint32_t pages = 4; pages <= pages_so_far && bytes < PAGE_BYTES_MAX; pages += 4)
         bytes *= 2;
     size_t most = slots_within(bytes, slot_size);
-    size_t least = slot_size >= GAP_FILLING_SLOT_MIN && most > GAP_FILLING_SLOTS ? GAP_FILLING_SLOTS : most;
+    size_t least = slots_within(GAP_BYTES_MIN, slot_size);
+    least = least > GAP_SLOTS_MIN ? least : GAP_SLOTS_MIN;
+    least = least < most ? least : most;
     return mem_alloc_movable_between(sizeof(struct page_header) + least * slot_size,
                                      sizeof(struct page_header) + most * slot_size);
 }

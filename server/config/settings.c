@@ -178,7 +178,7 @@ const struct setting settings[] = {
      .help = "Move data together in the background, so that free memory can go back to the system."},
     {"active-defrag-ignore-bytes", "2mb", BYTES(&config.active_defrag_ignore_bytes, 1, INT64_MAX),
      .help = "The least free memory among the data that starts defragmentation."},
-    {"active-defrag-threshold-lower", "10", NUMBER(&config.active_defrag_threshold_lower, 0, 1000),
+    {"active-defrag-threshold-lower", "5", NUMBER(&config.active_defrag_threshold_lower, 0, 1000),
      .help = "The same, as a percentage of the memory in use. Both must be passed."},
     {"active-defrag-cycle-max", "25", NUMBER(&config.active_defrag_cycle_max, 1, 99),
      .help = "The percentage of each shard's time that defragmentation may take."},

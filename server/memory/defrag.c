@@ -15,6 +15,8 @@ enum {
     PERIOD_MS = 100,
     /* A pass that won less than this fraction of the waste shows that the rest cannot be won. */
     FRUITFUL_DIVISOR = 8,
+    /* Waste is urgent once it passes maxmemory by this fraction. */
+    URGENT_DIVISOR = 16,
 };
 
 enum phase { IDLE, PACKING, CLOSING_CHUNKS, RELOCATING, REOPENING_CHUNKS };
@@ -33,8 +35,10 @@ static struct {
     struct drain_plan plan;
     size_t waste_at_start;
     size_t chunk_bytes_at_start;
-    size_t lasting_waste;
 } pass;
+
+/* What the last pass could not win. Only the leader changes it. */
+static atomic_size_t lasting_waste;
 
 static struct walker walkers[SHARDS_MAX];
 
@@ -61,13 +65,19 @@ static void start_walk(enum phase kind)
     walk_number++;
 }
 
+static bool calls_for_pass(size_t waste)
+{
+    size_t lasting = lasting_waste, fresh = waste > lasting ? waste - lasting : 0;
+    return config.activedefrag && fresh > (size_t)config.active_defrag_ignore_bytes &&
+           fresh > mem_used() / 100 * (size_t)config.active_defrag_threshold_lower;
+}
+
 static void consider_pass(void)
 {
     size_t waste = defrag_wasted_bytes();
-    pass.lasting_waste = waste < pass.lasting_waste ? waste : pass.lasting_waste;
-    size_t fresh_waste = waste - pass.lasting_waste;
-    if (!config.activedefrag || fresh_waste <= (size_t)config.active_defrag_ignore_bytes ||
-        fresh_waste <= mem_used() / 100 * (size_t)config.active_defrag_threshold_lower)
+    if (waste < lasting_waste)
+        lasting_waste = waste;
+    if (!calls_for_pass(waste))
         return;
     pass.waste_at_start = waste;
     pass.chunk_bytes_at_start = extents_usage().chunk_bytes;
@@ -80,7 +90,7 @@ static void end_pass(void)
     size_t chunk_bytes = extents_usage().chunk_bytes;
     size_t returned = pass.chunk_bytes_at_start > chunk_bytes ? pass.chunk_bytes_at_start - chunk_bytes : 0;
     bool was_fruitful = packed_bytes + returned >= pass.waste_at_start / FRUITFUL_DIVISOR;
-    pass.lasting_waste = was_fruitful || !config.activedefrag ? 0 : pass.waste_at_start;
+    lasting_waste = was_fruitful || !config.activedefrag ? 0 : pass.waste_at_start;
     phase = IDLE;
 }
 
@@ -142,6 +152,18 @@ static bool walk(struct walker *walker, unsigned shard)
     return shard == 0;
 }
 
+static bool run_slice(unsigned shard)
+{
+    struct walker *walker = &walkers[shard];
+    int64_t start_us = clock_steady_us();
+    bool has_more = shard == 0 && lead();
+    has_more |= walk(walker, shard);
+    int64_t elapsed_us = clock_steady_us() - start_us;
+    walker->spent_us += elapsed_us;
+    counters.defrag_us += defrag_is_running() ? (uint64_t)elapsed_us : 0;
+    return has_more;
+}
+
 bool defrag_step(struct call *call, unsigned shard)
 {
     if (shard != 0 && likely(phase == IDLE))
@@ -152,14 +174,27 @@ bool defrag_step(struct call *call, unsigned shard)
         walker->spent_us = 0;
     }
     int64_t allowed_us = config.active_defrag_cycle_max * PERIOD_MS * 1000 / 100;
-    if (walker->spent_us >= allowed_us)
-        return false;
+    return walker->spent_us < allowed_us && run_slice(shard);
+}
 
-    int64_t start_us = clock_steady_us();
-    bool has_more = shard == 0 && lead();
-    has_more |= walk(walker, shard);
-    int64_t elapsed_us = clock_steady_us() - start_us;
-    walker->spent_us += elapsed_us;
-    counters.defrag_us += defrag_is_running() ? (uint64_t)elapsed_us : 0;
-    return has_more;
+bool defrag_is_urgent(void)
+{
+    size_t limit = (size_t)config.maxmemory;
+    if (likely(!limit) || mem_used() < limit / 2 || !config.activedefrag)
+        return false;
+    size_t waste = defrag_wasted_bytes(), used = mem_used();
+    size_t room = used < limit ? limit - used : 0;
+    return waste > room + limit / URGENT_DIVISOR && (defrag_is_running() || calls_for_pass(waste));
+}
+
+static void run_urgent_slice(struct call *call)
+{
+    run_slice((unsigned)((struct walker *)call->subject - walkers));
+}
+
+void defrag_add_urgent_chores(struct batch *batch)
+{
+    static const struct command chore = {"defragment", run_urgent_slice};
+    for (unsigned shard = 0; shard < shard_count; shard++)
+        batch_add_chore(batch, &chore, &walkers[shard], shard_bit(shard));
 }

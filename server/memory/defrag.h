@@ -6,10 +6,15 @@
  * When there is nothing to do, the cost is a look at a few counters ten times a second. */
 #pragma once
 
-#include "server/call.h"
+#include "server/pipeline/batch.h"
 
 /* Does a slice of work on a held shard. Returns true if another should follow at once. */
 bool defrag_step(struct call *call, unsigned shard);
+
+/* Whether waste is carrying the server well past maxmemory, as when values change size under heavy writes.
+ * Batches are then small, and each brings a slice for every shard, so that writes cannot outrun the pass. */
+bool defrag_is_urgent(void);
+void defrag_add_urgent_chores(struct batch *batch);
 
 bool defrag_is_running(void);
 

@@ -4,6 +4,7 @@
 
 #include "server/config.h"
 #include "server/expiry.h"
+#include "server/memory/defrag.h"
 #include "server/memory/policy.h"
 #include "server/memory/victims.h"
 #include "server/pipeline/pause.h"
@@ -18,6 +19,8 @@ enum {
     /* While deleted values are still being freed, memory may grow by this fraction before keys are evicted.
      */
     GRACE_DIVISOR = 40,
+
+    INPUT_BYTES_PER_DEFRAG_SLICE = 8192,
 
     SURVEY_LIFE_US = 10000,
     SHARDS_COMPARED = 4,
@@ -270,6 +273,11 @@ void eviction_limit_batch(struct batch *batch)
     size_t room = bytes < limit ? limit - bytes : 0;
     if (!batch->out_of_memory)
         batch->input_allowance = (int64_t)((room / 2 + limit / OVERSHOOT_DIVISOR) / shard_count + 1);
+    if (!batch->out_of_memory && !batch->refusing && defrag_is_urgent()) {
+        defrag_add_urgent_chores(batch);
+        if (batch->input_allowance > INPUT_BYTES_PER_DEFRAG_SLICE)
+            batch->input_allowance = INPUT_BYTES_PER_DEFRAG_SLICE;
+    }
 }
 
 void eviction_note_input(const struct batch *batch)

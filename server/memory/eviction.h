@@ -20,7 +20,8 @@ void eviction_begin_turn(const struct home *home);
 /* Call before filling a batch. Returns true after adding chores that must run before any more commands. */
 bool eviction_add_chores(struct batch *batch);
 
-/* Decides whether the batch's commands are out of memory, and how much input it may take. */
+/* Decides whether the batch's commands are out of memory, and how much input it may take. It may add
+ * chores for urgent defragmentation. */
 void eviction_limit_batch(struct batch *batch);
 
 /* Call when the batch is full: the next round frees at least what it can have added. */
