@@ -23,6 +23,10 @@ find_library(MIMALLOC mimalloc REQUIRED)
 add_compile_definitions(_GNU_SOURCE SHERD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-missing-field-initializers -ffp-contract=off)
+# GCC 12 can rewrite a loop's stores with a null base address, then conclude that they never happen and drop
+# calls to the function. With link-time optimisation that broke the sorted set's tree.
+add_compile_options(-fno-delete-null-pointer-checks)
+add_link_options(-fno-delete-null-pointer-checks)
 include_directories(${PROJECT_SOURCE_DIR})
 if(SHERD_WERROR)
   add_compile_options(-Werror)
