@@ -21,13 +21,11 @@ const char *busy_error(void)
     return error_of_turn ? error_of_turn : current_error;
 }
 
-/* The tasks from `first` on that belong to the same client. */
+/* A client's tasks from `first` on, with the chores among them that show its commands to monitors. */
 static uint32_t end_of_run(const struct batch *batch, uint32_t first)
 {
-    uint32_t end = first + 1;
-    while (end < batch->plan.task_count && batch->tasks[end].client == batch->tasks[first].client)
-        end++;
-    return end;
+    const struct client *client = batch->tasks[first].client;
+    return client ? client->end_task : first + 1;
 }
 
 static bool is_untouched(const struct batch *batch, uint32_t first, uint32_t end)
@@ -71,6 +69,8 @@ static void withdraw_run(struct batch *batch, uint32_t first, uint32_t end, stru
     bool refused = false;
     for (uint32_t index = first; index < end; index++) {
         struct task *task = &batch->tasks[index];
+        if (task->flags & TASK_CHORE)
+            continue;
         if (task->unit == index)
             refused = refuse_unit(batch, index, client);
         if (!batch->plan.needs[index].shards) {

@@ -125,9 +125,9 @@ bool fibers_end_a_stall(void)
     return false;
 }
 
-void fiber_stall(void)
+void fiber_stall(unsigned steps)
 {
-    running->stalled_until_step = UINT64_MAX;
+    running->stalled_until_step = step + steps;
     give_way();
 }
 
@@ -151,8 +151,9 @@ void __sanitizer_cov_trace_pc(void)  // NOLINT(bugprone-reserved-identifier)
     if (!running || !blocks_left || --blocks_left > 0)
         return;
     if (stall_odds && chance_one_in(stall_odds))
-        running->stalled_until_step = step + chance_below(STALL_STEPS_MAX);
-    give_way();
+        fiber_stall(chance_below(STALL_STEPS_MAX));
+    else
+        give_way();
 }
 
 /* What the server calls. */

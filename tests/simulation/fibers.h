@@ -16,8 +16,8 @@ bool fibers_step(void);
 /* Lets one stalled fiber go on. Returns false if there is none. */
 bool fibers_end_a_stall(void);
 
-/* Stalls the calling fiber until fibers_end_a_stall() picks it. */
-void fiber_stall(void);
+/* Stalls the calling fiber for so many steps, or until fibers_end_a_stall() picks it. */
+void fiber_stall(unsigned steps);
 
 /* Lets other fibers run until the condition holds. It is tested outside any fiber, and must change nothing.
  */

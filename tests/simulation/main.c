@@ -1,7 +1,7 @@
 /* Deterministic simulation: see docs/guarantees.md.
  *
  *     simulation FIRST_SEED COUNT    stops at the first seed that fails
- *     simulation SEED                also prints the order */
+ *     simulation SEED                also prints the server's warnings and the order */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,10 +12,11 @@
 #include "server/config.h"
 #include "server/observe/observe.h"
 #include "storage/base/check.h"
+#include "storage/base/log.h"
 #include "tests/simulation/runs.h"
 
 /* A run that takes this long is in a loop that never gives way. */
-enum { RUN_SECONDS_MAX = 120 };
+enum { RUN_SECONDS_MAX = 60 };
 
 struct totals {
     uint64_t events;
@@ -28,6 +29,7 @@ static void set_up(void)
         "simulation", "--io-backend",     "epoll", "--busy-poll-us",           "0",  "--databases",
         "2",          "--protected-mode", "no",    "--notify-keyspace-events", "EA", "--save",
         "",           "--tcp-keepalive",  "0"};
+    setvbuf(stdout, NULL, _IOLBF, 0);
     command_table_setup();
     config_load((int)COUNT_OF(flags), flags);
     observe_setup();
@@ -62,7 +64,7 @@ static bool seed_passes(uint64_t seed, bool verbose, struct totals *totals)
         printf("%u shards, %u clients\n", workload.shards, workload.client_count);
         history_print(history);
     }
-    passed = passed && passes_in_child(&workload, history, false);
+    passed = passed && (workload.is_rough || passes_in_child(&workload, history, false));
 
     totals->events += history->event_count;
     if (history->longest_log > totals->longest_log)
@@ -81,6 +83,7 @@ int main(int argc, char **argv)
     uint64_t first = strtoull(argv[1], NULL, 10);
     uint64_t count = argc == 3 ? strtoull(argv[2], NULL, 10) : 1;
     set_up();
+    log_set_level(argc == 2 ? LOG_WARNING : LOG_NOTHING);
 
     struct totals totals = {0};
     for (uint64_t seed = first; seed < first + count; seed++) {

@@ -1,6 +1,7 @@
 #include "tests/simulation/observer.h"
 
 #include "server/client.h"
+#include "server/pipeline/home.h"
 #include "server/waiters.h"
 #include "shard/order.h"
 #include "tests/simulation/chance.h"
@@ -8,7 +9,7 @@
 #include "tests/simulation/fibers.h"
 #include "tests/simulation/wrap.h"
 
-enum { BATCHES_MAX = 1 << 20, BATCHES_PER_STALL = 200 };
+enum { BATCHES_MAX = 1 << 20, BATCHES_PER_STALL = 200, STALL_STEPS_MAX = 300 };
 
 struct observer observer;
 
@@ -57,16 +58,22 @@ static void note_task(const struct batch *batch, uint32_t index)
 
 bool WRAPPED(order_publish)(struct order *order, struct plan *plan)
 {
+    /* A plan goes stale only if keys are tied afresh in this short window, which chance alone would rarely
+     * hit. */
+    if (observer.meddling_odds && chance_one_in(observer.meddling_odds))
+        ties_sweep(&homes.ties);
+    if (observer.meddling_odds && chance_one_in(observer.meddling_odds))
+        fiber_stall(chance_below(STALL_STEPS_MAX));
     if (!REAL(order_publish)(order, plan))
         return false;
-    if (!observer.history)
+    if (!observer.history || observer.workload->is_rough)
         return true;
     for (uint32_t index = 0; index < plan->task_count; index++)
         note_task((const struct batch *)plan, index);
     if (plan->position > observer.finished_mark + observer.history->longest_log)
         observer.history->longest_log = plan->position - observer.finished_mark;
     if (observer.workload->fills_log && chance_one_in(BATCHES_PER_STALL))
-        fiber_stall();
+        fiber_stall(UINT32_MAX);
     return true;
 }
 

@@ -8,6 +8,8 @@ struct observer {
     struct history *history;
     const struct workload *workload;
 
+    unsigned meddling_odds; /* Against a stall, or a sweep of the ties, just before a batch is published. */
+
     struct buffer journal;
     unsigned commands_ordered[CLIENTS_MAX];
     uint64_t last_woken_at[CLIENTS_MAX]; /* A place. */

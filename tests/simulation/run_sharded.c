@@ -1,7 +1,9 @@
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "server/client.h"
 #include "server/pipeline/home.h"
+#include "server/pipeline/pause.h"
 #include "server/waiters.h"
 #include "tests/simulation/chance.h"
 #include "tests/simulation/clock.h"
@@ -10,7 +12,7 @@
 #include "tests/simulation/peers.h"
 #include "tests/simulation/runs.h"
 
-enum { STEPS_MAX = 20000000, IDLE_STEP_US_MAX = 40000, WALL_JUMP_MS = 50 };
+enum { STEPS_MAX = 3000000, IDLE_STEP_US_MAX = 40000, WALL_JUMP_MS = 50 };
 
 struct world {
     const struct workload *workload;
@@ -37,14 +39,14 @@ static bool let_client_act(struct world *world, unsigned number)
 {
     const struct client_script *script = &world->workload->scripts[number];
     unsigned *sent = &world->commands_sent[number];
-    if (peers[number].state != PEER_OPEN)
+    if (peers[number].state != PEER_OPEN || !client_of(number))
         return false;
     if (*sent == script->count) {
         if (script->hangs_up)
             hang_up(world, number);
         return script->hangs_up;
     }
-    unsigned room = observer.commands_ordered[number] + script->window - *sent;
+    unsigned room = (unsigned)client_of(number)->command_count + script->window - *sent;
     for (unsigned left = room ? 1 + chance_below(room) : 0; left > 0 && *sent < script->count; left--)
         buffer_append(&peers[number].sent, script_line(script, (*sent)++));
     return room > 0;
@@ -84,7 +86,10 @@ static const char *work_left_at(const struct home *home)
             return "unsent output";
         if (client->connection.input_ended)
             return "a client that has hung up";
-        if (client->waiter ? client->waiter->ended : connection_unparsed(&client->connection) > 0)
+        bool has_input = connection_unparsed(&client->connection) > 0;
+        if (client->postponed.len ? !pause_stops_writes()
+            : client->waiter      ? client->waiter->ended
+                                  : has_input)
             return "a client that could go on";
         if (client->waiter && client->waiter->timeout_ms && !client->waiter->timer_place)
             return "no timer for a timeout";
@@ -110,7 +115,7 @@ static bool tend_blocked_clients(struct world *world)
     bool any = false;
     for (unsigned number = 0; number < world->active_clients; number++) {
         const struct waiter *waiter = client_of(number) ? client_of(number)->waiter : NULL;
-        any |= waiter != NULL;
+        any |= waiter || (client_of(number) && client_of(number)->postponed.len);
         if (waiter && !waiter->timeout_ms && chance_one_in(8))
             hang_up(world, number);
     }
@@ -153,6 +158,33 @@ static void record_hang_up(const struct world *world, struct history *history, u
     history->was_cut_off[number] = true;
 }
 
+/* The input is RESP2. Its strings have no line ends. */
+static unsigned count_replies(struct slice input)
+{
+    unsigned replies = 0;
+    long missing_lines = 0;
+    for (const char *line = input.data; line < input.data + input.len; missing_lines--) {
+        if (missing_lines == 0) {
+            replies++;
+            missing_lines = 1;
+        }
+        if ((line[0] == '*' || line[0] == '$') && line[1] != '-')
+            missing_lines += line[0] == '$' ? 1 : strtol(line + 1, NULL, 10);
+        line = (const char *)rawmemchr(line, '\n') + 1;
+    }
+    return missing_lines == 0 ? replies : 0;
+}
+
+static bool has_run_everything(const struct workload *workload, unsigned number)
+{
+    unsigned count = workload->scripts[number].count;
+    if (!workload->is_rough)
+        return observer.commands_ordered[number] == count;
+    if (number == PLAIN_CLIENT)
+        return count_replies(buffer_slice(&peers[number].received)) == count;
+    return client_of(number) ? client_of(number)->command_count == count : number >= STEADY_CLIENTS;
+}
+
 bool run_sharded(const struct workload *workload, struct history *history)
 {
     static const unsigned slice_blocks[] = {20, 100, 100, 500, 500, 3000};
@@ -162,6 +194,7 @@ bool run_sharded(const struct workload *workload, struct history *history)
 
     unsigned blocks = workload->fills_log ? 1000 : CHANCE_PICK(slice_blocks);
     fibers_set_preemption(blocks, CHANCE_PICK(stall_odds));
+    observer.meddling_odds = chance_one_in(2) ? 2 + chance_below(10) : 0;
     struct world world = {workload, workload->client_count - 1};
     world.send_odds = 1 + chance_below(1 + 4000 / blocks);
     /* Every home has work at each tick, so time must pass slowly enough for them all to keep up. */
@@ -176,8 +209,8 @@ bool run_sharded(const struct workload *workload, struct history *history)
         history->received[number] = history_keep(history, buffer_slice(&peers[number].received));
         if (peers[number].state != PEER_OPEN) {
             record_hang_up(&world, history, number);
-        } else if (ended && observer.commands_ordered[number] != workload->scripts[number].count) {
-            printf("Not every command of client %u was run.\n", number + 1);
+        } else if (ended && !has_run_everything(workload, number)) {
+            printf("Not every command of client %u was run and answered.\n", number + 1);
             ended = false;
         }
     }

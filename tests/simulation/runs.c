@@ -11,6 +11,7 @@ void run_start_server(const struct workload *workload, unsigned shards, unsigned
     config.shards = shards;
     if (!workload->notifies)
         config.notify_keyspace_events = 0;
+    config.busy_reply_threshold = workload->is_rough ? 1 : 0;
     keyed_hash_seed(workload->seed);
     journal_is_on = true;
     databases_setup(shards, (int)config.databases);

@@ -15,6 +15,7 @@ enum { KEYS_PER_TYPE_MAX = 6, DATABASES = 2, FILLING_COMMANDS = 700 };
  *     %m %t            a short time, in milliseconds or seconds; %t may be "for ever"
  *     %d %c            a database; a channel
  *     %i %p            a steady client's id; the run's one prefix for broadcast tracking
+ *     %u               the id of a client that is not steady
  *
  * A ';' separates commands. */
 // clang-format off
@@ -60,6 +61,14 @@ static const char *const disturbing[] = {
     "FLUSHDB", "FLUSHALL ASYNC", "RESET", "HELLO 2", "HELLO 3", "CLIENT UNBLOCK %i", "CLIENT UNBLOCK %i ERROR",
     "WATCH %k", "UNWATCH", "CLIENT REPLY SKIP", "CONFIG SET slowlog-max-len %n",
 };
+static const char *const rough[] = {
+    "EVAL \"for i = 1, 300 do redis.call('type', KEYS[1]) end\" 1 %k",
+    "EVAL \"for i = 1, 300 do redis.call('incr', KEYS[1]) end redis.call('rpush', KEYS[2], 'e')\" 2 counter %l",
+    "EVAL \"for i = 1, 300 do redis.call('type', ARGV[1]) end\" 0 %k",
+    "SCRIPT KILL", "SCRIPT FLUSH", "CLIENT KILL ID %u SKIPME no", "CLIENT PAUSE %m WRITE", "CLIENT PAUSE %m",
+    "CLIENT UNPAUSE", "CLIENT LIST", "INFO clients", "MONITOR", "SWAPDB 0 1", "QUIT", "AUTH nobody",
+    "CONFIG SET maxmemory 1 maxmemory-policy allkeys-random", "CONFIG SET maxmemory 0", "CONFIG SET maxmemory 0",
+};
 static const char *const inspection[] = {
     "PEXPIRETIME", "", "GET", "", "LRANGE", "0 -1", "ZRANGE", "0 -1 WITHSCORES", "SMEMBERS", "",
     "XRANGE", "- +", "XPENDING", "g - + 100",
@@ -69,7 +78,7 @@ static const char *const inspection[] = {
 static const struct theme {
     const char *const *patterns;
     unsigned count;
-    bool fits_transactions;
+    bool is_about_data;
 } themes[] = {
     {plain, COUNT_OF(plain), true},
     {split, COUNT_OF(split), true},
@@ -82,13 +91,18 @@ static const struct theme {
     {disturbing, COUNT_OF(disturbing), false},
 };
 
+static const struct theme rough_theme = {rough, COUNT_OF(rough), false};
+
 static const char key_types[] = "slzxe";
 
 struct author {
     struct client_script *script;
-    bool may_wait_for_ever;
+    bool is_steady;
+    bool is_plain;
+    bool is_rough;
     unsigned keys_per_type;
     unsigned values_used;
+    unsigned unsteady_clients;
     unsigned transaction_odds;
     /* A run leaves some themes out and favours others, which reaches deeper than an even mix does. */
     const struct theme *themes[3 * COUNT_OF(themes)];
@@ -122,8 +136,7 @@ static void write_random(struct author *author, char letter)
         buffer_printf(text, "%u", 1 + chance_below(60));
         break;
     case 't':
-        buffer_printf(text, "0.%03u",
-                      author->may_wait_for_ever && chance_one_in(20) ? 0 : 1 + chance_below(80));
+        buffer_printf(text, "0.%03u", !author->is_steady && chance_one_in(20) ? 0 : 1 + chance_below(80));
         break;
     case 'd':
         buffer_printf(text, "%d", chance_one_in(4));
@@ -133,6 +146,9 @@ static void write_random(struct author *author, char letter)
         break;
     case 'i':
         buffer_printf(text, "%u", 1 + chance_below(STEADY_CLIENTS));
+        break;
+    case 'u':
+        buffer_printf(text, "%u", 1 + STEADY_CLIENTS + chance_below(author->unsteady_clients));
         break;
     case 'p':
         buffer_append(text, author->keys_per_type > 2 ? SLICE("{t}") : SLICE("s0"));
@@ -160,8 +176,10 @@ static void write_pattern(struct author *author, const char *pattern)
 static void write_command(struct author *author, bool in_transaction)
 {
     const struct theme *theme = author->themes[chance_below(author->theme_count)];
-    if (in_transaction && !theme->fits_transactions && !chance_one_in(8))
+    if (!theme->is_about_data && (author->is_plain || (in_transaction && !chance_one_in(8))))
         theme = &themes[0];
+    if (author->is_rough && chance_one_in(6))
+        theme = &rough_theme;
     write_pattern(author, theme->patterns[chance_below(theme->count)]);
 }
 
@@ -233,15 +251,19 @@ void workload_make(struct workload *workload, uint64_t seed)
     workload->shards = 2 + chance_below(chance_one_in(8) ? 63 : 7);
     workload->notifies = chance_one_in(2);
     workload->fills_log = chance_one_in(25);
+    workload->is_rough = !workload->fills_log && chance_one_in(5);
     unsigned active = workload->fills_log ? 4 : 3 + chance_below(chance_one_in(8) ? CLIENTS_MAX - 3 : 8);
     workload->client_count = active + 1;
 
     struct author author = {.keys_per_type = 1 + chance_below(KEYS_PER_TYPE_MAX)};
     author.transaction_odds = 2 + chance_below(12);
+    author.unsteady_clients = active - STEADY_CLIENTS;
     choose_themes(&author);
     for (unsigned client = 0; client < active; client++) {
         struct client_script *script = author.script = &workload->scripts[client];
-        author.may_wait_for_ever = client >= STEADY_CLIENTS;
+        author.is_steady = client < STEADY_CLIENTS;
+        author.is_rough = workload->is_rough && !author.is_steady;
+        author.is_plain = workload->is_rough && client == PLAIN_CLIENT;
         script->hangs_up = client >= STEADY_CLIENTS && chance_one_in(2);
         script->window = workload->fills_log ? 1 : CHANCE_PICK(windows);
         if (workload->fills_log)

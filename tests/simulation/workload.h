@@ -3,7 +3,7 @@
 
 #include "storage/base/buffer.h"
 
-enum { CLIENTS_MAX = 33, STEADY_CLIENTS = 2 };
+enum { CLIENTS_MAX = 33, STEADY_CLIENTS = 2, PLAIN_CLIENT = 1 };
 
 struct client_script {
     struct buffer text; /* Inline commands, one to a line. */
@@ -17,7 +17,11 @@ struct client_script {
 struct workload {
     uint64_t seed;
     unsigned shards;
-    bool notifies;  /* Keyspace notifications are on. */
+    bool notifies; /* Keyspace notifications are on. */
+    /* It has slow scripts, kills, pauses and eviction, whose effects depend on timing as well as on the
+     * order. So there is no serial run, and PLAIN_CLIENT gets no pushes, so that its replies can be counted.
+     */
+    bool is_rough;
     bool fills_log; /* Clients keep to their own shards, so that they can run far ahead of a stalled home. */
 
     /* The first STEADY_CLIENTS never hang up, so others may name them. The last reads all the data at the
