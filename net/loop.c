@@ -106,6 +106,12 @@ void loop_submit(struct loop *loop)
     loop->operations->submit(loop);
 }
 
+void loop_trim(struct loop *loop)
+{
+    if (loop->operations->trim)
+        loop->operations->trim(loop);
+}
+
 void loop_wait(struct loop *loop, bool block)
 {
     loop->operations->wait(loop, block);

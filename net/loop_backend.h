@@ -29,6 +29,7 @@ struct loop_operations {
     void (*submit)(struct loop *loop);
     void (*wait)(struct loop *loop, bool block);
     unsigned (*dispatch)(struct loop *loop);
+    void (*trim)(struct loop *loop); /* Optional. */
 };
 
 extern const struct loop_operations uring_operations;

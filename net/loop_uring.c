@@ -4,6 +4,7 @@
 #include <liburing.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "net/loop_backend.h"
 #include "storage/base/alloc.h"
@@ -30,6 +31,9 @@ struct uring_loop {
     struct loop loop;
     struct io_uring ring;
     struct io_uring_buf_ring *buffer_ring; /* The buffers follow it. */
+    uint64_t receives;
+    uint64_t receives_at_look; /* These two are for trim(). */
+    uint64_t receives_at_trim;
     unsigned enter_flags;
     unsigned instant_sends; /* Queued sends that will complete during submission, and must not end a wait. */
 };
@@ -266,7 +270,26 @@ static unsigned dispatch(struct loop *loop)
         }
     }
     io_uring_cq_advance(&uring->ring, seen);
+    uring->receives += inputs;
     return inputs;
+}
+
+/* The kernel fills buffers only while this thread is in io_uring_enter(), so with no completion waiting, none
+ * holds data. */
+static void trim(struct loop *loop)
+{
+    const unsigned few_receives = BUFFER_COUNT / 4;
+    struct uring_loop *uring = (struct uring_loop *)loop;
+    bool is_quiet = uring->receives - uring->receives_at_look < few_receives;
+    uring->receives_at_look = uring->receives;
+    if (!is_quiet || uring->receives - uring->receives_at_trim < few_receives ||
+        io_uring_cq_ready(&uring->ring) > 0 ||
+        IO_URING_READ_ONCE(*uring->ring.sq.kflags) & IORING_SQ_CQ_OVERFLOW)
+        return;
+    uring->receives_at_trim = uring->receives;
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    size_t ring_bytes = (BUFFER_RING_BYTES + page_bytes - 1) / page_bytes * page_bytes;
+    madvise((char *)uring->buffer_ring + ring_bytes, MAPPED_BYTES - ring_bytes, MADV_DONTNEED);
 }
 
 const struct loop_operations uring_operations = {
@@ -279,4 +302,5 @@ const struct loop_operations uring_operations = {
     .submit = submit,
     .wait = wait_for_events,
     .dispatch = dispatch,
+    .trim = trim,
 };

@@ -58,6 +58,7 @@ static void tick(struct home *home)
     if (++home->ticks % TICKS_PER_SECOND != 0)
         return;
     home_check_clients(home);
+    loop_trim(home->loop);
     if (home->index == 0)
         ties_sweep(&homes.ties);
 }
