@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "storage/base/check.h"
@@ -60,12 +61,21 @@ static int64_t total(enum account account)
     return atomic_load_explicit(&settled_bytes[account], memory_order_relaxed) + unsettled_bytes[account];
 }
 
+/* For long bitmaps and Bloom filters, which are read at random. */
+static void advise_huge_pages(char *block, size_t size)
+{
+    size_t skipped = -(uintptr_t)block % CHUNK_BYTES;
+    madvise(block + skipped, (size - skipped) / CHUNK_BYTES * CHUNK_BYTES, MADV_HUGEPAGE);
+}
+
 static void *counted(void *block, size_t size)
 {
     if (unlikely(!block)) {
         log_write(LOG_WARNING, "Out of memory allocating %zu bytes", size);
         abort();
     }
+    if (unlikely(size >= (size_t)2 * CHUNK_BYTES))
+        advise_huge_pages(block, size);
     count(ALLOCATED, (int64_t)raw_size(block));
     return block;
 }
