@@ -97,7 +97,7 @@ static void end_pass(void)
 /* Returns true if there is more for the leader to do at once. */
 static bool lead(void)
 {
-    switch (phase) {
+    switch (atomic_load(&phase)) {
     case IDLE:
         consider_pass();
         return false;

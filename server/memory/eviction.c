@@ -156,7 +156,7 @@ static const struct command eviction_chore = {"eviction", run_eviction};
  * victims. Always taking the best of all would send every home to the same shard. */
 static bool choose_shard(unsigned *chosen)
 {
-    size_t ends[SHARDS_MAX], total = 0;
+    size_t ends[SHARDS_MAX] = {0}, total = 0;
     for (unsigned shard = 0; shard < shard_count; shard++)
         ends[shard] = total += atomic_load_explicit(&offers[shard].possible, memory_order_relaxed);
     if (total == 0)
