@@ -237,7 +237,7 @@ static inline enum request_status parse_array(const char *input, size_t len,
         return status;
 
     for (; count > 0; count--) {
-        struct slice bulk;
+        struct slice bulk = {0};
         status = read_bulk(&position, end, limits, &bulk, request);
         if (unlikely(status != REQUEST_COMPLETE)) {
             *progress = (struct request_progress){(size_t)(position - input), (uint32_t)count};
