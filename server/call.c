@@ -3,6 +3,7 @@
 
 #include "server/config.h"
 #include "server/observe/observe.h"
+#include "server/persistence/applier.h"
 #include "server/pipeline/freeze.h"
 #include "server/runner.h"
 #include "server/share.h"
@@ -16,6 +17,9 @@ __attribute__((noinline)) static void count_failure(const struct call *call)
     command_stats[call->command->id].failed++;
     if (start < bytes->len && !call->error_is_counted)
         stats_count_error((struct slice){bytes->data + start, bytes->len - start});
+    if (start < bytes->len && call->flags & CALL_REPLAYED && !(call->flags & CALL_IN_SCRIPT))
+        applier_note_failure(call->client, call->command->name,
+                             (struct slice){bytes->data + start, bytes->len - start});
 }
 
 void call_run(struct call *call)

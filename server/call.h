@@ -35,6 +35,7 @@ enum call_flag {
     CALL_TRACKS_READS = 1 << 5,  /* The client caches what this call reads. */
     CALL_LATER_PIECE = 1 << 6,   /* A piece of a split command, other than its first. */
     CALL_FROZEN = 1 << 7,        /* See CMD_FREEZE. */
+    CALL_REPLAYED = 1 << 8,      /* It comes from the append-only file or a primary: see applier.h. */
 };
 
 struct call {
@@ -62,6 +63,13 @@ struct call {
     bool journaled;
     bool error_is_counted; /* Its error reply only passes on that of a nested command. */
 };
+
+/* The time against which deadlines are judged. A replayed command must find all that it found at first, and
+ * what has expired since is removed by later ones. */
+static inline int64_t call_expiry_ms(const struct call *call)
+{
+    return unlikely(call->flags & CALL_REPLAYED) ? 0 : call->now_ms;
+}
 
 /* Finding keys. An expired key is removed, and not found. */
 

@@ -3,6 +3,8 @@
 #include "server/config.h"
 #include "server/expiry.h"
 #include "server/memory/access.h"
+#include "server/persistence/large_keys.h"
+#include "server/persistence/snapshot_walk.h"
 #include "server/pipeline/prefetch.h"
 #include "server/pubsub.h"
 #include "server/share.h"
@@ -67,7 +69,7 @@ __attribute__((flatten)) bool call_peek(struct call *call, struct slice key, str
 {
     if (!likely(find_guessed(call, key, entry)) && !find_by_hash(call, key, entry))
         return false;
-    if (likely(entry_deadline(entry) >= call->now_ms))
+    if (likely(entry_deadline(entry) >= call->now_ms) || call->flags & CALL_REPLAYED)
         return true;
     expiry_remove(call, key, entry);
     return false;
@@ -97,6 +99,8 @@ __attribute__((flatten)) bool call_write(struct call *call, struct slice key, st
 {
     if (!call_peek(call, key, entry))
         return false;
+    snapshot_before_change(entry);
+    large_keys_sample(call, entry);
     if (likely(!(call->flags & CALL_NO_TOUCH)))
         access_count(entry, call->now_ms);
     return true;
@@ -179,12 +183,14 @@ void call_store(struct call *call, struct slice key, struct entry *detached)
 void call_delete(struct call *call, struct entry *entry)
 {
     (void)call;
+    snapshot_before_change(entry);
     keyspace_remove(entry);
 }
 
 void call_detach(struct call *call, struct entry *entry)
 {
     (void)call;
+    snapshot_before_change(entry);
     keyspace_detach(entry);
 }
 

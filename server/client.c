@@ -78,7 +78,7 @@ bool client_is_blocked(const struct client *client)
 
 bool client_needs_auth(const struct client *client)
 {
-    return !client->authenticated && !acl_default_user_is_open();
+    return !client->authenticated && !acl_default_user_is_open() && !client->applier;
 }
 
 bool client_has_registrations(const struct client *client)

@@ -41,6 +41,10 @@ struct client {
     /* Atomic because its home thread may ask whether it is NULL while a SUBSCRIBE runs elsewhere. */
     struct subscriber *_Atomic subscriber;
     struct tracker *tracker;
+    struct applier *applier; /* For the internal client that replays a stream. */
+
+    /* Where its latest write ends in the journal. Set by the thread that retires its batch; relaxed. */
+    _Atomic uint64_t journal_offset;
 
     /* For CLIENT LIST and the limits. */
     const struct command *last_command;

@@ -22,6 +22,15 @@ enum tls_user_field { TLS_USER_COMMON_NAME, TLS_USER_OFF };
 
 enum { LATENCY_PERCENTILES_MAX = 32 };
 
+enum fsync_policy { FSYNC_EVERYSEC, FSYNC_ALWAYS, FSYNC_NO };
+
+enum { SAVE_RULES_MAX = 32 };
+
+struct save_rule {
+    int64_t seconds;
+    int64_t changes;
+};
+
 /* Zero means no limit. */
 struct output_limit {
     int64_t hard_bytes;
@@ -81,6 +90,27 @@ struct config {
     int64_t active_defrag_threshold_lower;
     int64_t active_defrag_cycle_max;
 
+    /* Snapshots. */
+    struct save_rule save_rules[SAVE_RULES_MAX];
+    size_t save_rule_count;
+    char *dbfilename;
+    bool stop_writes_on_bgsave_error;
+    bool rdbcompression;
+    bool rdbchecksum;
+    char *shutdown_on_sigint;
+    char *shutdown_on_sigterm;
+
+    /* The append-only file. Its two names are fixed at start. */
+    bool appendonly;
+    char *appendfilename;
+    char *appenddirname;
+    int64_t appendfsync;
+    bool no_appendfsync_on_rewrite;
+    int64_t auto_aof_rewrite_percentage;
+    int64_t auto_aof_rewrite_min_size;
+    bool aof_load_truncated;
+    int64_t aof_load_corrupt_tail_max_size;
+
     /* Access control. */
     char *aclfile;
     int64_t acl_pubsub_default;
@@ -97,7 +127,6 @@ struct config {
     size_t latency_percentile_count;
     int64_t loglevel;
     bool crash_log_enabled;
-    bool rdbcompression;
 };
 
 extern struct config config;
@@ -105,6 +134,9 @@ extern struct config config;
 /* Applies the defaults, then the file and flags on the command line. Prints and exits for --help and
  * --version, and on any error. The command table must have been built, as users' rules name commands. */
 void config_load(int argc, char **argv);
+
+/* Whether that file or those flags named the setting. */
+bool config_mentions(const char *name);
 
 /* Applies only the defaults, for tests. */
 void config_load_defaults(void);

@@ -1,5 +1,6 @@
 #include "server/databases.h"
 
+#include "server/persistence/snapshot_walk.h"
 #include "server/share.h"
 #include "server/stats.h"
 #include "server/tracking.h"
@@ -48,6 +49,8 @@ static void replace_share(struct call *call, struct share *share, struct keyspac
     report_replacement(call, share, incoming);
     share->keyspace = incoming;
     counters.changes += keyspace_count(old);
+    if (snapshot_adopt(old))
+        return;
     if (in_background)
         keyspace_free_later(old);
     else

@@ -1,5 +1,7 @@
 #include "server/expiry.h"
 
+#include "server/persistence/persistence.h"
+#include "server/persistence/snapshot_walk.h"
 #include "server/pipeline/pause.h"
 #include "server/share.h"
 #include "server/stats.h"
@@ -38,7 +40,7 @@ void expiry_register_inner(enum value_type type, inner_expiry *expire)
 
 void expiry_remove(struct call *call, struct slice key, struct entry *entry)
 {
-    if (pause_stops_writes())
+    if (pause_stops_writes() || server_is_loading)
         return;
     call_delete(call, entry);
     counters.expired_keys++;
@@ -61,6 +63,7 @@ static void expire_due(void *context, struct entry *entry)
     }
     struct keyspace *keyspace = entry->keyspace;
     uint64_t hash = entry->hash;
+    snapshot_before_change(entry);
     inner_expiries[entry_type(entry)](call, key, entry);
     if (keyspace_find(keyspace, key, hash, entry)) {
         entry_note_deadline(entry);
@@ -70,7 +73,7 @@ static void expire_due(void *context, struct entry *entry)
 
 bool expiry_step(struct call *call, unsigned shard)
 {
-    if (!expiry_in_background || pause_stops_writes())
+    if (!expiry_in_background || pause_stops_writes() || server_is_loading)
         return false;
     struct sweep *sweep = &sweeps[shard];
     if (sweep->period != call->now_ms / PERIOD_MS) {

@@ -8,6 +8,7 @@
 
 #include "net/acceptor.h"
 #include "server/config/tls.h"
+#include "server/persistence/persistence.h"
 #include "server/pipeline/home_clients.h"
 #include "storage/base/log.h"
 
@@ -24,6 +25,12 @@ static int catch_stop_signals(void)
     sigaddset(&signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+static int take_signal(int stop_fd)
+{
+    struct signalfd_siginfo received;
+    return read(stop_fd, &received, sizeof received) == sizeof received ? (int)received.ssi_signo : SIGTERM;
 }
 
 static void raise_descriptor_limit(void)
@@ -71,10 +78,14 @@ int server_run(void)
     if (started) {
         log_write(LOG_NOTICE, "sherd %s, matching Redis %s: %u shard%s on %s, port %" PRId64, SHERD_VERSION,
                   REDIS_VERSION, shard_count, shard_count == 1 ? "" : "s", server_io_backend(), config.port);
-        log_write(LOG_NOTICE, "Ready to accept connections");
-        acceptor_run(&acceptor, stop_fd, homes_accept);
+        if (persistence_start())
+            acceptor_run(&acceptor, stop_fd, homes_accept);
+        else
+            server_stop();
         is_stopping = true;
+        persistence_stop(take_signal(stop_fd));
         homes_stop();
+        started = persistence_finish();
         log_write(LOG_NOTICE, "sherd has stopped");
     }
     acceptor_close(&acceptor);

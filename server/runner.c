@@ -40,11 +40,16 @@ void push_send(struct call *call, struct client *client, push_delivery *deliver,
 
 void runner_add_effect(struct runner *runner, int db, const struct slice *argv, int argc)
 {
-    if (runner->effect_count == 0)
-        runner_keep_in_order(runner);
     resp_append_header(&runner->effect_bytes, '*', (uint64_t)argc);
     for (int i = 0; i < argc; i++)
         resp_append_bulk(&runner->effect_bytes, argv[i]);
+    runner_end_effect(runner, db);
+}
+
+void runner_end_effect(struct runner *runner, int db)
+{
+    if (runner->effect_count == 0)
+        runner_keep_in_order(runner);
     ARRAY_RESERVE(runner->effects, runner->effect_capacity, runner->effect_count + 1);
     runner->effects[runner->effect_count++] = (struct effect){runner->effect_bytes.len, runner->task, db};
 }

@@ -74,5 +74,8 @@ static inline void runner_place_push(const struct runner *runner, struct push *p
 
 void runner_add_effect(struct runner *runner, int db, const struct slice *argv, int argc);
 
+/* Makes an effect of what has been appended to `effect_bytes` since the last. */
+void runner_end_effect(struct runner *runner, int db);
+
 /* Readies it for another batch. */
 void runner_clear(struct runner *runner);

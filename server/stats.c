@@ -110,7 +110,8 @@ void stats_reset(void)
 {
     pthread_mutex_lock(&lock);
     for (struct thread_stats *thread = threads; thread; thread = thread->next) {
-        *thread->counters = (struct counters){0};
+        /* The save rules count on `changes`. */
+        *thread->counters = (struct counters){.changes = thread->counters->changes};
         memset(thread->commands, 0, command_count() * sizeof *thread->commands);
     }
     for (struct map_item item = {0}; map_next(&error_counts, &item);)

@@ -98,7 +98,7 @@ static struct waiter *new_waiter(const struct call *call, const struct wait_requ
 
 bool blocking_wait(struct call *call, const struct wait_request *request)
 {
-    if (call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT) || !call->client)
+    if (call->flags & (CALL_IN_TRANSACTION | CALL_IN_SCRIPT | CALL_REPLAYED) || !call->client)
         return false;
     if (call->flags & CALL_WOKEN)
         return true;

@@ -63,6 +63,11 @@ void order_start_epoch(struct order *order)
     order->epoch++;
 }
 
+uint64_t order_finished_mark(const struct order *order)
+{
+    return order->finished_mark;
+}
+
 static struct slot *slot_at(struct order *order, uint64_t position)
 {
     return &order->slots[position % LOG_SLOTS];

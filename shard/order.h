@@ -38,6 +38,9 @@ bool order_publish(struct order *order, struct plan *plan);
  * this after publishing, and after every nudge until the batch is handed back. */
 void order_advance(struct order *order, struct plan *plan);
 
+/* Every batch before this position has been retired and handed back. */
+uint64_t order_finished_mark(const struct order *order);
+
 /* Starting a new epoch makes sure that every batch published later was planned later too. */
 uint64_t order_epoch(const struct order *order);
 void order_start_epoch(struct order *order);

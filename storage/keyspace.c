@@ -118,7 +118,7 @@ void keyspace_add(struct keyspace *keyspace, struct slice key, uint64_t hash, en
     bool expires = deadline_ms != NO_DEADLINE;
     struct record record =
         table_insert(&keyspace->table, key, hash, size + (expires ? sizeof deadline_ms : 0));
-    uint32_t header = type | (expires ? ENTRY_EXPIRES : 0);
+    uint32_t header = type | keyspace->mark | (expires ? ENTRY_EXPIRES : 0);
     memcpy(record.data, &header, sizeof header);
 
     *entry = (struct entry){record.data + record.size - size, size, record, keyspace, hash};

@@ -9,6 +9,9 @@ struct keyspace {
     struct table table;
     /* Guesses hold while this stays the same. It is never the same for two keyspaces. */
     uint64_t version;
+    /* For snapshots: the ENTRY_MARK of new entries, and, while some have the other, the snapshot's note. */
+    uint8_t mark;
+    void *saving;
     size_t expiring;        /* Keys with a deadline. */
     __int128 deadline_sum;  /* Of those, for INFO's average. */
     uint32_t earliest_note; /* No page's note is earlier. */

@@ -11,7 +11,7 @@
 /* If this is false, the client may run anything, and the checks below can be skipped. */
 static inline bool acl_restricts(const struct client *client)
 {
-    return !client->user->unrestricted;
+    return !client->user->unrestricted && !client->applier;
 }
 
 /* Whether the client may run a command of the right arity. If not, it logs that and replies with the error

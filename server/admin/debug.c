@@ -8,6 +8,7 @@
 #include "server/config/access.h"
 #include "server/expiry.h"
 #include "server/memory/access.h"
+#include "server/persistence/commands.h"
 #include "storage/base/glob.h"
 #include "storage/base/log.h"
 #include "storage/base/random.h"
@@ -189,12 +190,14 @@ static const struct {
     const char *help;
 } helpers[] = {
     {"error", debug_error, 3, 3, "ERROR <text>", "    Reply with that error."},
+    {"loadaof", debug_loadaof, 2, 2, "LOADAOF", "    Replace the data with that of the append-only file."},
     {"log", debug_log, 3, 3, "LOG <message>", "    Write to the server's log."},
     {"object", debug_object, 3, INT32_MAX, "OBJECT <key>", "    Show how a key is stored."},
     {"panic", debug_panic, 2, 2, "PANIC", "    Crash the server."},
     {"populate", debug_populate, 3, 5, "POPULATE <count> [<prefix> [<size>]]",
      "    Create the strings key:0, key:1 and so on, where they are missing."},
     {"protocol", debug_protocol, 3, 3, "PROTOCOL <type>", "    Reply with a sample of that RESP3 type."},
+    {"reload", debug_reload, 2, 3, "RELOAD [NOSAVE]", "    Save a snapshot, and replace the data with it."},
     {"set-active-expire", debug_set_active_expire, 3, 3, "SET-ACTIVE-EXPIRE <0|1>",
      "    With 0, keys expire only when they are accessed."},
     {"sleep", debug_sleep, 3, 3, "SLEEP <seconds>", "    Stop the whole server for a while."},

@@ -112,21 +112,6 @@ void info_memory(struct info *info)
     info_number(info, "lazyfreed_objects", reclaim_finished());
 }
 
-/* Nothing is ever saved, so this is what Redis shows before its first save. */
-void info_persistence(struct info *info)
-{
-    info_number(info, "loading", 0);
-    info_number(info, "async_loading", 0);
-    info_number(info, "rdb_changes_since_last_save", stats_total().changes);
-    info_number(info, "rdb_bgsave_in_progress", 0);
-    info_number(info, "rdb_last_save_time", (uint64_t)process.started_unix_ms / 1000);
-    info_field(info, "rdb_last_bgsave_status", "ok");
-    info_number(info, "rdb_saves", 0);
-    info_number(info, "aof_enabled", 0);
-    info_number(info, "aof_rewrite_in_progress", 0);
-    info_number(info, "aof_rewrite_scheduled", 0);
-}
-
 void info_replication(struct info *info)
 {
     info_field(info, "role", "master");

@@ -2,6 +2,8 @@
 #include "server/args.h"
 #include "server/client.h"
 #include "server/lifecycle.h"
+#include "server/persistence/dump.h"
+#include "server/persistence/persistence.h"
 #include "server/pipeline/busy.h"
 #include "storage/base/clock.h"
 #include "storage/base/log.h"
@@ -46,22 +48,38 @@ static bool parse_shutdown(const struct call *call, unsigned *options)
            !((*options & SHUTDOWN_NOSAVE) && (*options & SHUTDOWN_SAVE));
 }
 
+/* A snapshot is saved before the server commits to stopping, so that it can stay up if that fails. */
+static uint32_t shutdown_flags(const struct slice *argv, int argc)
+{
+    bool saves = config.save_rule_count > 0;
+    for (int i = 1; i < argc; i++) {
+        if (slice_is(argv[i], "nosave") || slice_is(argv[i], "abort"))
+            return 0;
+        saves |= slice_is(argv[i], "save");
+    }
+    return saves ? CMD_FREEZE : 0;
+}
+
 /* On success there is no reply: the connection just closes. */
 static void cmd_shutdown(struct call *call)
 {
     unsigned options = 0;
     const char *busy = busy_error();
+    bool saves = call->flags & CALL_FROZEN && !server_is_loading;
     if (!parse_shutdown(call, &options)) {
         reply_error(call->reply, ERR_SYNTAX);
     } else if (options & SHUTDOWN_ABORT) {
         reply_error(call->reply, "ERR No shutdown in progress.");
     } else if (busy && !(options & SHUTDOWN_NOSAVE)) {
         reply_error(call->reply, busy);
-    } else if ((options & SHUTDOWN_SAVE) && !(options & SHUTDOWN_FORCE)) {
-        log_write(LOG_WARNING, "SHUTDOWN SAVE refused: sherd writes no snapshots");
+    } else if (saves && !dump_save_now() && !(options & SHUTDOWN_FORCE)) {
         reply_error(call->reply, "ERR Errors trying to SHUTDOWN. Check logs.");
     } else {
         log_write(LOG_NOTICE, "A client asked for a shutdown");
+        if (options & SHUTDOWN_NOSAVE)
+            persistence_choose_final_save(FINAL_SAVE_NEVER);
+        else
+            persistence_choose_final_save(saves ? FINAL_SAVE_IF_CHANGED : FINAL_SAVE_BY_DEFAULT);
         call->client->close_after_reply = true;
         server_stop();
     }
@@ -77,7 +95,9 @@ static const struct command server_commands[] = {
     {"shutdown", cmd_shutdown, .arity = -1,
      .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_NO_MULTI | CMD_ALLOW_BUSY,
      .since = "1.0.0", .syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", .summary = "Stops the server.",
-     .differs = "SAVE fails without FORCE, as no snapshot can be written."},
+     .more_flags = shutdown_flags,
+     .differs =
+         "While a script keeps the server busy, a shutdown that would save waits for it, rather than fail."},
 };
 
 COMMAND_FAMILY("server", server_commands)

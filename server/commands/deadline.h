@@ -23,7 +23,7 @@ void deadline_reply_invalid(struct call *call);
 /* Whether a key that is given this deadline is to be deleted at once. */
 static inline bool deadline_has_passed(const struct call *call, int64_t deadline_ms)
 {
-    return deadline_ms <= call->now_ms;
+    return deadline_ms <= call_expiry_ms(call);
 }
 
 /* These change a key that call_write() found, and report and journal that as EXPIRE and PERSIST do. */

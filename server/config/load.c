@@ -251,6 +251,8 @@ static void log_ignored(const bool *mentioned)
     buffer_free(&at_default);
 }
 
+static const bool *mentioned_at_start;
+
 void config_load_defaults(void)
 {
     store_defaults();
@@ -286,5 +288,10 @@ void config_load(int argc, char **argv)
     apply_all();
     load_users(&loading);
     log_ignored(loading.mentioned);
-    mem_free(loading.mentioned);
+    mentioned_at_start = loading.mentioned;
+}
+
+bool config_mentions(const char *name)
+{
+    return mentioned_at_start && mentioned_at_start[setting_named(slice_of(name)) - settings];
 }

@@ -1,4 +1,5 @@
 /* Every setting. A row starts with the name, the default as it would be written, and the kind. */
+#include "server/persistence/settings.h"
 #include "server/acl/users.h"
 #include "server/config.h"
 #include "server/config/hooks.h"
@@ -27,8 +28,7 @@
 #define ANY_BYTES BYTES(NULL, 0, INT64_MAX)
 #define FAMILY .kind = SETTING_FAMILY, .flags = SETTING_WORDS | SETTING_SENSITIVE
 
-#define NO_SNAPSHOTS "sherd writes no snapshots."
-#define NO_AOF "sherd keeps no append-only file."
+#define ALWAYS_INCREMENTAL "Snapshots are always flushed to disk as they grow."
 #define NO_REPLICATION "sherd does not replicate."
 #define NO_CLUSTER "sherd has no cluster mode."
 #define NO_SYSLOG "sherd logs to standard output or to logfile."
@@ -188,31 +188,47 @@ const struct setting settings[] = {
      .ignored = "Every value is defragmented in slices."},
 
     /* Snapshots. */
-    {"save", "", ANY_WORDS, .refused = NO_SNAPSHOTS},
-    {"dbfilename", "dump.rdb", ANY_TEXT, .flags = SETTING_PROTECTED, .ignored = NO_SNAPSHOTS},
-    {"stop-writes-on-bgsave-error", "yes", ANY_SWITCH, .ignored = NO_SNAPSHOTS},
-    {"rdbcompression", "yes", SWITCH(&config.rdbcompression),
-     .help = "Compress strings of 64 bytes or more in snapshots and DUMP payloads."},
-    {"rdbchecksum", "yes", ANY_SWITCH, .ignored = NO_SNAPSHOTS},
-    {"rdb-del-sync-files", "no", ANY_SWITCH, .ignored = NO_SNAPSHOTS},
-    {"rdb-save-incremental-fsync", "yes", ANY_SWITCH, .ignored = NO_SNAPSHOTS},
-    {"rdb-version-check", "strict", CHOICE(NULL, "strict, relaxed"), .ignored = NO_SNAPSHOTS},
-    {"shutdown-on-sigint", "default", ANY_WORDS, .refused = NO_SNAPSHOTS},
-    {"shutdown-on-sigterm", "default", ANY_WORDS, .refused = NO_SNAPSHOTS},
+    {"save", "", CUSTOM(persistence_parse_save_rules, persistence_format_save_rules), .flags = SETTING_WORDS,
+     .apply = persistence_apply_settings,
+     .help = "Pairs of seconds and changes after which a snapshot is saved; at most 32. With any, a shutdown saves too."},
+    {"dbfilename", "dump.rdb", TEXT(&config.dbfilename), .flags = SETTING_PROTECTED,
+     .apply = persistence_apply_settings, .help = "The name of the snapshot file in dir."},
+    {"stop-writes-on-bgsave-error", "yes", SWITCH(&config.stop_writes_on_bgsave_error),
+     .apply = persistence_apply_settings, .help = "With save rules, refuse writes while background saves fail."},
+    {"rdbcompression", "yes", SWITCH(&config.rdbcompression), .help =
+     "Compress strings of 64 bytes or more in snapshots and DUMP payloads."},
+    {"rdbchecksum", "yes", SWITCH(&config.rdbchecksum), .help = "Write and check the checksums of snapshots."},
+    {"rdb-del-sync-files", "no", ANY_SWITCH, .ignored = "Replication writes no files of its own."},
+    {"rdb-save-incremental-fsync", "yes", ANY_SWITCH, .ignored = ALWAYS_INCREMENTAL},
+    {"rdb-version-check", "strict", CHOICE(NULL, "strict, relaxed"), .ignored = "An unknown version is always refused."},
+    {"shutdown-on-sigint", "default", TEXT(&config.shutdown_on_sigint), .flags = SETTING_WORDS,
+     .apply = persistence_apply_settings, .help = "Whether SIGINT saves a snapshot: save, nosave or default."},
+    {"shutdown-on-sigterm", "default", TEXT(&config.shutdown_on_sigterm), .flags = SETTING_WORDS,
+     .apply = persistence_apply_settings, .help = "The same for SIGTERM."},
 
     /* The append-only file. */
-    {"appendonly", "no", ANY_SWITCH, .refused = NO_AOF},
-    {"appendfilename", "appendonly.aof", ANY_TEXT, .flags = SETTING_FIXED, .ignored = NO_AOF},
-    {"appenddirname", "appendonlydir", ANY_TEXT, .flags = SETTING_FIXED, .ignored = NO_AOF},
-    {"appendfsync", "everysec", CHOICE(NULL, "everysec, always, no"), .ignored = NO_AOF},
-    {"no-appendfsync-on-rewrite", "no", ANY_SWITCH, .ignored = NO_AOF},
-    {"auto-aof-rewrite-percentage", "100", ANY_NUMBER, .ignored = NO_AOF},
-    {"auto-aof-rewrite-min-size", "64mb", ANY_BYTES, .ignored = NO_AOF},
-    {"aof-load-truncated", "yes", ANY_SWITCH, .ignored = NO_AOF},
-    {"aof-load-corrupt-tail-max-size", "0", ANY_BYTES, .ignored = NO_AOF},
-    {"aof-use-rdb-preamble", "yes", ANY_SWITCH, .ignored = NO_AOF},
-    {"aof-timestamp-enabled", "no", ANY_SWITCH, .ignored = NO_AOF},
-    {"aof-rewrite-incremental-fsync", "yes", ANY_SWITCH, .ignored = NO_AOF},
+    {"appendonly", "yes", SWITCH(&config.appendonly), .apply = persistence_apply_settings,
+     .help = "Write every change to the append-only file before it is acknowledged."},
+    {"appendfilename", "appendonly.aof", TEXT(&config.appendfilename), .flags = SETTING_FIXED,
+     .help = "What the names of the append-only file's parts start with."},
+    {"appenddirname", "appendonlydir", TEXT(&config.appenddirname), .flags = SETTING_FIXED,
+     .help = "The directory of those parts, in dir."},
+    {"appendfsync", "everysec", CHOICE(&config.appendfsync, "everysec, always, no"),
+     .apply = persistence_apply_settings,
+     .help = "When the file is synced: within a second, before each reply, or when the kernel likes."},
+    {"no-appendfsync-on-rewrite", "no", SWITCH(&config.no_appendfsync_on_rewrite),
+     .apply = persistence_apply_settings, .help = "Do not sync the file during a rewrite or background save."},
+    {"auto-aof-rewrite-percentage", "100", NUMBER(&config.auto_aof_rewrite_percentage, 0, INT32_MAX),
+     .help = "Growth since the last rewrite at which the next starts. 0 means never."},
+    {"auto-aof-rewrite-min-size", "64mb", BYTES(&config.auto_aof_rewrite_min_size, 0, INT64_MAX),
+     .help = "The size below which no rewrite starts by itself."},
+    {"aof-load-truncated", "yes", SWITCH(&config.aof_load_truncated),
+     .help = "At start, cut a torn tail off the file rather than refuse it."},
+    {"aof-load-corrupt-tail-max-size", "0", BYTES(&config.aof_load_corrupt_tail_max_size, 0, INT64_MAX),
+     .help = "The longest corrupt tail that is cut off too."},
+    {"aof-use-rdb-preamble", "yes", ANY_SWITCH, .ignored = "A base is always written as an RDB."},
+    {"aof-timestamp-enabled", "no", ANY_SWITCH, .ignored = "Timestamps are read past, but not written."},
+    {"aof-rewrite-incremental-fsync", "yes", ANY_SWITCH, .ignored = ALWAYS_INCREMENTAL},
 
     /* Replication. */
     {"replicaof", "", TEXT(NULL), .aliases = "slaveof", .flags = SETTING_FIXED | SETTING_WORDS,

@@ -4,6 +4,7 @@
 
 #include "server/config.h"
 #include "server/databases.h"
+#include "server/persistence/snapshot_walk.h"
 #include "server/stats.h"
 #include "storage/base/alloc.h"
 #include "storage/base/clock.h"
@@ -166,7 +167,7 @@ static bool run_slice(unsigned shard)
 
 bool defrag_step(struct call *call, unsigned shard)
 {
-    if (shard != 0 && likely(phase == IDLE))
+    if ((shard != 0 && likely(phase == IDLE)) || snapshot_is_saving(shard))
         return false;
     struct walker *walker = &walkers[shard];
     if (walker->period != call->now_ms / PERIOD_MS) {

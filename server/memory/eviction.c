@@ -7,6 +7,7 @@
 #include "server/memory/defrag.h"
 #include "server/memory/policy.h"
 #include "server/memory/victims.h"
+#include "server/persistence/persistence.h"
 #include "server/pipeline/pause.h"
 #include "server/stats.h"
 #include "storage/base/clock.h"
@@ -72,7 +73,7 @@ static bool is_over_limit(void)
 /* As in Redis, a server that may not change its data does not refuse commands for lack of memory either. */
 static bool limit_is_suspended(void)
 {
-    return pause_stops_writes();
+    return pause_stops_writes() || server_is_loading;
 }
 
 static bool should_evict(void)

@@ -33,6 +33,9 @@ struct applier_progress applier_progress(struct applier *applier);
 /* Waits until all that was fed has been run, drops an unfinished command or MULTI, and frees the applier. */
 struct applier_progress applier_close(struct applier *applier);
 
-/* For the pipeline: the client's batch is back; one of its commands failed. */
+/* For the pipeline: a command has been taken; the client's batch is back; one of its commands failed; it is
+ * being freed. */
+void applier_note_command(struct client *client);
 void applier_note_batch(struct client *client);
 void applier_note_failure(const struct client *client, const char *command, struct slice error);
+void applier_note_gone(struct client *client);

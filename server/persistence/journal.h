@@ -22,12 +22,16 @@ struct journal_consumer {
 void journal_attach(struct call *call, struct journal_consumer *consumer);
 void journal_detach(struct call *call, struct journal_consumer *consumer);
 
-/* Has `reached` called when the consumers have had all that comes before this place, and nothing else. What
- * follows starts with a SELECT. The place is exact for a call that holds every shard. */
+/* Has `reached` called when the consumers have had all up to the end of the call's unit, and nothing else.
+ * What follows starts with a SELECT. */
 void journal_mark(struct call *call, void (*reached)(void *context), void *context);
 
 /* The stream's length so far. Any thread may ask. A client's `journal_offset` is in the same count. */
 uint64_t journal_offset(void);
+
+/* After tasks have run on the shards `held`. Even a read must not be answered before the writes that it may
+ * show are in the journal, so this keeps the batch in order if those shards have any that are not. */
+void journal_note_run(struct runner *runner, shard_set held);
 
 /* For the order's `retire` hook. */
 void journal_retire(struct batch *batch);

@@ -15,11 +15,27 @@ extern bool server_is_loading;
 bool persistence_start(void);
 
 /* Before the homes stop: ends the background work. */
-void persistence_stop(void);
+void persistence_stop(int signal_number);
 
 /* After they have: syncs the append-only file and saves, if that is due. Returns false if loading or either
  * of those failed. */
 bool persistence_finish(void);
+
+/* What SHUTDOWN leaves to persistence_finish(). After a signal the settings decide. */
+enum final_save {
+    FINAL_SAVE_UNDECIDED,
+    FINAL_SAVE_BY_DEFAULT,
+    FINAL_SAVE_NEVER,
+    FINAL_SAVE_IF_CHANGED,
+    FINAL_SAVE_ALWAYS
+};
+void persistence_choose_final_save(enum final_save choice);
+
+/* On the first home, ten times a second. */
+void persistence_tick(bool is_new_second);
+
+/* An errand: starts whatever save or rewrite is due, and takes up changed settings. */
+void persistence_review(struct call *call, void *unused);
 
 /* The MISCONF error that writes get while the disk is failing, or NULL. Any thread may ask. */
 const char *persistence_write_refusal(void);

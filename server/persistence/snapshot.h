@@ -22,7 +22,8 @@ struct snapshot_options {
 };
 
 /* Starts a snapshot at a frozen call that is not inside a transaction; journal_mark() finds the same place in
- * the journal. Returns false if another has not ended yet. Otherwise snapshot_write() must follow. */
+ * the journal. Then snapshot_write() must follow. Returns false if another has not ended yet, or if writers
+ * of large keys had to be stopped first (see large_keys.h): in both cases try again from an errand, soon. */
 bool snapshot_begin(struct call *call, const struct snapshot_options *options);
 
 /* On a thread that is not a home: gives the whole file to the sink. Returns 0 or an errno value. After a

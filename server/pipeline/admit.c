@@ -3,6 +3,9 @@
 
 #include "server/acl/acl.h"
 #include "server/args.h"
+#include "server/persistence/applier.h"
+#include "server/persistence/large_keys.h"
+#include "server/persistence/persistence.h"
 #include "server/pipeline/busy.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
@@ -25,6 +28,13 @@ static uint32_t effective_flags(const struct batch *batch, const struct client *
     return command_flags_for(command, batch->arguments.items + parsed.first_argument, parsed.argc);
 }
 
+/* As in Redis, PING fails with the writes, so that monitoring notices. */
+static bool needs_disk(const struct batch *batch, const struct client *client, struct parsed parsed)
+{
+    return !client->applier &&
+           (effective_flags(batch, client, parsed) & CMD_WRITE || strcmp(parsed.command->name, "ping") == 0);
+}
+
 /* Returns false after writing the error. */
 static inline bool check(struct batch *batch, const struct client *client, struct parsed parsed)
 {
@@ -42,8 +52,11 @@ static inline bool check(struct batch *batch, const struct client *client, struc
              !acl_admit(client, command, batch->arguments.items + parsed.first_argument, parsed.argc,
                         client->transaction ? ACL_WHILE_QUEUING : ACL_AT_TOP_LEVEL, reply))
         return false;
-    else if (unlikely(batch->out_of_memory) && effective_flags(batch, client, parsed) & CMD_DENYOOM)
+    else if (unlikely(batch->out_of_memory) && effective_flags(batch, client, parsed) & CMD_DENYOOM &&
+             !client->applier)
         reply_error(reply, ERR_OUT_OF_MEMORY);
+    else if (unlikely(batch->write_refusal) && needs_disk(batch, client, parsed))
+        reply_error(reply, batch->write_refusal);
     else if (unlikely(client->subscriber) && client->protocol == 2 &&
              !(command->flags & CMD_WHILE_SUBSCRIBED))
         reply_errorf(
@@ -51,7 +64,9 @@ static inline bool check(struct batch *batch, const struct client *client, struc
             "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are "
             "allowed in this context",
             command->name);
-    else if (unlikely(batch->refusing) && !(command->flags & CMD_ALLOW_BUSY))
+    else if (unlikely(batch->is_loading) && !(command->flags & CMD_LOADING) && !client->applier)
+        reply_error(reply, ERR_LOADING);
+    else if (unlikely(batch->refusing) && !(command->flags & CMD_ALLOW_BUSY) && !client->applier)
         reply_error(reply, busy_error());
     else
         return true;
@@ -93,6 +108,8 @@ __attribute__((noinline)) static void refuse(struct batch *batch, struct client 
     if (parsed.command)
         command_stats[parsed.command->id].rejected++;
     stats_count_error(last_error(reply));
+    if (client->applier)
+        applier_note_failure(client, parsed.command ? parsed.command->name : "unknown", last_error(reply));
 }
 
 enum admission admit(struct batch *batch, struct client *client, struct parsed parsed)
@@ -103,9 +120,12 @@ enum admission admit(struct batch *batch, struct client *client, struct parsed p
     }
     if (unlikely(batch->refusing)) {
         const struct slice *argv = batch->arguments.items + parsed.first_argument;
-        return route_is_local(parsed.command, argv, parsed.argc) ? ADMITTED : POSTPONED;
+        return route_is_local(parsed.command, argv, parsed.argc) && !client->applier ? ADMITTED : POSTPONED;
     }
-    if (unlikely(batch->paused) && pause_holds(effective_flags(batch, client, parsed)))
+    if (unlikely(batch->paused) && pause_holds(effective_flags(batch, client, parsed)) && !client->applier)
+        return POSTPONED;
+    if (unlikely(batch->holds_large_keys) &&
+        large_keys_stop(parsed.command, batch->arguments.items + parsed.first_argument, parsed.argc))
         return POSTPONED;
     return ADMITTED;
 }

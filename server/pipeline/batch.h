@@ -82,6 +82,9 @@ struct batch {
     int64_t input_allowance;                /* It is full once they reach this. */
     bool out_of_memory;
     bool paused;
+    bool is_loading;
+    bool holds_large_keys;     /* See large_keys.h. */
+    const char *write_refusal; /* See persistence_write_refusal(). */
     bool freezes;
     bool refusing; /* A script keeps the server busy: this batch is answered without being published. */
 };

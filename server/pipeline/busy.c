@@ -131,7 +131,7 @@ void busy_turn(struct home *home, bool may_sleep)
     may_sleep &= error_of_turn && !home->batch_is_back;
     error_of_turn = NULL;
     linger_end(&home->linger);
-    loop_flush(home->loop);
+    home_send_output(home);
     /* Taking the events may have used up a nudge, so the home looks at its batch again soon. */
     const int64_t recheck_us = 10000;
     loop_set_alarm(home->loop, home->now_us + recheck_us);

@@ -5,6 +5,10 @@
 #include "server/memory/access.h"
 #include "server/memory/defrag.h"
 #include "server/memory/trim.h"
+#include "server/persistence/large_keys.h"
+#include "server/persistence/persistence.h"
+#include "server/persistence/snapshot_walk.h"
+#include "server/pipeline/errand.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
 #include "server/tracking.h"
@@ -18,6 +22,7 @@ static void run_upkeep(struct call *call)
     struct home *home = call->subject;
     home->upkeep_due = expiry_step(call, home->index);
     tracking_step(call, home->index);
+    snapshot_step(home->index);
     access_age_step(call, home->index);
     home->upkeep_due |= defrag_step(call, home->index);
 }
@@ -55,6 +60,8 @@ static void tick(struct home *home)
     home->upkeep_due = true;
     gauges_sample(home->index);
     trim_tick(home->index);
+    if (home->index == 0)
+        persistence_tick(home->ticks % TICKS_PER_SECOND == 0);
     if (++home->ticks % TICKS_PER_SECOND != 0)
         return;
     home_check_clients(home);
@@ -78,7 +85,7 @@ void chores_add_timed(struct batch *batch)
     bool ticked = home->now_us >= home->next_tick_us;
     if (ticked)
         tick(home);
-    if (home->upkeep_due)
+    if (home->upkeep_due || snapshot_wants_step(home->index))
         batch_add_chore(batch, &upkeep_chore, home, shard_bit(home->index))->flags |= TASK_ANY_KEY;
     if (unlikely(home->has_postponed) && (ticked || !pause_stops_writes()))
         resume_postponed(home);
@@ -105,6 +112,7 @@ static void order_closing(struct batch *batch, struct client *client)
 void chores_add_pending(struct batch *batch)
 {
     struct home *home = batch->home;
+    errands_add(batch);
     home->leaving_clients = home->killed_clients;
     home->killed_clients = NULL;
     for (struct client *client = home->leaving_clients; client; client = client->next_ready)
@@ -116,7 +124,7 @@ void chores_add_pending(struct batch *batch)
 
 bool chores_are_pending(const struct home *home)
 {
-    return home->killed_clients || home->dropped_watchers;
+    return home->killed_clients || home->dropped_watchers || errands_are_pending();
 }
 
 void chores_set_alarm(struct home *home)
@@ -125,7 +133,7 @@ void chores_set_alarm(struct home *home)
     const struct waiter *soonest = timers_soonest(&home->timers);
     if (soonest && soonest->due_us < at_us)
         at_us = soonest->due_us;
-    if (home->has_postponed && pause_end_us() < at_us)
+    if (home->has_postponed && !large_keys_held && pause_end_us() < at_us)
         at_us = pause_end_us();
     loop_set_alarm(home->loop, at_us);
 }

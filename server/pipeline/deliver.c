@@ -1,6 +1,7 @@
 #include "server/pipeline/deliver.h"
 
 #include "server/broadcast.h"
+#include "server/persistence/journal.h"
 #include "server/pipeline/home_clients.h"
 
 /* A reply this large is handed over rather than copied, if nothing else is in its way. */
@@ -56,6 +57,7 @@ static uint64_t place_of(const struct push *push)
 void deliver_retire(struct plan *plan)
 {
     struct batch *batch = (struct batch *)plan;
+    journal_retire(batch);
     struct push_sources sources;
     sources.count = 0;
     add_source(&sources, batch->local);

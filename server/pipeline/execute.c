@@ -2,6 +2,7 @@
 
 #include "server/acl/acl.h"
 #include "server/client.h"
+#include "server/persistence/journal.h"
 #include "server/pipeline/freeze.h"
 #include "server/pipeline/prefetch.h"
 #include "server/tracking.h"
@@ -84,6 +85,8 @@ void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, s
             end_unit(&call, plan);
         }
     }
+    if (journal_is_on)
+        journal_note_run(runner, held);
 }
 
 void execute_now(struct batch *batch, uint32_t index)

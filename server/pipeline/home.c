@@ -6,6 +6,7 @@
 
 #include "server/memory/client_eviction.h"
 #include "server/memory/eviction.h"
+#include "server/persistence/snapshot_walk.h"
 #include "server/pipeline/busy.h"
 #include "server/pipeline/chores.h"
 #include "server/pipeline/deliver.h"
@@ -126,7 +127,7 @@ static uint64_t run_batches(struct home *home)
             batch->plan.in_order = true;
         } else if (tasks - submitted_at >= TASKS_PER_SUBMISSION) {
             linger_end(&home->linger);
-            loop_flush(home->loop);
+            home_send_output(home);
             loop_submit(home->loop);
             submitted_at = tasks;
         }
@@ -153,13 +154,14 @@ static void take_turn(struct home *home)
     home_welcome_arrivals(home);
     bool pipelined = tasks > (uint64_t)inputs * UNPIPELINED_TASKS_PER_INPUT;
     bool lingers = linger_goes_on(&home->linger, pipelined && inputs > 0, home->now_us);
-    loop_flush(home->loop);
+    home_send_output(home);
     chores_set_alarm(home);
     bool has_work = lingers || home->first_ready || home->upkeep_due || chores_are_pending(home);
     has_work |= eviction_is_unfinished(home);
     has_work |= polling_goes_on(&home->polling, inputs > 0, pipelined, home->now_us);
     pthread_mutex_unlock(&home->lock);
 
+    has_work |= snapshot_wants_step(home->index);
     has_work |= reclaim_step();
     if (has_work || stopping || busy_error())
         loop_wait(home->loop, false);

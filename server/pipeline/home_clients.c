@@ -8,6 +8,9 @@
 #include "net/tls.h"
 #include "server/acl/acl.h"
 #include "server/memory/client_eviction.h"
+#include "server/persistence/aof_file.h"
+#include "server/persistence/applier.h"
+#include "server/persistence/journal.h"
 #include "server/pipeline/route.h"
 #include "server/stats.h"
 #include "server/transaction.h"
@@ -33,9 +36,9 @@ static int64_t now_ms(const struct home *home)
     return home->now_us / 1000;
 }
 
-void homes_accept(int fd, bool uses_tls)
+struct client *homes_new_client(int fd)
 {
-    static uint64_t last_id;
+    static _Atomic uint64_t last_id;
     struct home *home = homes.all[0];
     for (unsigned index = 1; index < shard_count; index++) {
         if (homes.all[index]->client_count < home->client_count)
@@ -43,14 +46,26 @@ void homes_accept(int fd, bool uses_tls)
     }
     struct client *client = mem_zalloc(sizeof *client);
     client->connection.fd = fd;
-    client->uses_tls = uses_tls;
     client->home = home;
     client->id = ++last_id;
     client->protocol = 2;
     client->rank = clients_connected() + 1;
     home->client_count++;
+    return client;
+}
+
+void homes_hand_over(struct client *client)
+{
+    struct home *home = client->home;
     mailbox_post(&home->arrivals, &client->arrival);
     doorbell_ring(&home->doorbell);
+}
+
+void homes_accept(int fd, bool uses_tls)
+{
+    struct client *client = homes_new_client(fd);
+    client->uses_tls = uses_tls;
+    homes_hand_over(client);
 }
 
 static bool is_kept_out(const struct client *client)
@@ -70,7 +85,7 @@ static const char *reason_to_turn_away(const struct client *client)
 static void welcome(struct home *home, struct client *client)
 {
     int fd = client->connection.fd;
-    const char *refusal = reason_to_turn_away(client);
+    const char *refusal = client->applier ? NULL : reason_to_turn_away(client);
     if (refusal) {
         if (!client->uses_tls)
             send(fd, refusal, strlen(refusal), MSG_NOSIGNAL);
@@ -248,6 +263,8 @@ static void start_timer(struct client *client)
 
 void home_leave_batch(struct client *client)
 {
+    if (unlikely(client->applier))
+        applier_note_batch(client);
     connection_unpin(&client->connection);
     home_update_expectations(client);
     output_added(client);
@@ -264,6 +281,9 @@ void home_leave_batch(struct client *client)
 
 void home_end_wait(struct client *client)
 {
+    /* What it popped is among the effects of the command that woke it. */
+    if (client->waiter->command->flags & CMD_WRITE)
+        atomic_store_explicit(&client->journal_offset, journal_offset(), memory_order_relaxed);
     timers_remove(&client->home->timers, client->waiter);
     mem_free(client->waiter);
     client->waiter = NULL;
@@ -273,13 +293,34 @@ void home_end_wait(struct client *client)
         home_wake_client(client);
 }
 
+/* Their writes have run, and cannot be undone. A closed connection is the one answer that promises nothing.
+ */
+__attribute__((noinline)) static void drop_unsaved_writers(struct home *home)
+{
+    uint64_t committed = aof_file_committed();
+    for (struct client *client = home->first_client; client; client = client->next) {
+        uint64_t offset = atomic_load_explicit(&client->journal_offset, memory_order_relaxed);
+        if (offset > committed && !client->applier) {
+            output_free(&client->connection.output);
+            home_kill_client(client);
+        }
+    }
+}
+
+void home_send_output(struct home *home)
+{
+    if (unlikely(!aof_file_commit()))
+        drop_unsaved_writers(home);
+    loop_flush(home->loop);
+}
+
 void home_check_clients(struct home *home)
 {
     for (struct client *client = home->first_client; client; client = client->next) {
         if (client->over_soft_limit_since_ms)
             output_added(client);
         bool may_idle = client->waiter || client->postponed.len || client->subscriber ||
-                        client->receives_pushes || client->is_monitor;
+                        client->receives_pushes || client->is_monitor || client->applier;
         if (config.timeout && !may_idle && (now_ms(home) - client->last_active_ms) / 1000 > config.timeout)
             home_kill_client(client);
     }
@@ -300,7 +341,7 @@ static void on_readable(struct connection *connection, size_t len)
     client->last_active_ms = now_ms(client->home);
 
     size_t held = connection_unparsed(connection) + client_queued_bytes(client);
-    if (unlikely(held > (size_t)config.client_query_buffer_limit) && !client->killed) {
+    if (unlikely(held > (size_t)config.client_query_buffer_limit) && !client->killed && !client->applier) {
         counters.query_limit_disconnections++;
         drop_for_limit(client, "client-query-buffer-limit");
     }
@@ -320,7 +361,10 @@ static void on_written(struct connection *connection, size_t len)
 
 static void on_released(struct connection *connection)
 {
-    client_free(client_of(connection));
+    struct client *client = client_of(connection);
+    if (client->applier)
+        applier_note_gone(client);
+    client_free(client);
 }
 
 static void on_secured(struct connection *connection)

@@ -9,6 +9,11 @@ extern const struct loop_events home_loop_events;
 
 /* On the acceptor's thread: gives the socket to the home with the fewest clients. */
 void homes_accept(int fd, bool uses_tls);
+
+/* The same in two steps, on any thread, for an internal client. */
+struct client *homes_new_client(int fd);
+void homes_hand_over(struct client *client);
+
 void home_welcome_arrivals(struct home *home);
 
 /* Has the client looked at again: at once, or when it is out of its batch. */
@@ -35,6 +40,9 @@ void home_end_wait(struct client *client);
  */
 void home_kill_client(struct client *client);
 void home_release_leavers(struct home *home);
+
+/* The only way that output leaves: after the writes that it tells of are in the append-only file. */
+void home_send_output(struct home *home);
 
 /* Applies `timeout` and the soft output limits. */
 void home_check_clients(struct home *home);

@@ -1,6 +1,9 @@
 #include "server/pipeline/intake.h"
 
 #include "server/memory/eviction.h"
+#include "server/persistence/applier.h"
+#include "server/persistence/large_keys.h"
+#include "server/persistence/persistence.h"
 #include "server/pipeline/admit.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
@@ -26,6 +29,8 @@ static inline bool parse_next(struct batch *batch, struct client *client)
     if (connection->parsed_bytes == connection->input.len)
         return false;
     struct request_limits limits = {(size_t)config.proto_max_bulk_len, client_needs_auth(client)};
+    if (unlikely(client->applier))
+        limits.bulk_bytes = INT32_MAX;
     struct request request;
     enum request_status status = request_parse(connection->input.data + connection->parsed_bytes,
                                                connection->input.len - connection->parsed_bytes, &limits,
@@ -59,7 +64,9 @@ static void apply_reply_mode(struct batch *batch, struct client *client, uint32_
     for (uint32_t index = first_task; !pushes && index < batch->plan.task_count; index++)
         batch->tasks[index].reply = REPLY_NONE;
     client->muted_command = client->command_count;
-    if (client->reply_mode == REPLIES_SKIP_THIS)
+    if (client->applier)
+        applier_note_command(client);
+    else if (client->reply_mode == REPLIES_SKIP_THIS)
         client->reply_mode = REPLIES_ON;
     else if (client->reply_mode == REPLIES_SKIP_NEXT)
         client->reply_mode = REPLIES_SKIP_THIS;
@@ -168,6 +175,9 @@ void intake_fill(struct batch *batch)
     eviction_limit_batch(batch);
     batch->input_bytes = 0;
     batch->paused = pause_stops_writes();
+    batch->is_loading = server_is_loading;
+    batch->holds_large_keys = large_keys_held > 0;
+    batch->write_refusal = persistence_write_refusal();
     batch->filled_ms = clock_unix_ms();
 
     uint32_t task_limit = batch->plan.task_count + BATCH_TASKS_MIN + BATCH_TASKS_PER_SHARD * shard_count;

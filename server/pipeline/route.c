@@ -272,6 +272,8 @@ bool route_command(struct batch *batch, struct client *client, struct parsed par
         command_flags_for(parsed.command, batch->arguments.items + parsed.first_argument, parsed.argc);
     uint32_t call_flags =
         (batch->out_of_memory ? CALL_OUT_OF_MEMORY : 0) | (client->no_touch ? CALL_NO_TOUCH : 0);
+    if (unlikely(client->applier))
+        call_flags = CALL_REPLAYED;
     if (unlikely(client->tracker) && tracking_next_command(client, parsed.command))
         call_flags |= CALL_TRACKS_READS;
 

@@ -4,6 +4,7 @@
 
 #include "server/config.h"
 #include "server/lifecycle.h"
+#include "server/persistence/journal.h"
 #include "server/script_busy.h"
 #include "server/scripting/convert.h"
 #include "server/scripting/run.h"
@@ -96,6 +97,8 @@ static void hook(lua_State *lua, lua_Debug *event)
     (void)event;
     struct script_run *run = vm_of(lua)->run;
     const char *error = run->watch.abort_error ? run->watch.abort_error : check_on(run);
+    if (error && run->watch.has_written && server_is_stopping())
+        journal_halt();
     if (error)
         abort_run(lua, run, error);
 }

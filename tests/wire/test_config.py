@@ -128,7 +128,7 @@ def test_a_rewritten_file_restores_settings_and_users(start_server, tmp_path):
     assert first("CONFIG", "REWRITE") == "OK"
     assert path.read_text() == once and path.stat().st_mode & 0o777 == 0o640
 
-    second = start_server(config_file=path).connect()
+    second = start_server("--appenddirname", "second", config_file=path).connect()
     assert second("AUTH", password) == "OK"
     assert second("ACL", "LIST") == first("ACL", "LIST")
     assert value(second, "notify-keyspace-events") == "gK"

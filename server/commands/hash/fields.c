@@ -46,7 +46,7 @@ enum key_state fields_remove_due(struct call *call, struct fields fields, struct
     for (size_t i = 0; i < fields.count; i++) {
         struct slice field = *fields_at(fields, i, hash);
         struct hash_item item;
-        if (!hash_find(hash, field, &item) || item.deadline_ms >= call->now_ms)
+        if (!hash_find(hash, field, &item) || item.deadline_ms >= call_expiry_ms(call))
             continue;
         hash_remove(hash, &item);
         expired.hdel[2 + expired.count++] = field;
@@ -61,7 +61,7 @@ static enum key_state expire_earliest(struct call *call, struct slice key, struc
     struct item_queue names = {0};
     struct hash_item item;
     for (size_t i = 0; i < EXPIRY_SLICE_FIELDS && hash_earliest(hash, &item); i++) {
-        if (item.deadline_ms >= call->now_ms)
+        if (item.deadline_ms >= call_expiry_ms(call))
             break;
         item_queue_add(&names, item.field);
         hash_remove(hash, &item);
@@ -79,7 +79,7 @@ static enum key_state expire_earliest(struct call *call, struct slice key, struc
 enum key_state fields_expire_all(struct call *call, enum key_state state, struct entry *hash)
 {
     struct slice key = call->argv[1];
-    while (state == KEY_FOUND && hash_next_deadline(hash) < call->now_ms)
+    while (state == KEY_FOUND && hash_next_deadline(hash) < call_expiry_ms(call))
         state = call_write(call, key, hash) ? expire_earliest(call, key, hash) : KEY_MISSING;
     return state;
 }

@@ -46,7 +46,7 @@ enum key_state fields_remove_due(struct call *call, struct fields fields, struct
 static inline enum key_state fields_expire(struct call *call, enum key_state state, struct fields fields,
                                            struct entry *hash)
 {
-    if (state != KEY_FOUND || likely(hash_next_deadline(hash) >= call->now_ms))
+    if (state != KEY_FOUND || likely(hash_next_deadline(hash) >= call_expiry_ms(call)))
         return state;
     return fields_remove_due(call, fields, hash);
 }

@@ -45,6 +45,7 @@ struct slice sort_pattern_lookup(struct call *call, const struct sort_pattern *p
         return entry_type(&entry) == TYPE_STRING ? string_bytes(&entry) : nothing;
 
     struct slice value;
-    bool found = entry_type(&entry) == TYPE_HASH && hash_get(&entry, pattern->field, call->now_ms, &value);
+    bool found =
+        entry_type(&entry) == TYPE_HASH && hash_get(&entry, pattern->field, call_expiry_ms(call), &value);
     return found ? value : nothing;
 }

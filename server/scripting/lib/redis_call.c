@@ -3,6 +3,7 @@
 
 #include "server/acl/acl.h"
 #include "server/args.h"
+#include "server/persistence/persistence.h"
 #include "server/scripting/convert.h"
 #include "server/scripting/lib/redis.h"
 #include "server/scripting/run.h"
@@ -84,6 +85,11 @@ static bool admit(lua_State *lua, const struct script_run *run, const struct com
     if (command->flags & CMD_DENYOOM && call->flags & CALL_OUT_OF_MEMORY &&
         !(run->flags & SCRIPT_ALLOW_OOM) && !run->watch.has_written)
         return refuse(reply, ERR_OUT_OF_MEMORY);
+    if (command->flags & CMD_WRITE && !run->watch.has_written && !(call->flags & CALL_REPLAYED)) {
+        const char *refusal = persistence_write_refusal();
+        if (refusal)
+            return refuse(reply, refusal);
+    }
 
     /* The proof rules this out. If it were ever wrong, an error is better than a race. */
     if (!call_covers(call, command, argv, argc))

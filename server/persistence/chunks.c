@@ -1,0 +1,246 @@
+#include "server/persistence/chunks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "server/config.h"
+#include "server/lifecycle.h"
+#include "server/persistence/files.h"
+#include "server/pipeline/home.h"
+#include "server/scripting/libraries.h"
+#include "storage/base/clock.h"
+#include "storage/rdb/crc64.h"
+#include "storage/rdb/write.h"
+
+/* Walks stop when this much waits in memory, or this many spools, and go on at half of it. */
+enum { ROOM_BYTES = 4 << 20, SPOOL_WEIGHT = ROOM_BYTES / 16 };
+
+struct chunk {
+    struct chunk *next;
+    struct buffer bytes;
+    int fd; /* If not -1, the bytes are in this file instead. */
+};
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct chunk *first;
+    struct chunk *last;
+    size_t weight;
+    size_t limit_bytes;
+    unsigned shards_left;
+    bool is_open; /* Until snapshot_write() returns. */
+    bool checksummed;
+    /* These change under the lock, and are read without it. */
+    atomic_bool is_full;
+    atomic_int error;
+} queue = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+
+void snapshot_write_head(struct buffer *to, const struct snapshot_options *options)
+{
+    rdb_write_header(to);
+    rdb_write_aux(to, "redis-ver", SLICE(REDIS_VERSION));
+    rdb_write_aux(to, "sherd-ver", SLICE(SHERD_VERSION));
+    rdb_write_aux_int(to, "redis-bits", 64);
+    rdb_write_aux_int(to, "ctime", clock_unix_ms() / 1000);
+    rdb_write_aux_int(to, "used-mem", (int64_t)mem_used());
+    rdb_write_aux_int(to, "aof-base", options->is_aof_base);
+    if (options->aux_records.len)
+        buffer_append(to, options->aux_records);
+    libraries_write_records(to);
+
+    for (int db = 0; db < database_count; db++) {
+        size_t keys = database_size(db), expiring = 0;
+        if (keys == 0)
+            continue;
+        for (unsigned shard = 0; shard < shard_count; shard++)
+            expiring += database_share(shard, db)->expiring;
+        rdb_write_select(to, db);
+        rdb_write_sizes(to, keys, expiring);
+    }
+}
+
+int snapshot_write_end(struct snapshot_sink sink, uint64_t crc, bool checksummed)
+{
+    struct buffer end = {0};
+    rdb_write_end(&end, crc, checksummed);
+    int error = sink.write(sink.context, buffer_slice(&end)) ? 0 : errno;
+    buffer_free(&end);
+    return error;
+}
+
+static size_t weight_of(const struct chunk *chunk)
+{
+    return chunk->fd < 0 ? chunk->bytes.len : SPOOL_WEIGHT;
+}
+
+static void free_chunk(struct chunk *chunk)
+{
+    if (chunk->fd >= 0)
+        close(chunk->fd);
+    buffer_free(&chunk->bytes);
+    mem_free(chunk);
+}
+
+static void add(struct buffer *bytes, int fd)
+{
+    struct chunk *chunk = mem_alloc(sizeof *chunk);
+    *chunk = (struct chunk){.bytes = *bytes, .fd = fd};
+    *bytes = (struct buffer){0};
+
+    pthread_mutex_lock(&queue.lock);
+    if (queue.limit_bytes && queue.weight > ROOM_BYTES + queue.limit_bytes && !queue.error)
+        queue.error = ENOBUFS;
+    bool is_wanted = !queue.error;
+    if (is_wanted) {
+        *(queue.first ? &queue.last->next : &queue.first) = chunk;
+        queue.last = chunk;
+        queue.weight += weight_of(chunk);
+        if (queue.weight >= ROOM_BYTES)
+            queue.is_full = true;
+    }
+    pthread_mutex_unlock(&queue.lock);
+    pthread_cond_signal(&queue.changed);
+    if (!is_wanted)
+        free_chunk(chunk);
+}
+
+void chunks_add(struct buffer *bytes)
+{
+    add(bytes, -1);
+}
+
+void chunks_open(struct buffer *head, size_t limit_bytes, bool checksummed)
+{
+    pthread_mutex_lock(&queue.lock);
+    queue.limit_bytes = limit_bytes;
+    queue.shards_left = shard_count;
+    queue.is_open = true;
+    queue.checksummed = checksummed;
+    queue.error = 0;
+    pthread_mutex_unlock(&queue.lock);
+    chunks_add(head);
+}
+
+void chunks_end_shard(void)
+{
+    pthread_mutex_lock(&queue.lock);
+    queue.shards_left--;
+    pthread_mutex_unlock(&queue.lock);
+    pthread_cond_signal(&queue.changed);
+}
+
+bool chunks_have_room(void)
+{
+    return !queue.is_full || queue.error;
+}
+
+void chunks_fail(int error)
+{
+    pthread_mutex_lock(&queue.lock);
+    if (!queue.error)
+        queue.error = error;
+    pthread_mutex_unlock(&queue.lock);
+    pthread_cond_signal(&queue.changed);
+}
+
+bool chunks_have_failed(void)
+{
+    return atomic_load_explicit(&queue.error, memory_order_relaxed);
+}
+
+void snapshot_cancel(void)
+{
+    chunks_fail(ECANCELED);
+}
+
+bool snapshot_is_running(void)
+{
+    pthread_mutex_lock(&queue.lock);
+    bool running = queue.is_open || queue.shards_left > 0;
+    pthread_mutex_unlock(&queue.lock);
+    return running;
+}
+
+/* NULL once no more will come. */
+static struct chunk *take(void)
+{
+    pthread_mutex_lock(&queue.lock);
+    while (!queue.first && queue.shards_left > 0 && !queue.error)
+        pthread_cond_wait(&queue.changed, &queue.lock);
+    struct chunk *chunk = queue.first;
+    if (chunk) {
+        queue.first = chunk->next;
+        queue.weight -= weight_of(chunk);
+    }
+    bool has_made_room = queue.is_full && queue.weight < ROOM_BYTES / 2;
+    if (has_made_room)
+        queue.is_full = false;
+    pthread_mutex_unlock(&queue.lock);
+    if (has_made_room)
+        homes_ring_all();
+    return chunk;
+}
+
+struct summing_sink {
+    struct snapshot_sink sink;
+    uint64_t crc;
+};
+
+static bool sum_and_write(void *context, struct slice bytes)
+{
+    struct summing_sink *summing = context;
+    int error = queue.error;
+    if (error) {
+        errno = error;
+        return false;
+    }
+    if (queue.checksummed)
+        summing->crc = crc64_update(summing->crc, bytes);
+    return summing->sink.write(summing->sink.context, bytes);
+}
+
+int snapshot_write(struct snapshot_sink sink)
+{
+    struct summing_sink summing = {sink, 0};
+    for (struct chunk *chunk; (chunk = take()); free_chunk(chunk)) {
+        int error = 0;
+        if (chunk->fd >= 0)
+            error = file_copy(chunk->fd, sum_and_write, &summing);
+        else if (!sum_and_write(&summing, buffer_slice(&chunk->bytes)))
+            error = errno ? errno : EIO;
+        if (error)
+            chunks_fail(error);
+    }
+    int error = queue.error;
+    error = error ? error : snapshot_write_end(sink, summing.crc, queue.checksummed);
+
+    pthread_mutex_lock(&queue.lock);
+    queue.is_open = false;
+    pthread_mutex_unlock(&queue.lock);
+    return error;
+}
+
+void spool_open(struct spool *spool)
+{
+    *spool = (struct spool){.fd = open(".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)};
+}
+
+void spool_flush(struct spool *spool)
+{
+    if (spool->fd < 0)
+        return;
+    int error = file_write(spool->fd, buffer_slice(&spool->bytes));
+    spool->bytes.len = 0;
+    if (error)
+        chunks_fail(error);
+}
+
+void spool_close(struct spool *spool)
+{
+    spool_flush(spool);
+    if (spool->fd >= 0)
+        buffer_free(&spool->bytes);
+    add(&spool->bytes, spool->fd);
+}

@@ -1,0 +1,230 @@
+#include "server/persistence/journal.h"
+
+#include <sched.h>
+
+#include "server/client.h"
+#include "server/pipeline/home.h"
+
+/* An effect in this database is not a command: its bytes are a struct mark. */
+enum { MARK_DB = -2, NO_DB = -1, KEPT_BYTES_MAX = 1 << 20 };
+
+struct mark {
+    void (*reached)(void *context);
+    void *context;
+};
+
+/* How far a runner's effects have been merged. */
+struct source {
+    const struct effect *next;
+    const struct effect *end;
+    const char *bytes;
+    size_t offset;
+};
+
+/* Of the thread that is retiring batches. */
+static struct {
+    _Alignas(CACHE_LINE) struct journal_consumer *consumers;
+    struct buffer merged;
+    struct buffer marks; /* Those of the unit being merged. */
+    int db;
+    _Atomic uint64_t offset;
+} stream = {.db = NO_DB};
+
+static unsigned consumer_count; /* As of the latest frozen call, which the stream may not have reached. */
+static atomic_bool halted;
+
+uint64_t journal_offset(void)
+{
+    return stream.offset;
+}
+
+void journal_halt(void)
+{
+    halted = true;
+}
+
+bool journal_is_halted(void)
+{
+    return halted;
+}
+
+void journal_mark(struct call *call, void (*reached)(void *context), void *context)
+{
+    struct mark mark = {reached, context};
+    buffer_append(&call->runner->effect_bytes, (struct slice){(const char *)&mark, sizeof mark});
+    runner_end_effect(call->runner, MARK_DB);
+}
+
+static void add_consumer(void *context)
+{
+    struct journal_consumer *consumer = context;
+    consumer->next = stream.consumers;
+    stream.consumers = consumer;
+}
+
+static void remove_consumer(void *context)
+{
+    struct journal_consumer **link = &stream.consumers;
+    while (*link != context)
+        link = &(*link)->next;
+    *link = (*link)->next;
+}
+
+void journal_attach(struct call *call, struct journal_consumer *consumer)
+{
+    journal_is_on = ++consumer_count > 0;
+    journal_mark(call, add_consumer, consumer);
+}
+
+void journal_detach(struct call *call, struct journal_consumer *consumer)
+{
+    journal_is_on = --consumer_count > 0;
+    journal_mark(call, remove_consumer, consumer);
+}
+
+void journal_note_run(struct runner *runner, shard_set held)
+{
+    /* Each is guarded by its shard: the position after the latest batch that wrote there. */
+    static struct {
+        _Alignas(CACHE_LINE) uint64_t end;
+    } writes[SHARDS_MAX];
+
+    while (held) {
+        uint64_t *end = &writes[shard_set_take(&held)].end;
+        if (runner->effect_count)
+            *end = runner->plan->position + 1;
+        else if (*end && *end > order_finished_mark(homes.order))
+            runner_keep_in_order(runner);
+        else if (*end)
+            *end = 0;
+    }
+}
+
+static uint64_t merged_end(void)
+{
+    return atomic_load_explicit(&stream.offset, memory_order_relaxed) + stream.merged.len;
+}
+
+static void pass_on(void)
+{
+    if (stream.merged.len == 0)
+        return;
+    uint64_t end = merged_end();
+    for (struct journal_consumer *each = halted ? NULL : stream.consumers; each; each = each->next)
+        each->append(buffer_slice(&stream.merged), end);
+    atomic_store_explicit(&stream.offset, end, memory_order_release);
+    stream.merged.len = 0;
+    if (stream.merged.capacity > KEPT_BYTES_MAX)
+        buffer_free(&stream.merged);
+}
+
+static void reach_marks(void)
+{
+    pass_on();
+    stream.db = NO_DB;
+    for (size_t at = 0; at < stream.marks.len; at += sizeof(struct mark)) {
+        struct mark mark;
+        memcpy(&mark, stream.marks.data + at, sizeof mark);
+        mark.reached(mark.context);
+    }
+    stream.marks.len = 0;
+}
+
+__attribute__((noinline)) static void select_database(int db)
+{
+    char digits[INT_TEXT_MAX];
+    buffer_append(&stream.merged, SLICE("*2\r\n$6\r\nSELECT\r\n"));
+    resp_append_bulk(&stream.merged, (struct slice){digits, int_format(digits, db)});
+    stream.db = db;
+}
+
+/* Returns how many commands the task added. */
+static inline size_t merge_task(struct source *source, uint32_t task)
+{
+    size_t commands = 0;
+    for (; source->next != source->end && source->next->task == task; source->next++) {
+        const struct effect *effect = source->next;
+        struct slice bytes = {source->bytes + source->offset, effect->end - source->offset};
+        source->offset = effect->end;
+        if (unlikely(effect->db == MARK_DB)) {
+            buffer_append(&stream.marks, bytes);
+            continue;
+        }
+        if (unlikely(effect->db != stream.db))
+            select_database(effect->db);
+        buffer_append(&stream.merged, bytes);
+        commands++;
+    }
+    return commands;
+}
+
+static void wrap_in_transaction(size_t start)
+{
+    const struct slice multi = SLICE("*1\r\n$5\r\nMULTI\r\n");
+    struct buffer *merged = &stream.merged;
+    buffer_reserve(merged, multi.len);
+    memmove(merged->data + start + multi.len, merged->data + start, merged->len - start);
+    memcpy(merged->data + start, multi.data, multi.len);
+    merged->len += multi.len;
+    buffer_append(merged, SLICE("*1\r\n$4\r\nEXEC\r\n"));
+}
+
+static void merge_batch(const struct batch *batch, struct source *sources)
+{
+    const uint32_t count = batch->plan.task_count;
+    for (uint32_t index = 0; index < count;) {
+        const struct task *first = &batch->tasks[index];
+        size_t start = stream.merged.len;
+        size_t commands = 0;
+        do {
+            commands += merge_task(&sources[batch->tasks[index].runner], index);
+        } while (++index < count && batch->plan.needs[index].continues);
+
+        /* What a chore removes, it removes key by key. */
+        if (commands > 1 && first->client)
+            wrap_in_transaction(start);
+        /* A read that came across an expired key has nothing of its own to lose. */
+        if (commands > 0 && first->client && !(first->command && first->command->flags & CMD_READONLY))
+            atomic_store_explicit(&first->client->journal_offset, merged_end(), memory_order_relaxed);
+        if (unlikely(stream.marks.len))
+            reach_marks();
+    }
+    pass_on();
+}
+
+static bool has_effects(const struct batch *batch)
+{
+    for (shard_set used = batch->plan.shards; used;) {
+        if (batch->runners[shard_set_take(&used)].effect_count)
+            return true;
+    }
+    return batch->local->effect_count;
+}
+
+void journal_retire(struct batch *batch)
+{
+    if (!has_effects(batch))
+        return;
+    struct source sources[SHARDS_MAX + 1];
+    for (unsigned index = 0; index <= shard_count; index++) {
+        const struct runner *runner = &batch->runners[index];
+        sources[index] = (struct source){0};
+        if (runner->effect_count)
+            sources[index] = (struct source){runner->effects, runner->effects + runner->effect_count,
+                                             runner->effect_bytes.data};
+    }
+    merge_batch(batch, sources);
+}
+
+void journal_catch_up(struct call *call)
+{
+    /* All earlier batches have run. Once they are retired nobody else can retire any, until this one ends. */
+    struct batch *batch = (struct batch *)call->runner->plan;
+    while (order_finished_mark(homes.order) != batch->plan.position)
+        sched_yield();
+    journal_retire(batch);
+    for (unsigned index = 0; index <= shard_count; index++) {
+        batch->runners[index].effect_count = 0;
+        batch->runners[index].effect_bytes.len = 0;
+    }
+}

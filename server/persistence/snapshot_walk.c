@@ -1,0 +1,314 @@
+#include "server/persistence/snapshot_walk.h"
+
+#include "server/config.h"
+#include "server/persistence/chunks.h"
+#include "server/persistence/large_keys.h"
+#include "server/pipeline/home.h"
+#include "storage/base/clock.h"
+#include "storage/rdb/write.h"
+
+/* A step ends after this many records, or about this many bytes: some tens of microseconds. */
+enum { GROUP_RECORDS = 64, STEP_RECORDS = 2048, STEP_BYTES = 64 * 1024 };
+
+/* How long large keys stay held for a snapshot that does not come back to begin. */
+enum { PREPARED_US = 500000 };
+
+/* A keyspace that has unsaved entries. Those never move, so a walk by record id finds them all. */
+struct saving {
+    struct keyspace *keyspace;
+    struct walk *walk;
+    size_t unsaved;
+    int db; /* When the snapshot began. */
+    bool is_adopted;
+};
+
+/* A value that is being saved in slices, or waits for that. It stays unsaved until its end. */
+struct slow_value {
+    struct entry entry; /* Without a keyspace if the place is free. */
+    struct rdb_slicer slicer;
+    struct spool spool;
+    bool has_started;
+};
+
+struct walk {
+    /* Set while frozen, and cleared by the last step. Others read it only to know whether to ask for steps.
+     */
+    _Alignas(CACHE_LINE) atomic_bool is_active;
+    atomic_uint slow_count;
+
+    _Alignas(CACHE_LINE) unsigned shard;
+    bool compress;
+    struct saving *savings;
+    size_t saving_count;
+    size_t current;
+    record_id after;
+    struct buffer chunk;
+    int chunk_db;
+    struct slow_value slow[LARGE_KEYS_MAX]; /* In the places where their keys are held. */
+    int64_t prepared_until_us;              /* If not zero, keys are held although the walk is not active. */
+};
+
+static struct walk walks[SHARDS_MAX];
+
+static void mark_saved(const struct entry *entry)
+{
+    entry->record.data[0] = (char)(entry_flags(entry) ^ ENTRY_MARK);
+    ((struct saving *)entry->keyspace->saving)->unsaved--;
+}
+
+static inline struct buffer *chunk_for(struct walk *walk, int db)
+{
+    if (unlikely(walk->chunk.len >= CHUNK_BYTES))
+        chunks_add(&walk->chunk);
+    if (unlikely(walk->chunk.len == 0 || walk->chunk_db != db)) {
+        if (walk->chunk.capacity == 0)
+            buffer_reserve(&walk->chunk, CHUNK_BYTES + CHUNK_BYTES / 16);
+        rdb_write_select(&walk->chunk, db);
+        walk->chunk_db = db;
+    }
+    return &walk->chunk;
+}
+
+static void open_spool(struct slow_value *value)
+{
+    spool_open(&value->spool);
+    rdb_write_select(&value->spool.bytes, ((struct saving *)value->entry.keyspace->saving)->db);
+    value->has_started = true;
+}
+
+/* Returns true, having marked it as saved, if that was the value's last slice. */
+static bool save_slice(struct walk *walk, struct slow_value *value)
+{
+    if (!value->has_started) {
+        open_spool(value);
+        rdb_slicer_start(&value->slicer, &value->spool.bytes, &value->entry, walk->compress);
+    }
+    if (!chunks_have_failed() &&
+        !rdb_slicer_step(&value->slicer, &value->spool.bytes, &value->entry, STEP_BYTES)) {
+        spool_flush(&value->spool);
+        return false;
+    }
+    spool_close(&value->spool);
+    mark_saved(&value->entry);
+    return true;
+}
+
+static void keep_slow(struct walk *walk, unsigned place, const struct slow_value *value)
+{
+    walk->slow[place] = *value;
+    walk->slow_count++;
+    large_keys_hold(walk->shard, place, value->entry.hash);
+}
+
+static void release_slow(struct walk *walk, unsigned place)
+{
+    walk->slow[place].entry.keyspace = NULL;
+    walk->slow_count--;
+    large_keys_hold(walk->shard, place, 0);
+}
+
+/* Saves the entry and returns true; or, if it needs more than one slice, begins `*value` with it. */
+static inline bool save_if_small(struct saving *saving, const struct entry *entry, struct slow_value *value)
+{
+    struct walk *walk = saving->walk;
+    if (unlikely(chunks_have_failed())) {
+        mark_saved(entry);
+        return true;
+    }
+    struct buffer *chunk = chunk_for(walk, saving->db);
+    if (!entry_is_boxed(entry)) {
+        rdb_write_entry(chunk, entry, walk->compress);
+        mark_saved(entry);
+        return true;
+    }
+    size_t start = chunk->len;
+    rdb_slicer_start(&value->slicer, chunk, entry, walk->compress);
+    if (rdb_slicer_step(&value->slicer, chunk, entry, CHUNK_BYTES)) {
+        mark_saved(entry);
+        return true;
+    }
+    keyspace_entry_at(saving->keyspace, entry->record, &value->entry);
+    open_spool(value);
+    buffer_append(&value->spool.bytes, (struct slice){chunk->data + start, chunk->len - start});
+    chunk->len = start;
+    return false;
+}
+
+void snapshot_save_entry(const struct entry *entry)
+{
+    struct saving *saving = entry->keyspace->saving;
+    struct walk *walk = saving->walk;
+    for (unsigned place = 0; entry_is_boxed(entry) && place < LARGE_KEYS_MAX; place++) {
+        struct slow_value *value = &walk->slow[place];
+        if (value->entry.keyspace != entry->keyspace || value->entry.record.id != entry->record.id)
+            continue;
+        while (!save_slice(walk, value))
+            continue;
+        release_slow(walk, place);
+        return;
+    }
+    struct slow_value value;
+    if (save_if_small(saving, entry, &value))
+        return;
+    while (!save_slice(walk, &value))
+        continue;
+}
+
+bool snapshot_adopt(struct keyspace *keyspace)
+{
+    struct saving *saving = keyspace->saving;
+    if (saving)
+        saving->is_adopted = true;
+    return saving;
+}
+
+/* Returns false when the step has done enough. */
+static bool walk_group(struct walk *walk, struct saving *saving, size_t *bytes)
+{
+    struct record records[GROUP_RECORDS];
+    size_t count = pool_next_many(&saving->keyspace->table.pool, walk->after, records, GROUP_RECORDS);
+    CHECK(count > 0);
+    struct entry entry = {.keyspace = saving->keyspace};
+    for (size_t i = 0; i < count; i++) {
+        walk->after = records[i].id;
+        entry_open(&entry, records[i]);
+        if ((entry_flags(&entry) & ENTRY_MARK) == saving->keyspace->mark)
+            continue;
+        size_t before = walk->chunk.len;
+        struct slow_value value;
+        if (!save_if_small(saving, &entry, &value)) {
+            keep_slow(walk, 0, &value);
+            return false;
+        }
+        *bytes += walk->chunk.len >= before ? walk->chunk.len - before : walk->chunk.len;
+        if (*bytes >= STEP_BYTES)
+            return false;
+    }
+    return true;
+}
+
+static void end_walk(struct walk *walk)
+{
+    if (walk->chunk.len > 0)
+        chunks_add(&walk->chunk);
+    mem_free(walk->savings);
+    walk->savings = NULL;
+    walk->is_active = false;
+    chunks_end_shard();
+}
+
+static void walk_on(struct walk *walk)
+{
+    size_t bytes = 0;
+    for (size_t records = 0; records < STEP_RECORDS; records += GROUP_RECORDS) {
+        if (walk->current == walk->saving_count) {
+            end_walk(walk);
+            return;
+        }
+        struct saving *saving = &walk->savings[walk->current];
+        if (saving->unsaved > 0) {
+            if (!walk_group(walk, saving, &bytes))
+                return;
+            continue;
+        }
+        saving->keyspace->saving = NULL;
+        if (saving->is_adopted)
+            keyspace_free_later(saving->keyspace);
+        walk->current++;
+        walk->after = 0;
+    }
+}
+
+static void unprepare(unsigned shard)
+{
+    walks[shard].prepared_until_us = 0;
+    for (unsigned place = 0; place < LARGE_KEYS_MAX; place++)
+        large_keys_hold(shard, place, 0);
+}
+
+void snapshot_step(unsigned shard)
+{
+    struct walk *walk = &walks[shard];
+    if (unlikely(walk->prepared_until_us) && clock_steady_us() > walk->prepared_until_us)
+        unprepare(shard);
+    if (!snapshot_wants_step(shard))
+        return;
+    for (unsigned place = 0; place < LARGE_KEYS_MAX; place++) {
+        if (!walk->slow[place].entry.keyspace)
+            continue;
+        if (save_slice(walk, &walk->slow[place]))
+            release_slow(walk, place);
+        return;
+    }
+    walk_on(walk);
+}
+
+bool snapshot_is_saving(unsigned shard)
+{
+    return walks[shard].is_active;
+}
+
+bool snapshot_wants_step(unsigned shard)
+{
+    /* Clients wait for a slow value, so it does not wait for the sink. */
+    return unlikely(walks[shard].is_active) && (walks[shard].slow_count > 0 || chunks_have_room());
+}
+
+/* Writes to large keys that are in the order already would come right after this call. Holds those keys, and
+ * returns false, if there are any; the next attempt then comes after such writes. */
+static bool prepare(void)
+{
+    bool was_prepared = false, holds_any = false;
+    for (unsigned shard = 0; shard < shard_count; shard++)
+        was_prepared |= walks[shard].prepared_until_us != 0;
+    for (unsigned shard = 0; !was_prepared && shard < shard_count; shard++) {
+        for (unsigned place = 0; place < LARGE_KEYS_MAX; place++) {
+            struct entry entry;
+            if (!large_keys_find(shard, place, &entry))
+                continue;
+            large_keys_hold(shard, place, entry.hash);
+            walks[shard].prepared_until_us = clock_steady_us() + PREPARED_US;
+            holds_any = true;
+        }
+    }
+    return !holds_any;
+}
+
+static void begin_walk(unsigned shard)
+{
+    struct walk *walk = &walks[shard];
+    walk->shard = shard;
+    walk->compress = config.rdbcompression;
+    walk->savings = mem_alloc((size_t)database_count * sizeof *walk->savings);
+    walk->saving_count = walk->current = 0;
+    walk->after = 0;
+    for (int db = 0; db < database_count; db++) {
+        struct keyspace *keyspace = database_share(shard, db);
+        if (keyspace_count(keyspace) == 0)
+            continue;
+        walk->savings[walk->saving_count] = (struct saving){keyspace, walk, keyspace_count(keyspace), db};
+        keyspace->saving = &walk->savings[walk->saving_count++];
+        keyspace->mark ^= ENTRY_MARK;
+    }
+    unprepare(shard);
+    for (unsigned place = 0; place < LARGE_KEYS_MAX; place++) {
+        struct slow_value value = {0};
+        if (large_keys_find(shard, place, &value.entry))
+            keep_slow(walk, place, &value);
+    }
+    walk->is_active = true;
+}
+
+bool snapshot_begin(struct call *call, const struct snapshot_options *options)
+{
+    CHECK(call->flags & CALL_FROZEN);
+    if (snapshot_is_running() || !prepare())
+        return false;
+    struct buffer head = {0};
+    snapshot_write_head(&head, options);
+    chunks_open(&head, options->queue_limit_bytes, config.rdbchecksum);
+    for (unsigned shard = 0; shard < shard_count; shard++)
+        begin_walk(shard);
+    homes_ring_all();
+    return true;
+}
