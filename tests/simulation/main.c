@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "server/command.h"
@@ -32,7 +33,12 @@ static void set_up(void)
     setvbuf(stdout, NULL, _IOLBF, 0);
     command_table_setup();
     config_load((int)COUNT_OF(flags), flags);
+    config.slowlog_log_slower_than = -1; /* It times commands by the CPU's own counter. */
     observe_setup();
+
+    /* ASan warns at a process's first switch of contexts: better once here than in every child. */
+    static ucontext_t context;
+    CHECK(swapcontext(&context, &context) == 0);
 }
 
 static bool passes_in_child(const struct workload *workload, struct history *history, bool sharded)
