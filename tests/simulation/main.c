@@ -24,6 +24,18 @@ struct totals {
     uint64_t longest_log;
 };
 
+/* ASan warns at a process's first switch of contexts: better once here than in every child. */
+static void switch_context_once(void)
+{
+    static ucontext_t here, left;
+    static volatile bool has_switched;
+    CHECK(getcontext(&here) == 0);
+    if (has_switched)
+        return;
+    has_switched = true;
+    swapcontext(&left, &here);
+}
+
 static void set_up(void)
 {
     char *flags[] = {
@@ -35,10 +47,7 @@ static void set_up(void)
     config_load((int)COUNT_OF(flags), flags);
     config.slowlog_log_slower_than = -1; /* It times commands by the CPU's own counter. */
     observe_setup();
-
-    /* ASan warns at a process's first switch of contexts: better once here than in every child. */
-    static ucontext_t context;
-    CHECK(swapcontext(&context, &context) == 0);
+    switch_context_once();
 }
 
 static bool passes_in_child(const struct workload *workload, struct history *history, bool sharded)
