@@ -46,6 +46,9 @@ struct config {
     int64_t databases;
     int64_t port;
     int64_t tls_port;
+    int64_t http_port;
+    char *http_bind;
+    int64_t http_timeout_ms;
     char *bind; /* Addresses separated by spaces. */
     char *unixsocket;
     int64_t unixsocketperm;

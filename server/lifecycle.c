@@ -8,6 +8,7 @@
 
 #include "net/acceptor.h"
 #include "server/config/tls.h"
+#include "server/http/http.h"
 #include "server/persistence/persistence.h"
 #include "server/pipeline/home_clients.h"
 #include "storage/base/log.h"
@@ -42,7 +43,7 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 
     /* Each thread has three descriptors, and the listeners and files need a few more. */
-    int64_t reserved = 32 + 3 * config.shards;
+    int64_t reserved = 32 + 3 * config.shards + (config.http_port ? 2 * HTTP_CONNECTIONS_MAX : 0);
     if (limit.rlim_max < (rlim_t)(config.maxclients + reserved)) {
         config.maxclients = (int64_t)limit.rlim_max > reserved ? (int64_t)limit.rlim_max - reserved : 1;
         log_write(LOG_WARNING, "maxclients is lowered to %" PRId64 " by the limit on open files",
@@ -74,16 +75,19 @@ int server_run(void)
     databases_setup((unsigned)config.shards, (int)config.databases);
 
     struct acceptor acceptor = {0};
-    bool started = tls_settings_start() && start_listening(&acceptor) && homes_start();
+    bool started = tls_settings_start() && start_listening(&acceptor) && http_listen() && homes_start();
     if (started) {
         log_write(LOG_NOTICE, "sherd %s, matching Redis %s: %u shard%s on %s, port %" PRId64, SHERD_VERSION,
                   REDIS_VERSION, shard_count, shard_count == 1 ? "" : "s", server_io_backend(), config.port);
-        if (persistence_start())
+        if (persistence_start()) {
+            http_start();
             acceptor_run(&acceptor, stop_fd, homes_accept);
-        else
+        } else {
             server_stop();
+        }
         is_stopping = true;
         persistence_stop(take_signal(stop_fd));
+        http_stop();
         homes_stop();
         started = persistence_finish();
         log_write(LOG_NOTICE, "sherd has stopped");

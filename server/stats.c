@@ -16,6 +16,7 @@ struct thread_stats {
     struct thread_stats *next;
 };
 
+struct shard_load shard_loads[SHARDS_MAX];
 _Thread_local struct counters counters;
 _Thread_local struct command_stats *command_stats;
 
@@ -108,6 +109,7 @@ void stats_visit_errors(void (*visit)(void *context, struct slice code, uint64_t
 
 void stats_reset(void)
 {
+    memset(shard_loads, 0, sizeof shard_loads);
     pthread_mutex_lock(&lock);
     for (struct thread_stats *thread = threads; thread; thread = thread->next) {
         /* The save rules count on `changes`. */

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include "shard/shards.h"
+#include "storage/base/alloc.h"
 #include "storage/base/slice.h"
 
 struct command_stats {
@@ -38,6 +40,24 @@ struct counters {
 /* This thread's. */
 extern _Thread_local struct counters counters;
 extern _Thread_local struct command_stats *command_stats; /* By command id. */
+
+/* Whoever holds a shard adds to its load. */
+struct shard_load {
+    _Alignas(CACHE_LINE) uint64_t tasks;
+    uint64_t joint_tasks; /* Those that held other shards too. */
+};
+
+extern struct shard_load shard_loads[SHARDS_MAX];
+
+static inline void stats_count_tasks(shard_set held, uint32_t count)
+{
+    bool is_joint = shard_set_is_several(held);
+    while (held) {
+        struct shard_load *load = &shard_loads[shard_set_take(&held)];
+        load->tasks += count;
+        load->joint_tasks += is_joint ? count : 0;
+    }
+}
 
 /* Each thread that runs commands calls this first. */
 void stats_thread_start(void);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "server/observe/hotkeys.h"
+
 void info_field(struct info *info, const char *name, const char *format, ...)
 {
     va_list args;
@@ -42,6 +44,7 @@ static const struct section {
     {"Stats", info_stats},
     {"Replication", info_replication},
     {"CPU", info_cpu},
+    {"Hotkeys", info_hotkeys},
     {"Modules", NULL},
     {"Commandstats", info_commandstats, .only_if_asked = true},
     {"Errorstats", info_errorstats},
@@ -51,28 +54,33 @@ static const struct section {
     {"Keyspace", info_keyspace},
 };
 
-static bool is_wanted(const struct call *call, const struct section *section)
+static bool is_wanted(const struct slice *names, int name_count, const struct section *section)
 {
-    for (int i = 1; i < call->argc; i++) {
-        struct slice name = call->argv[i];
+    for (int i = 0; i < name_count; i++) {
+        struct slice name = names[i];
         if (slice_is(name, "all") || slice_is(name, "everything") ||
             (slice_is(name, "default") && !section->only_if_asked) ||
             (name.len == strlen(section->title) && strncasecmp(name.data, section->title, name.len) == 0))
             return true;
     }
-    return call->argc == 1 && !section->only_if_asked;
+    return name_count == 0 && !section->only_if_asked;
+}
+
+void info_write(struct info *info, const struct slice *names, int name_count)
+{
+    for (const struct section *section = sections; section < sections + COUNT_OF(sections); section++) {
+        if (!is_wanted(names, name_count, section))
+            continue;
+        buffer_printf(&info->text, "%s# %s\r\n", info->text.len ? "\r\n" : "", section->title);
+        if (section->write)
+            section->write(info);
+    }
 }
 
 static void cmd_info(struct call *call)
 {
     struct info info = {.call = call};
-    for (const struct section *section = sections; section < sections + COUNT_OF(sections); section++) {
-        if (!is_wanted(call, section))
-            continue;
-        buffer_printf(&info.text, "%s# %s\r\n", info.text.len ? "\r\n" : "", section->title);
-        if (section->write)
-            section->write(&info);
-    }
+    info_write(&info, call->argv + 1, call->argc - 1);
     reply_verbatim(call->reply, "txt", buffer_slice(&info.text));
     buffer_free(&info.text);
 }

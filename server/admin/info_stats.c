@@ -8,6 +8,7 @@
 #include "server/databases.h"
 #include "server/lifecycle.h"
 #include "server/observe/durations.h"
+#include "server/pipeline/home.h"
 #include "server/pubsub.h"
 #include "server/stats.h"
 #include "server/tracking.h"
@@ -130,7 +131,15 @@ void info_shards(struct info *info)
         struct key_totals totals = {0};
         for (int db = 0; db < database_count; db++)
             add_share(&totals, shard, db);
-        buffer_printf(&info->text, "shard%u:keys=%zu,expires=%zu\r\n", shard, totals.keys, totals.expiring);
+        buffer_printf(&info->text,
+                      "shard%u:keys=%zu,expires=%zu,tasks=%" PRIu64 ",joint_tasks=%" PRIu64 "\r\n", shard,
+                      totals.keys, totals.expiring, shard_loads[shard].tasks, shard_loads[shard].joint_tasks);
+    }
+    for (unsigned index = 0; index < shard_count; index++) {
+        struct timespec used = {0};
+        clock_gettime(homes.all[index]->cpu_clock, &used);
+        buffer_printf(&info->text, "thread%u:clients=%zu,used_cpu=%ld.%06ld\r\n", index,
+                      (size_t)homes.all[index]->client_count, (long)used.tv_sec, used.tv_nsec / 1000);
     }
 }
 

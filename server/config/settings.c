@@ -130,6 +130,14 @@ const struct setting settings[] = {
     {"latency-tracking-info-percentiles", "50 99 99.9", CUSTOM(hook_parse_percentiles, hook_format_percentiles),
      .flags = SETTING_WORDS, .help = "The percentiles that INFO latencystats shows; at most 32."},
 
+    /* Metrics and probes. */
+    {"http-port", "0", NUMBER(&config.http_port, 0, 65535), .flags = SETTING_FIXED,
+     .help = "The port for /metrics, /livez and /readyz, which ask for no password. 0 turns it off."},
+    {"http-bind", "", TEXT(&config.http_bind), .flags = SETTING_FIXED | SETTING_WORDS,
+     .help = "Addresses for http-port. Empty means those of bind."},
+    {"http-timeout-ms", "4000", NUMBER(&config.http_timeout_ms, 1, 600000), .flags = SETTING_FIXED,
+     .help = "How long an HTTP request waits for the shards before it is answered with 503."},
+
     /* Encodings. */
     {"hash-max-listpack-entries", "512", NUMBER(&type_limits.hash_max_listpack_entries, 0, INT64_MAX),
      .aliases = "hash-max-ziplist-entries", .help = "The most fields in a compact hash."},

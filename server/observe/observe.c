@@ -8,6 +8,7 @@
 
 #include "server/config.h"
 #include "server/observe/durations.h"
+#include "server/observe/hotkeys.h"
 #include "server/observe/latency.h"
 #include "server/observe/monitor.h"
 #include "server/observe/slowlog.h"
@@ -97,7 +98,8 @@ static bool takes_constant_time(const struct command *command)
 const char *observe_choose_commands(void)
 {
     int64_t threshold_us = config.slowlog_log_slower_than;
-    observe_everything = monitor_count > 0 || (threshold_us >= 0 && threshold_us < FAST_COMMAND_US_MAX);
+    observe_everything =
+        monitor_count > 0 || hotkeys_running || (threshold_us >= 0 && threshold_us < FAST_COMMAND_US_MAX);
     for (size_t id = 0; observe_masks && id < command_count(); id++)
         observe_masks[id] = !observe_everything && takes_constant_time(command_at(id)) ? SAMPLING_MASK : 0;
     return NULL;
@@ -149,6 +151,8 @@ void observe_run(struct call *call, uint64_t calls)
     /* A command that has blocked has no reply yet, and is timed when it runs again. */
     if (output_size(&call->reply->output) == reply_size)
         return;
+    if (unlikely(hotkeys_running))
+        hotkeys_note(call, ns, output_size(&call->reply->output) - reply_size);
     /* A call that was observed only for its size would skew the sample. */
     if (!(calls & observe_masks[call->command->id]))
         durations_add(call->command->id, ns);

@@ -1,8 +1,8 @@
-/* Runs a call under observation: for SLOWLOG, LATENCY, MONITOR and INFO's command times.
+/* Runs a call under observation: for SLOWLOG, LATENCY, MONITOR, HOTKEYS and INFO's command times.
  *
  * Reading a clock twice would be a good part of a GET's cost. So constant-time commands are observed only one
- * call in 256, unless they have many arguments, a monitor is attached, or the slow log's threshold is so low
- * that they could reach it. All other commands are observed every time. */
+ * call in 256, unless they have many arguments, a monitor or HOTKEYS is on, or the slow log's threshold is so
+ * low that they could reach it. All other commands are observed every time. */
 #pragma once
 
 #include "server/call.h"

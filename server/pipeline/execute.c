@@ -5,6 +5,7 @@
 #include "server/persistence/journal.h"
 #include "server/pipeline/freeze.h"
 #include "server/pipeline/prefetch.h"
+#include "server/stats.h"
 #include "server/tracking.h"
 #include "server/waiters.h"
 
@@ -64,6 +65,7 @@ void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, s
     struct runner *runner = &batch->runners[runner_index];
     struct call call = {.reply = &runner->reply, .now_ms = plan->now_ms, .held = held, .runner = runner};
 
+    stats_count_tasks(held, count);
     uint32_t prefetched = 0;
     for (uint32_t i = 0; i < count; i++) {
         if (i == prefetched)

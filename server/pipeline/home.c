@@ -194,6 +194,7 @@ static void *run_home(void *argument)
     char name[16];
     snprintf(name, sizeof name, "shard-%u", home->index);
     pthread_setname_np(pthread_self(), name);
+    pthread_getcpuclockid(pthread_self(), &home->cpu_clock);
     stats_thread_start();
     home->batch = batch_new(home, home->index);
     home->loop = open_loop();

@@ -16,6 +16,7 @@
 struct home {
     /* For any thread. */
     unsigned index;
+    clockid_t cpu_clock; /* Its thread's. */
     _Alignas(CACHE_LINE) struct doorbell doorbell;
     struct mailbox mailbox; /* struct mail, in the order's order. Read only while no batch is in the order. */
     struct mailbox arrivals;   /* New clients. */
