@@ -17,7 +17,7 @@ option(SHERD_WERROR "Treat warnings as errors" OFF)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET liburing ck libxxhash luajit libssl libcrypto liblzf libisal)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET liburing ck libxxhash luajit libmicrohttpd libssl libcrypto liblzf libisal)
 find_library(MIMALLOC mimalloc REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE SHERD_VERSION="${PROJECT_VERSION}")
@@ -63,7 +63,7 @@ target_link_libraries(core PUBLIC ${MIMALLOC} PkgConfig::DEPS Threads::Threads m
 
 add_executable(sherd server/main.c)
 target_link_libraries(sherd PRIVATE core)
-install(TARGETS sherd)
+include(deploy/package/package.cmake)
 
 if(SHERD_TESTS)
   pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)

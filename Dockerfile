@@ -10,13 +10,16 @@ RUN ldd build/sherd | awk '$2 == "=>" { print "*/" $1 }' | xargs dpkg-query --se
 
 FROM debian:bookworm-slim
 COPY --from=build /src/runtime-packages /tmp/
-RUN apt-get update && xargs apt-get install -y --no-install-recommends </tmp/runtime-packages \
-    && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages \
-    && useradd --system --uid 999 --user-group --home-dir /data sherd \
+# The chart's scripts speak TLS through the openssl command.
+RUN apt-get update && xargs apt-get install -y --no-install-recommends openssl </tmp/runtime-packages \
+    && apt-get clean && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages \
+    && groupadd --system --gid 999 sherd && useradd --system --uid 999 --gid 999 --home-dir /data sherd \
     && install -d -o sherd -g sherd /data
-COPY --from=build /src/build/sherd /usr/local/bin/
+COPY --from=build /src/build/sherd /src/deploy/image/ /usr/local/bin/
 USER 999:999
 WORKDIR /data
 VOLUME /data
+ENV SHERD_HTTP_PORT=9121 SHERD_HTTP_BIND=127.0.0.1
 EXPOSE 6379
-ENTRYPOINT ["sherd"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=5m CMD ["sherd-healthcheck"]
+ENTRYPOINT ["sherd-entrypoint"]
