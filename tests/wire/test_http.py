@@ -1,10 +1,11 @@
 """The HTTP port: metrics and probes."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import run_together, wait_until
+from harness import wait_until
 from harness.client import Client, encode
 from harness.server import free_port
 from harness.web import fetch, samples
@@ -59,7 +60,10 @@ def test_the_server_is_live_but_not_ready_while_it_loads(start_server, port, tmp
             assert int(client("GET", "n")) == increments
 
     flags = ["--http-port", port, "--appendonly", "yes"]
-    run_together(read_as_soon_as_ready, lambda: start_server(*flags, directory=tmp_path, port=redis_port))
+    with ThreadPoolExecutor() as pool:
+        reader = pool.submit(read_as_soon_as_ready)
+        start_server(*flags, directory=tmp_path, port=redis_port)
+        reader.result()
 
 
 @pytest.mark.engine
