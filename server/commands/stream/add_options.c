@@ -118,8 +118,7 @@ static bool read_id(struct parser *parser, struct slice text)
         return fail(parser, ERR_STREAM_ID);
     options->id_choice = open_seq ? ID_AUTOMATIC_SEQ : ID_GIVEN;
     /* Redis's own logs have such commands, with the id that was generated. */
-    /* Redis journals the id that it chose together with the token. */
-    if (options->producer && parser->call->client && !(parser->call->flags & CALL_REPLAYED))
+    if (options->producer && !(parser->call->flags & CALL_REPLAYED))
         return fail(parser, "ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs");
     return true;
 }
