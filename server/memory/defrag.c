@@ -4,6 +4,7 @@
 
 #include "server/config.h"
 #include "server/databases.h"
+#include "server/persistence/persistence.h"
 #include "server/persistence/snapshot_walk.h"
 #include "server/stats.h"
 #include "storage/base/alloc.h"
@@ -155,6 +156,8 @@ static bool walk(struct walker *walker, unsigned shard)
 
 static bool run_slice(unsigned shard)
 {
+    if (snapshot_is_saving(shard) || server_is_loading)
+        return false;
     struct walker *walker = &walkers[shard];
     int64_t start_us = clock_steady_us();
     bool has_more = shard == 0 && lead();
@@ -167,7 +170,7 @@ static bool run_slice(unsigned shard)
 
 bool defrag_step(struct call *call, unsigned shard)
 {
-    if ((shard != 0 && likely(phase == IDLE)) || snapshot_is_saving(shard))
+    if (shard != 0 && likely(phase == IDLE))
         return false;
     struct walker *walker = &walkers[shard];
     if (walker->period != call->now_ms / PERIOD_MS) {
@@ -185,7 +188,8 @@ bool defrag_is_urgent(void)
         return false;
     size_t waste = defrag_wasted_bytes(), used = mem_used();
     size_t room = used < limit ? limit - used : 0;
-    return waste > room + limit / URGENT_DIVISOR && (defrag_is_running() || calls_for_pass(waste));
+    return waste > room + limit / URGENT_DIVISOR && (defrag_is_running() || calls_for_pass(waste)) &&
+           !snapshot_is_running();
 }
 
 static void run_urgent_slice(struct call *call)

@@ -5,6 +5,7 @@
 #include "server/config.h"
 #include "server/expiry.h"
 #include "server/memory/defrag.h"
+#include "server/memory/exempt.h"
 #include "server/memory/policy.h"
 #include "server/memory/victims.h"
 #include "server/persistence/persistence.h"
@@ -50,18 +51,15 @@ struct round {
     size_t lowest_bytes; /* Since the server was last seen within the limit. */
 };
 
+atomic_size_t exempt_total;
+
 static struct offer offers[SHARDS_MAX];
 static struct round rounds[SHARDS_MAX];
 static _Atomic int64_t surveyed_us;
 
-size_t eviction_exempt_bytes(void)
-{
-    return 0;
-}
-
 size_t eviction_counted_bytes(void)
 {
-    size_t used = mem_used(), exempt = eviction_exempt_bytes();
+    size_t used = mem_used(), exempt = exempt_bytes();
     return used > exempt ? used - exempt : 0;
 }
 

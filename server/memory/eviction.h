@@ -9,10 +9,8 @@
 
 #include "server/pipeline/home.h"
 
-/* The bytes that count against maxmemory, and those that do not: evicting to make room for the journal's
- * buffers would only fill them with more deletions. */
+/* The bytes that count against maxmemory: all that are used, but for those of exempt.h. */
 size_t eviction_counted_bytes(void);
-size_t eviction_exempt_bytes(void);
 
 /* Has a round considered in this turn, even if no client has a command. */
 void eviction_begin_turn(const struct home *home);

@@ -9,6 +9,7 @@
 #include "server/databases.h"
 #include "server/memory/defrag.h"
 #include "server/memory/eviction.h"
+#include "server/memory/exempt.h"
 #include "server/memory/policy.h"
 #include "server/memory/trim.h"
 #include "server/scripting/usage.h"
@@ -55,7 +56,7 @@ static struct usage read_usage(size_t client_bytes)
                           .resident = process_resident_bytes(),
                           .startup = gauges_memory_at_start(),
                           .clients = client_bytes,
-                          .exempt = eviction_exempt_bytes(),
+                          .exempt = exempt_bytes(),
                           .scripting = scripting_usage()};
     usage.peak = gauges_memory_peak(usage.used);
     usage.active = usage.used + defrag_wasted_bytes();

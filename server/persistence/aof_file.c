@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "server/config.h"
+#include "server/memory/exempt.h"
 #include "server/persistence/files.h"
 #include "server/persistence/journal.h"
 #include "server/persistence/persistence.h"
@@ -57,7 +58,9 @@ static sem_t syncer_bell;
 static void append(struct slice bytes, uint64_t end_offset)
 {
     pthread_mutex_lock(&pending.lock);
+    size_t capacity = pending.bytes.capacity;
     buffer_append(&pending.bytes, bytes);
+    exempt_resize(capacity, pending.bytes.capacity);
     atomic_store_explicit(&pending.end, end_offset, memory_order_release);
     pthread_mutex_unlock(&pending.lock);
 }
@@ -90,10 +93,17 @@ static void reserve_room(size_t bytes)
     set_error(&file.room_error, is_full ? error : 0, "reserve space for");
 }
 
+static void free_writing(void)
+{
+    size_t capacity = file.writing.capacity;
+    buffer_free(&file.writing);
+    exempt_resize(capacity, 0);
+}
+
 static void take_pending(void)
 {
     if (file.writing.capacity > KEPT_BYTES_MAX)
-        buffer_free(&file.writing);
+        free_writing();
     struct buffer spent = {file.writing.data, 0, file.writing.capacity};
     pthread_mutex_lock(&pending.lock);
     file.writing = pending.bytes;
@@ -259,7 +269,7 @@ static void retire_file(void)
 static void restart_at(uint64_t offset)
 {
     take_pending();
-    buffer_free(&file.writing);
+    free_writing();
     file.committed = file.written = offset;
     pending.end = offset;
     file.write_error = file.room_error = file.sync_error = 0;

@@ -6,6 +6,7 @@
 
 #include "server/config.h"
 #include "server/lifecycle.h"
+#include "server/memory/exempt.h"
 #include "server/persistence/files.h"
 #include "server/pipeline/home.h"
 #include "server/scripting/libraries.h"
@@ -79,7 +80,9 @@ static void free_chunk(struct chunk *chunk)
 {
     if (chunk->fd >= 0)
         close(chunk->fd);
+    size_t capacity = chunk->bytes.capacity;
     buffer_free(&chunk->bytes);
+    exempt_resize(capacity, 0);
     mem_free(chunk);
 }
 
@@ -88,6 +91,7 @@ static void add(struct buffer *bytes, int fd)
     struct chunk *chunk = mem_alloc(sizeof *chunk);
     *chunk = (struct chunk){.bytes = *bytes, .fd = fd};
     *bytes = (struct buffer){0};
+    exempt_resize(0, chunk->bytes.capacity);
 
     pthread_mutex_lock(&queue.lock);
     if (queue.limit_bytes && queue.weight > ROOM_BYTES + queue.limit_bytes && !queue.error)

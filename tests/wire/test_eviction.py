@@ -10,7 +10,8 @@ VOLATILE = ["volatile-lru", "volatile-lfu", "volatile-lrm", "volatile-random", "
 
 
 def used(client):
-    return int(client.info("memory")["used_memory"])
+    memory = client.info("memory")
+    return int(memory["used_memory"]) - int(memory["mem_not_counted_for_evict"])
 
 
 def evicted(client):
@@ -183,3 +184,20 @@ def test_the_limit_on_clients_may_be_a_percentage(client):
     assert client("CONFIG", "SET", "maxmemory-clients", "5%") == "OK"
     assert client("CONFIG", "GET", "maxmemory-clients") == [b"maxmemory-clients", b"5%"]
     assert "less or equal to 100" in client("CONFIG", "SET", "maxmemory-clients", "101%").text
+
+
+@pytest.mark.config("4-io_uring")
+def test_evictions_reach_the_append_only_file(start_server):
+    server = start_server("--appendonly", "yes", "--save", "")
+    client = server.connect()
+    wait_until(lambda: client("PING") == "PONG")
+    set_limit(client, "allkeys-random")
+    fill(client, "k", 2500)
+    client("CONFIG", "SET", "maxmemory", 0)
+    kept = sorted(client("KEYS", "*"))
+    assert 400 < len(kept) < 2500
+    server.stop()
+
+    client = start_server("--appendonly", "yes", directory=server.directory).connect()
+    wait_until(lambda: client("PING") == "PONG")
+    assert sorted(client("KEYS", "*")) == kept
