@@ -108,6 +108,8 @@ void effects_describe(const struct batch *batch, struct buffer *text)
     for (shard_set used = batch->plan.shards; used;) {
         const struct runner *runner = &batch->runners[shard_set_take(&used)];
         for (uint32_t i = 0; i < runner->effect_count; i++) {
+            if (runner->effects[i].db < 0) /* A mark. */
+                continue;
             parse_effect(runner, i, &words);
             add_effect(&lines, batch, &runner->effects[i], &words);
         }

@@ -73,6 +73,16 @@ static int find_locals(struct dl_phdr_info *program, size_t info_size, void *unu
 
 /* Scheduling. */
 
+void fibers_enable(void)
+{
+    dl_iterate_phdr(find_locals, NULL);
+}
+
+static bool is_enabled(void)
+{
+    return locals.block != NULL;
+}
+
 void fibers_set_preemption(unsigned blocks, unsigned odds)
 {
     blocks_max = blocks;
@@ -133,7 +143,7 @@ void fiber_stall(unsigned steps)
 
 void fiber_wait_until(bool (*condition)(void *subject), void *subject)
 {
-    while (!condition(subject)) {
+    while (is_enabled() && !condition(subject)) {
         if (!running) {
             CHECK(fibers_step() || fibers_end_a_stall());
             continue;
@@ -162,24 +172,32 @@ DECLARE_WRAP(pthread_create);
 DECLARE_WRAP(pthread_detach);
 DECLARE_WRAP(pthread_setname_np);
 DECLARE_WRAP(pthread_mutex_lock);
+DECLARE_WRAP(pthread_cond_wait);
+DECLARE_WRAP(pthread_cond_signal);
+DECLARE_WRAP(pthread_cond_broadcast);
 DECLARE_WRAP(sem_wait);
 DECLARE_WRAP(short_lock_take);
 DECLARE_WRAP(spin_pause);
+
+static bool never(void *unused)
+{
+    (void)unused;
+    return false;
+}
 
 static void enter_fiber(void)
 {
     note_arrival(&scheduler.stack, &scheduler.stack_size);
     random_seed(chance_below(UINT32_MAX));
     running->start(running->argument);
-    CHECK(!"the server's threads never return");
+    fiber_wait_until(never, NULL);
 }
 
 int WRAPPED(pthread_create)(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
                             void *argument)
 {
-    (void)attributes;
-    if (!locals.block)
-        dl_iterate_phdr(find_locals, NULL);
+    if (!is_enabled())
+        return REAL(pthread_create)(thread, attributes, start, argument);
     CHECK(fiber_count < FIBERS_MAX);
     struct fiber *fiber = &fibers[fiber_count++];
     fiber->start = start;
@@ -217,6 +235,36 @@ int WRAPPED(pthread_mutex_lock)(pthread_mutex_t *mutex)
 {
     fiber_wait_until(mutex_is_free, mutex);
     return REAL(pthread_mutex_lock)(mutex);
+}
+
+/* Any signal wakes every waiter, which is allowed. */
+static _Atomic uint64_t signal_count;
+
+static bool has_been_signalled(void *count_before)
+{
+    return signal_count != *(uint64_t *)count_before;
+}
+
+int WRAPPED(pthread_cond_wait)(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    if (!is_enabled())
+        return REAL(pthread_cond_wait)(condition, mutex);
+    uint64_t count_before = signal_count;
+    pthread_mutex_unlock(mutex);
+    fiber_wait_until(has_been_signalled, &count_before);
+    return WRAPPED(pthread_mutex_lock)(mutex);
+}
+
+int WRAPPED(pthread_cond_signal)(pthread_cond_t *condition)
+{
+    signal_count++;
+    return REAL(pthread_cond_signal)(condition);
+}
+
+int WRAPPED(pthread_cond_broadcast)(pthread_cond_t *condition)
+{
+    signal_count++;
+    return REAL(pthread_cond_broadcast)(condition);
 }
 
 static bool semaphore_is_posted(void *semaphore)

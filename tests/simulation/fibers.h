@@ -6,6 +6,9 @@
 
 #include <stdbool.h>
 
+/* Until this is called, threads and locks are the real ones. */
+void fibers_enable(void);
+
 /* A fiber runs for up to `blocks` basic blocks at a time, and one in `stall_odds` of those that are cut short
  * then stalls for a long while. Zero means never, for both. */
 void fibers_set_preemption(unsigned blocks, unsigned stall_odds);

@@ -26,7 +26,9 @@ struct history {
     struct slice received[CLIENTS_MAX];
     bool was_cut_off[CLIENTS_MAX]; /* It hung up, so it may have missed the end of what it was owed. */
     struct slice journal;
-    uint64_t longest_log; /* In batches. */
+    struct slice snapshot; /* An RDB file, or empty. */
+    struct slice stream;   /* The real journal, from the snapshot's place on. */
+    uint64_t longest_log;  /* In batches. */
 
     size_t text_len;
     char text[HISTORY_TEXT_MAX];

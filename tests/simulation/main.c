@@ -21,6 +21,7 @@ enum { RUN_SECONDS_MAX = 60 };
 
 struct totals {
     uint64_t events;
+    uint64_t snapshots;
     uint64_t longest_log;
 };
 
@@ -50,21 +51,26 @@ static void set_up(void)
     switch_context_once();
 }
 
-static bool passes_in_child(const struct workload *workload, struct history *history, bool sharded)
+enum run { RUN_SHARDED, RUN_SERIAL, RUN_RECOVERY };
+
+static bool passes_in_child(const struct workload *workload, struct history *history, enum run run)
 {
     fflush(stdout);
     pid_t child = fork();
     CHECK(child >= 0);
     if (child == 0) {
         alarm(RUN_SECONDS_MAX);
-        bool passed = sharded ? run_sharded(workload, history) : run_serial(workload, history);
+        bool passed = run == RUN_SHARDED  ? run_sharded(workload, history)
+                      : run == RUN_SERIAL ? run_serial(workload, history)
+                                          : run_recovery(workload, history);
         fflush(stdout);
         _exit(!passed);
     }
+    static const char *const names[] = {"sharded", "serial", "recovery"};
     int status;
     CHECK(waitpid(child, &status, 0) == child);
     if (WIFSIGNALED(status))
-        printf("The %s run died: %s.\n", sharded ? "sharded" : "serial", strsignal(WTERMSIG(status)));
+        printf("The %s run died: %s.\n", names[run], strsignal(WTERMSIG(status)));
     return status == 0;
 }
 
@@ -73,14 +79,17 @@ static bool seed_passes(uint64_t seed, bool verbose, struct totals *totals)
     struct workload workload;
     workload_make(&workload, seed);
     struct history *history = history_new();
-    bool passed = passes_in_child(&workload, history, true);
+    bool passed = passes_in_child(&workload, history, RUN_SHARDED);
     history_sort(history);
     if (verbose) {
         printf("%u shards, %u clients\n", workload.shards, workload.client_count);
         history_print(history);
     }
-    passed = passed && (workload.is_rough || passes_in_child(&workload, history, false));
+    if (passed && !workload.is_rough)
+        passed = passes_in_child(&workload, history, RUN_SERIAL) &&
+                 passes_in_child(&workload, history, RUN_RECOVERY);
 
+    totals->snapshots += history->snapshot.len > 0;
     totals->events += history->event_count;
     if (history->longest_log > totals->longest_log)
         totals->longest_log = history->longest_log;
@@ -107,7 +116,8 @@ int main(int argc, char **argv)
             return 1;
         }
     }
-    printf("%" PRIu64 " seeds passed: %" PRIu64 " events, and up to %" PRIu64 " batches in the log.\n", count,
-           totals.events, totals.longest_log);
+    printf("%" PRIu64 " seeds passed: %" PRIu64 " events, %" PRIu64 " snapshots, and up to %" PRIu64
+           " batches in the log.\n",
+           count, totals.events, totals.snapshots, totals.longest_log);
     return 0;
 }

@@ -1,4 +1,3 @@
-#include <ctype.h>
 #include <stdio.h>
 
 #include "server/client.h"
@@ -7,8 +6,6 @@
 #include "tests/simulation/observer.h"
 #include "tests/simulation/peers.h"
 #include "tests/simulation/runs.h"
-
-enum { SHOWN_BYTES = 200 };
 
 /* The steady clock stands still, so the server times nothing out and sweeps nothing by itself. `stand_in` is
  * a further client that does those things where the history has them. */
@@ -39,44 +36,19 @@ static void play_event(const struct event *event, struct peer *stand_in)
         continue;
 }
 
-static void show_around(const char *label, struct slice text, size_t offset)
-{
-    printf("  %s: ", label);
-    for (size_t i = offset > SHOWN_BYTES ? offset - SHOWN_BYTES : 0;
-         i <= text.len && i < offset + SHOWN_BYTES; i++) {
-        if (i == offset)
-            printf(" >>> ");
-        if (i < text.len && text.data[i] != '\r')
-            putchar(isprint((unsigned char)text.data[i]) ? text.data[i] : '|');
-    }
-    putchar('\n');
-}
-
-static bool matches(const char *subject, struct slice sharded, struct slice serial, bool may_end_early)
-{
-    size_t same = 0;
-    while (same < sharded.len && same < serial.len && sharded.data[same] == serial.data[same])
-        same++;
-    if (same == sharded.len && (may_end_early || same == serial.len))
-        return true;
-    printf("%s differs at byte %zu:\n", subject, same);
-    show_around("sharded", sharded, same);
-    show_around("serial ", serial, same);
-    return false;
-}
-
 bool run_serial(const struct workload *workload, const struct history *history)
 {
-    run_start_server(workload, 1, workload->client_count + 1);
+    run_make_databases(workload, 1);
+    run_start_server(workload->client_count + 1);
     for (size_t i = 0; i < history->event_count; i++)
         play_event(&history->events[i], &peers[workload->client_count]);
 
-    bool same = matches("The journal", history->journal, buffer_slice(&observer.journal), false);
+    bool same = run_matches("The journal", history->journal, buffer_slice(&observer.journal), false);
     for (unsigned number = 0; same && number < workload->client_count; number++) {
         char subject[64];
         snprintf(subject, sizeof subject, "What client %u received", number + 1);
-        same = matches(subject, history->received[number], buffer_slice(&peers[number].received),
-                       history->was_cut_off[number]);
+        same = run_matches(subject, history->received[number], buffer_slice(&peers[number].received),
+                           history->was_cut_off[number]);
     }
     return same;
 }

@@ -5,6 +5,7 @@
 #include "server/pipeline/home.h"
 #include "server/pipeline/pause.h"
 #include "server/waiters.h"
+#include "tests/simulation/backup.h"
 #include "tests/simulation/chance.h"
 #include "tests/simulation/clock.h"
 #include "tests/simulation/fibers.h"
@@ -19,8 +20,9 @@ struct world {
     unsigned active_clients; /* All but the inspector, until the others are done. */
     unsigned commands_sent[CLIENTS_MAX];
     uint64_t mark_at_hang_up[CLIENTS_MAX];
-    unsigned send_odds; /* Each of these is the odds against, at every step. */
+    unsigned send_odds; /* Each of these is the odds against, at every step. Zero means never. */
     unsigned time_odds;
+    unsigned snapshot_odds;
 };
 
 static const struct client *client_of(unsigned number)
@@ -128,8 +130,12 @@ static bool play(struct world *world)
     for (unsigned step = 0; step < STEPS_MAX; step++) {
         if (chance_one_in(world->send_odds))
             let_a_client_act(world);
-        if (chance_one_in(world->time_odds))
+        if (world->time_odds && chance_one_in(world->time_odds))
             let_time_pass();
+        if (world->snapshot_odds && chance_one_in(world->snapshot_odds)) {
+            world->snapshot_odds = 0;
+            backup_start_snapshot();
+        }
         if (fibers_step())
             continue;
         /* Filling the log takes a stall that outlasts all that the others can do. */
@@ -190,7 +196,8 @@ bool run_sharded(const struct workload *workload, struct history *history)
     static const unsigned slice_blocks[] = {20, 100, 100, 500, 500, 3000};
     static const unsigned stall_odds[] = {0, 10, 50, 300};
     observer = (struct observer){history, workload};
-    run_start_server(workload, workload->shards, workload->client_count);
+    run_make_databases(workload, workload->shards);
+    run_start_server(workload->client_count);
 
     unsigned blocks = workload->fills_log ? 1000 : CHANCE_PICK(slice_blocks);
     fibers_set_preemption(blocks, CHANCE_PICK(stall_odds));
@@ -199,11 +206,18 @@ bool run_sharded(const struct workload *workload, struct history *history)
     world.send_odds = 1 + chance_below(1 + 4000 / blocks);
     /* Every home has work at each tick, so time must pass slowly enough for them all to keep up. */
     world.time_odds =
-        workload->fills_log ? STEPS_MAX : (1 + 1000 / blocks) * workload->shards * (2 + chance_below(30));
+        workload->fills_log ? 0 : (1 + 1000 / blocks) * workload->shards * (2 + chance_below(30));
+
+    world.snapshot_odds = chance_one_in(2) ? 0 : 20 + 40000 / blocks;
 
     bool ended = play(&world);
+    world.time_odds = world.snapshot_odds = 0;
     world.active_clients++;
     ended = ended && play(&world);
+    if (ended && !backup_finish(history)) {
+        printf("Stall: the snapshot has not ended.\n");
+        ended = false;
+    }
 
     for (unsigned number = 0; number < workload->client_count; number++) {
         history->received[number] = history_keep(history, buffer_slice(&peers[number].received));

@@ -71,7 +71,7 @@ static const char *const rough[] = {
 };
 static const char *const inspection[] = {
     "PEXPIRETIME", "", "GET", "", "LRANGE", "0 -1", "ZRANGE", "0 -1 WITHSCORES", "SMEMBERS", "",
-    "XRANGE", "- +", "XPENDING", "g - + 100",
+    "XRANGE", "- +", "XPENDING", "g",
 };
 // clang-format on
 

@@ -1,0 +1,81 @@
+#include "tests/simulation/backup.h"
+
+#include <pthread.h>
+
+#include "server/persistence/journal.h"
+#include "server/persistence/snapshot.h"
+#include "server/pipeline/errand.h"
+#include "tests/simulation/chance.h"
+#include "tests/simulation/fibers.h"
+
+enum { DISK_STALL_STEPS_MAX = 200 };
+
+static struct buffer stream;
+static struct buffer snapshot;
+static size_t stream_bytes_before_snapshot;
+static bool snapshot_is_owed;
+
+static void keep_stream(struct slice bytes, uint64_t end_offset)
+{
+    buffer_append(&stream, bytes);
+    CHECK(stream.len == end_offset);
+}
+
+static void attach(struct call *call, void *unused)
+{
+    (void)unused;
+    static struct journal_consumer consumer = {keep_stream};
+    journal_attach(call, &consumer);
+}
+
+void backup_start_journal(void)
+{
+    errand_run(attach, NULL);
+}
+
+static void note_mark(void *unused)
+{
+    (void)unused;
+    stream_bytes_before_snapshot = stream.len;
+}
+
+static void begin_snapshot(struct call *call, void *unused)
+{
+    (void)unused;
+    CHECK(snapshot_begin(call, &(struct snapshot_options){.is_aof_base = true}));
+    journal_mark(call, note_mark, NULL);
+}
+
+static bool write_slowly(void *unused, struct slice bytes)
+{
+    (void)unused;
+    fiber_stall(chance_below(DISK_STALL_STEPS_MAX));
+    buffer_append(&snapshot, bytes);
+    return true;
+}
+
+static void *take_snapshot(void *unused)
+{
+    (void)unused;
+    errand_run(begin_snapshot, NULL);
+    snapshot_is_owed = snapshot_write((struct snapshot_sink){write_slowly}) != 0;
+    return NULL;
+}
+
+void backup_start_snapshot(void)
+{
+    pthread_t thread;
+    snapshot_is_owed = true;
+    CHECK(pthread_create(&thread, NULL, take_snapshot, NULL) == 0);
+}
+
+bool backup_finish(struct history *history)
+{
+    history->snapshot = history_keep(history, buffer_slice(&snapshot));
+    history->stream = history_keep(history, buffer_slice(&stream));
+    if (stream_bytes_before_snapshot) {
+        history->stream.data += stream_bytes_before_snapshot;
+        history->stream.len -= stream_bytes_before_snapshot;
+    }
+    return !snapshot_is_owed;
+}
