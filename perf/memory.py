@@ -163,6 +163,7 @@ def main() -> None:
     parser.add_argument("--only", default="overload,zipf,return,pauses", help="the checks to run (all)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every count and limit (1)")
     parser.add_argument("--driver", default=str(ROOT / "build/load-driver"), help="(build/load-driver)")
+    parser.set_defaults(sherd=f"{ROOT}/build/sherd --appendonly no")  # As the peers have it.
     arguments = parser.parse_args()
     contest, only = Contest(arguments), arguments.only.split(",")
     checks = Checks(contest, arguments.driver, arguments.scale)
