@@ -102,7 +102,7 @@ static int await_switch(void)
 
 static void resume(struct call *call, void *bytes)
 {
-    aof.is_wanted = config.appendonly;
+    aof.is_wanted = true;
     aof.is_complete = true;
     aof.base_bytes = *(uint64_t *)bytes;
     aof_file_configure(false);

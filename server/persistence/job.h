@@ -29,8 +29,8 @@ bool job_start(struct job *job);
 void job_end(struct job *job, int error);
 void job_cancel(struct job *job);
 
-/* Lets the snapshot begin at this frozen call if it can, rather than a little later. */
-void job_begin_snapshot(struct call *call, void *job);
+/* Lets the snapshot begin at this frozen call if it can, rather than later. `context` is the job. */
+void job_begin_snapshot(struct call *call, void *context);
 
 /* On the job's thread: waits for its turn, and writes the snapshot into a draft, which it syncs. The draft
  * must be closed in any case. Returns 0 or an errno value. */

@@ -49,7 +49,8 @@ static struct job job = {"load", run_load};
 static bool check(int error, const char *action, const char *name)
 {
     if (error)
-        buffer_printf(&start.load.error, "cannot %s %s: %s", action, name, file_error_text(error));
+        buffer_printf(&start.load.error, "cannot %s %s: %s; choose another --dir, or use --appendonly no",
+                      action, name, file_error_text(error));
     return !error;
 }
 
@@ -219,7 +220,7 @@ static void end_loading(struct call *call, void *unused)
     }
     if (start.origin != FROM_NOTHING)
         log_write(LOG_NOTICE, "DB loaded from %s: %.3f seconds", is_from_aof ? "append only file" : "disk",
-                  (double)(clock_steady_us() / 1000 - job.started_ms) / 1000);
+                  (double)(clock_steady_us() - job.started_ms * 1000) / 1e6);
     server_is_loading = false;
     is_over = true;
     persistence_review(call, NULL);

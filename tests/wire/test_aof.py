@@ -1,13 +1,15 @@
 """The append-only file: replay, rewrites, faults, and its dealings with dump.rdb."""
 
+import contextlib
 import os
 import resource
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Error, encode, rdb, wait_until
+from harness import Client, Error, encode, free_port, rdb, wait_until
 from harness.files import NO_AOF, everything, fill_everything, refused_start, wait_for_files
 
 pytestmark = pytest.mark.config("4-io_uring")
@@ -271,3 +273,32 @@ def test_a_script_cut_short_by_a_shutdown_leaves_nothing(start):
     other.send("SHUTDOWN", "NOSAVE")
     assert server.wait() == 0
     assert start().connect()("MGET", "before", "half") == [b"1", None]
+
+
+def test_clients_get_loading_until_the_data_is_there(start, start_server, tmp_path):
+    run_and_kill(start(), ("SET", "key", "x" * (2 << 20)))
+    # Opening a pipe waits for its other end, which holds the load up for as long as the test likes.
+    pipe = tmp_path / "appendonlydir" / "appendonly.aof.2.incr.aof"
+    os.mkfifo(pipe)
+    (pipe.parent / "appendonly.aof.3.incr.aof").touch()
+    with (pipe.parent / "appendonly.aof.manifest").open("a") as manifest:
+        manifest.writelines(f"file appendonly.aof.{n}.incr.aof seq {n} type i\n" for n in (2, 3))
+    port = free_port()
+
+    def connect():
+        with contextlib.suppress(ConnectionError):
+            return Client(("127.0.0.1", port))
+
+    def look_and_release():
+        with wait_until(connect) as client:
+            seen = client("STRLEN", "key"), client.info("persistence")
+        pipe.open("wb").close()
+        return seen
+
+    with ThreadPoolExecutor(1) as pool:
+        looking = pool.submit(look_and_release)
+        server = start_server(directory=tmp_path, port=port)
+        reply, info = looking.result()
+    assert reply.code == "LOADING"
+    assert info["loading"] == "1" and int(info["loading_total_bytes"]) > 2 << 20
+    assert server.connect()("STRLEN", "key") == 2 << 20
