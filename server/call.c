@@ -92,6 +92,11 @@ bool call_covers(const struct call *call, const struct command *command, const s
     return !(keys.shards & ~call->held);
 }
 
+uint64_t call_string_limit(const struct call *call)
+{
+    return call->flags & CALL_REPLAYED ? INT32_MAX : (uint64_t)config.proto_max_bulk_len;
+}
+
 bool call_reply_fits(struct call *call, size_t more_bytes)
 {
     size_t limit = (size_t)config.proto_max_bulk_len;

@@ -148,6 +148,10 @@ void call_side_effect(struct call *call, const struct slice *argv, int argc, enu
 
 /* Limits. */
 
+/* The longest string that the call may make. A replayed one has passed the limit of the server that ran it.
+ */
+uint64_t call_string_limit(const struct call *call);
+
 /* For replies whose size comes from a number in the request rather than from the data. If the reply would
  * pass proto-max-bulk-len with `more_bytes` added, replaces it with an error and returns false. */
 bool call_reply_fits(struct call *call, size_t more_bytes);

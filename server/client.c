@@ -5,8 +5,10 @@
 #include "server/observe/monitor.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pubsub.h"
+#include "server/replication/replication.h"
 #include "server/tracking.h"
 #include "server/transaction.h"
+#include "server/waiters.h"
 
 void clients_visit(bool (*visit)(void *context, struct client *client), void *context)
 {
@@ -61,13 +63,17 @@ void client_free(struct client *client)
     mem_free(client->name);
     mem_free(client->library_name);
     mem_free(client->library_version);
-    mem_free(client->waiter);
+    waiter_free(client->waiter);
+    if (client->replica)
+        replica_free(client);
     buffer_free(&client->postponed);
     mem_free(client);
 }
 
 enum client_class client_class(const struct client *client)
 {
+    if (unlikely(client->replica) && replica_is_attached(client))
+        return CLIENT_CLASS_REPLICA;
     return client->subscriber ? CLIENT_CLASS_PUBSUB : CLIENT_CLASS_NORMAL;
 }
 

@@ -41,6 +41,7 @@ struct client {
     /* Atomic because its home thread may ask whether it is NULL while a SUBSCRIBE runs elsewhere. */
     struct subscriber *_Atomic subscriber;
     struct tracker *tracker;
+    struct replica *replica;
     struct applier *applier; /* For the internal client that replays a stream. */
 
     /* Where its latest write ends in the journal. Set by the thread that retires its batch; relaxed. */

@@ -3,6 +3,7 @@
 #include "server/persistence/persistence.h"
 #include "server/persistence/snapshot_walk.h"
 #include "server/pipeline/pause.h"
+#include "server/replication/replication.h"
 #include "server/share.h"
 #include "server/stats.h"
 
@@ -38,9 +39,19 @@ void expiry_register_inner(enum value_type type, inner_expiry *expire)
     inner_expiries[type] = expire;
 }
 
+static bool is_suspended(void)
+{
+    return server_is_replica() || pause_stops_writes() || server_is_loading;
+}
+
+bool expiry_may_remove(const struct call *call)
+{
+    return !is_suspended() || (call->client && call->command->flags & CMD_WRITE);
+}
+
 void expiry_remove(struct call *call, struct slice key, struct entry *entry)
 {
-    if (pause_stops_writes() || server_is_loading)
+    if (!expiry_may_remove(call))
         return;
     call_delete(call, entry);
     counters.expired_keys++;
@@ -73,7 +84,7 @@ static void expire_due(void *context, struct entry *entry)
 
 bool expiry_step(struct call *call, unsigned shard)
 {
-    if (!expiry_in_background || pause_stops_writes() || server_is_loading)
+    if (!expiry_in_background || is_suspended())
         return false;
     struct sweep *sweep = &sweeps[shard];
     if (sweep->period != call->now_ms / PERIOD_MS) {

@@ -17,6 +17,9 @@ bool expiry_step(struct call *call, unsigned shard);
 /* Cleared by DEBUG SET-ACTIVE-EXPIRE 0. Changes only while frozen. */
 extern bool expiry_in_background;
 
-/* Removes a key whose deadline has passed, and reports that. While writes are paused the key is only hidden.
- */
+/* On a replica, and while writes are paused, what is due is only hidden. A write that runs all the same must
+ * still remove it, to make way for its own value. */
+bool expiry_may_remove(const struct call *call);
+
+/* Removes a key whose deadline has passed, if the call may, and reports that. */
 void expiry_remove(struct call *call, struct slice key, struct entry *entry) __attribute__((noinline));

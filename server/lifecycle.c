@@ -11,6 +11,7 @@
 #include "server/http/http.h"
 #include "server/persistence/persistence.h"
 #include "server/pipeline/home_clients.h"
+#include "server/replication/replication.h"
 #include "storage/base/log.h"
 
 static atomic_bool is_stopping;
@@ -74,6 +75,8 @@ int server_run(void)
     raise_descriptor_limit();
     databases_setup((unsigned)config.shards, (int)config.databases);
 
+    replication_setup();
+
     struct acceptor acceptor = {0};
     bool started = tls_settings_start() && start_listening(&acceptor) && http_listen() && homes_start();
     if (started) {
@@ -81,11 +84,13 @@ int server_run(void)
                   REDIS_VERSION, shard_count, shard_count == 1 ? "" : "s", server_io_backend(), config.port);
         if (persistence_start()) {
             http_start();
+            replication_start();
             acceptor_run(&acceptor, stop_fd, homes_accept);
         } else {
             server_stop();
         }
         is_stopping = true;
+        replication_stop();
         persistence_stop(take_signal(stop_fd));
         http_stop();
         homes_stop();

@@ -53,6 +53,7 @@ void transaction_queue(struct transaction *transaction, const struct command *co
     command_save(&transaction->commands, command, argv, argc);
     transaction->count++;
     transaction->flags |= command->flags;
+    transaction->lacking_flags |= ~command->flags;
 }
 
 void transaction_free(struct transaction *transaction)

@@ -8,8 +8,9 @@
 struct transaction {
     struct buffer commands; /* See command_save(). */
     size_t count;
-    uint32_t flags; /* Of all its commands. */
-    bool refused;   /* One of them was, so EXEC will be too. */
+    uint32_t flags;         /* Of all its commands. */
+    uint32_t lacking_flags; /* Those that some command does not have. */
+    bool refused;           /* One of them was, so EXEC will be too. */
 
     /* From EXEC on. */
     struct watcher *watcher;

@@ -65,6 +65,25 @@ void waiter_cancel(struct waiter *waiter)
     waiter->ended = true;
 }
 
+void waiter_join_list(struct waiter *waiter, struct waiter **first)
+{
+    waiter->next_listed = *first;
+    waiter->link_in_list = first;
+    if (*first)
+        (*first)->link_in_list = &waiter->next_listed;
+    *first = waiter;
+}
+
+void waiter_free(struct waiter *waiter)
+{
+    if (waiter && waiter->link_in_list) {
+        *waiter->link_in_list = waiter->next_listed;
+        if (waiter->next_listed)
+            waiter->next_listed->link_in_list = waiter->link_in_list;
+    }
+    mem_free(waiter);
+}
+
 /* One block: the waiter, its links, its arguments, and their bytes. */
 static struct waiter *new_waiter(const struct call *call, const struct wait_request *request)
 {
@@ -171,6 +190,8 @@ bool waiter_interrupt(struct call *call, struct waiter *waiter, const char *erro
         reply_error(&late_reply, error);
         stats_count_error(slice_of(error));
         command_stats[waiter->command->id].failed++;
+    } else if (waiter->reply_on_timeout) {
+        waiter->reply_on_timeout(waiter, &late_reply);
     } else {
         reply_null_array(&late_reply);
     }

@@ -18,6 +18,12 @@ struct waiter {
     int64_t due_us;
     size_t timer_place; /* Zero when it has no timer running. */
 
+    struct waiter *next_listed;
+    struct waiter **link_in_list; /* NULL unless it is in a list. */
+
+    /* Set if it waits for copies of its client's writes, rather than for keys: see replication/wait.h. */
+    void (*reply_on_timeout)(const struct waiter *waiter, struct reply *reply);
+
     /* How to run it again. */
     const struct command *command;
     struct slice *argv;
@@ -49,3 +55,7 @@ void waiters_serve(const struct call *after);
  * `error` if that is not NULL, and returns whether it did. The second is for a client that is closing. */
 bool waiter_interrupt(struct call *call, struct waiter *waiter, const char *error);
 void waiter_cancel(struct waiter *waiter);
+
+/* For its home thread. Freeing takes it out of the list again, and accepts NULL. */
+void waiter_join_list(struct waiter *waiter, struct waiter **first);
+void waiter_free(struct waiter *waiter);

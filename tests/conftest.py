@@ -123,8 +123,17 @@ def start_redis(private_servers, redis_binary):
     return lambda *flags, **options: private_servers(flags, binary=redis_binary, **options)
 
 
+def peer_starter(name, private_servers):
+    binary = find_peer(name) or missing(f"{name} not found: set {PEERS[name][0]}")
+    return lambda *flags, **options: private_servers(flags, binary=binary, **options)
+
+
+@pytest.fixture
+def start_valkey(private_servers):
+    return peer_starter("valkey-9.1", private_servers)
+
+
 @pytest.fixture(params=PEERS)
 def start_peer(request, private_servers):
     """Runs a test once for each of the servers whose files and payloads sherd must read."""
-    binary = find_peer(request.param) or missing(f"{request.param} not found: set {PEERS[request.param][0]}")
-    return lambda *flags, **options: private_servers(flags, binary=binary, **options)
+    return peer_starter(request.param, private_servers)

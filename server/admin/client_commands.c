@@ -4,6 +4,7 @@
 #include "server/admin/clients.h"
 #include "server/admin/help.h"
 #include "server/args.h"
+#include "server/persistence/applier.h"
 #include "storage/base/alloc.h"
 #include "storage/base/clock.h"
 
@@ -123,10 +124,14 @@ static bool has_address(const struct client *client, void (*address_of)(int, cha
     return slice_equal(slice_of(address), *wanted);
 }
 
+static int class_of(const struct client *client)
+{
+    return client_is_primary(client) ? MASTER_CLASS : (int)client_class(client);
+}
+
 static bool matches(const struct client_filter *filter, const struct client *client)
 {
-    return client != filter->skipped &&
-           (filter->class == ANY_CLASS || (int)client_class(client) == filter->class) &&
+    return client != filter->skipped && (filter->class == ANY_CLASS || class_of(client) == filter->class) &&
            (!filter->id || client->id == (uint64_t)filter->id) &&
            (!filter->user || client->user == filter->user) &&
            (!filter->min_age_seconds ||

@@ -5,6 +5,7 @@
 
 #include "net/address.h"
 #include "server/acl/user.h"
+#include "server/persistence/applier.h"
 #include "server/pipeline/home.h"
 #include "server/pubsub.h"
 #include "server/tracking.h"
@@ -68,6 +69,7 @@ static void describe_flags(const struct client *client, struct buffer *text)
     } flags[] = {
         {'O', client->is_monitor},
         {'S', client_class(client) == CLIENT_CLASS_REPLICA},
+        {'M', client_is_primary(client)},
         {'P', client_class(client) == CLIENT_CLASS_PUBSUB},
         {'x', client_queued_commands(client) >= 0},
         {'b', client_is_blocked(client)},

@@ -4,6 +4,7 @@
 #include "server/args.h"
 #include "server/databases.h"
 #include "server/lifecycle.h"
+#include "server/replication/replication.h"
 
 static void cmd_ping(struct call *call)
 {
@@ -105,7 +106,7 @@ static void reply_greeting(struct reply *reply, const struct client *client)
     reply_text(reply, "mode");
     reply_text(reply, "standalone");
     reply_text(reply, "role");
-    reply_text(reply, "master");
+    reply_text(reply, server_is_replica() ? "replica" : "master");
     reply_text(reply, "modules");
     reply_array(reply, 0);
 }

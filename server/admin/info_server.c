@@ -112,15 +112,6 @@ void info_memory(struct info *info)
     info_number(info, "lazyfreed_objects", reclaim_finished());
 }
 
-void info_replication(struct info *info)
-{
-    info_field(info, "role", "master");
-    info_number(info, "connected_slaves", 0);
-    info_field(info, "master_failover_state", "no-failover");
-    info_number(info, "master_repl_offset", 0);
-    info_number(info, "repl_backlog_active", 0);
-}
-
 static void write_seconds(struct info *info, const char *name, struct timeval time)
 {
     info_field(info, name, "%ld.%06ld", (long)time.tv_sec, (long)time.tv_usec);

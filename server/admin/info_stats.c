@@ -10,6 +10,7 @@
 #include "server/observe/durations.h"
 #include "server/pipeline/home.h"
 #include "server/pubsub.h"
+#include "server/replication/replication.h"
 #include "server/stats.h"
 #include "server/tracking.h"
 
@@ -35,6 +36,7 @@ void info_stats(struct info *info)
     struct counters total = stats_total();
     struct tracking_totals tracking = tracking_totals();
     write_traffic(info, &total);
+    replication_info_stats(info);
     info_number(info, "expired_subkeys", total.expired_subkeys);
     info_number(info, "expired_subkeys_active", total.expired_subkeys_active);
     info_number(info, "expired_keys", total.expired_keys);

@@ -5,6 +5,7 @@
 #include "server/persistence/dump.h"
 #include "server/persistence/persistence.h"
 #include "server/pipeline/busy.h"
+#include "server/replication/replication.h"
 #include "storage/base/clock.h"
 #include "storage/base/log.h"
 
@@ -80,6 +81,8 @@ static void cmd_shutdown(struct call *call)
             persistence_choose_final_save(FINAL_SAVE_NEVER);
         else
             persistence_choose_final_save(saves ? FINAL_SAVE_IF_CHANGED : FINAL_SAVE_BY_DEFAULT);
+        if (options & SHUTDOWN_NOW)
+            replication_hurry_stop();
         call->client->close_after_reply = true;
         server_stop();
     }

@@ -1,7 +1,9 @@
 /* Subscribing, publishing, and PUBSUB. */
 #include "server/args.h"
 #include "server/client.h"
+#include "server/persistence/persistence.h"
 #include "server/pubsub/channels.h"
+#include "server/replication/replication.h"
 #include "storage/base/glob.h"
 
 /* The count in a confirmation: channels and patterns together, or shard channels by themselves. */
@@ -94,7 +96,11 @@ static void cmd_sunsubscribe(struct call *call)
 
 static void publish(struct call *call, enum subscription_kind kind)
 {
-    reply_integer(call->reply, (int64_t)channels_publish(call, kind, call->argv[1], call->argv[2]));
+    /* A message in the append-only file was only on its way to the replicas. */
+    bool is_old = unlikely(call->flags & CALL_REPLAYED) && server_is_loading;
+    reply_integer(call->reply,
+                  is_old ? 0 : (int64_t)channels_publish(call, kind, call->argv[1], call->argv[2]));
+    replication_forward(call);
 }
 
 static void cmd_publish(struct call *call)

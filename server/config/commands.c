@@ -6,6 +6,7 @@
 #include "server/config/rewrite.h"
 #include "server/config/setting.h"
 #include "server/observe/durations.h"
+#include "server/replication/replication.h"
 #include "server/stats.h"
 #include "storage/base/alloc.h"
 #include "storage/base/glob.h"
@@ -168,6 +169,7 @@ static void cmd_config_rewrite(struct call *call)
 static void cmd_config_resetstat(struct call *call)
 {
     stats_reset();
+    replication_reset_stats();
     durations_reset();
     acl_denials_reset();
     reply_ok(call->reply);

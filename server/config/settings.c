@@ -8,6 +8,7 @@
 #include "server/memory/client_eviction.h"
 #include "server/memory/policy.h"
 #include "server/observe/observe.h"
+#include "server/replication/replication.h"
 #include "shard/shards.h"
 #include "storage/types/limits.h"
 
@@ -29,7 +30,7 @@
 #define FAMILY .kind = SETTING_FAMILY, .flags = SETTING_WORDS | SETTING_SENSITIVE
 
 #define ALWAYS_INCREMENTAL "Snapshots are always flushed to disk as they grow."
-#define NO_REPLICATION "sherd does not replicate."
+#define ONE_CHANNEL "A full sync uses one connection."
 #define NO_CLUSTER "sherd has no cluster mode."
 #define NO_SYSLOG "sherd logs to standard output or to logfile."
 #define NO_PINNING "Threads are not pinned; use taskset or a cpuset."
@@ -239,37 +240,58 @@ const struct setting settings[] = {
     {"aof-rewrite-incremental-fsync", "yes", ANY_SWITCH, .ignored = ALWAYS_INCREMENTAL},
 
     /* Replication. */
-    {"replicaof", "", TEXT(NULL), .aliases = "slaveof", .flags = SETTING_FIXED | SETTING_WORDS,
-     .refused = NO_REPLICATION},
-    {"min-replicas-to-write", "0", ANY_NUMBER, .aliases = "min-slaves-to-write", .refused = NO_REPLICATION},
-    {"min-replicas-max-lag", "10", ANY_NUMBER, .aliases = "min-slaves-max-lag", .ignored = NO_REPLICATION},
-    {"masterauth", "", ANY_TEXT, .aliases = "primaryauth", .flags = SETTING_SENSITIVE, .ignored = NO_REPLICATION},
-    {"masteruser", "", ANY_TEXT, .aliases = "primaryuser", .flags = SETTING_SENSITIVE, .ignored = NO_REPLICATION},
-    {"bind-source-addr", "", ANY_TEXT, .ignored = NO_REPLICATION},
-    {"replica-serve-stale-data", "yes", ANY_SWITCH, .aliases = "slave-serve-stale-data", .ignored = NO_REPLICATION},
-    {"replica-read-only", "yes", ANY_SWITCH, .aliases = "slave-read-only", .ignored = NO_REPLICATION},
-    {"replica-priority", "100", ANY_NUMBER, .aliases = "slave-priority", .ignored = NO_REPLICATION},
-    {"replica-announced", "yes", ANY_SWITCH, .ignored = NO_REPLICATION},
-    {"replica-announce-ip", "", ANY_TEXT, .aliases = "slave-announce-ip", .ignored = NO_REPLICATION},
-    {"replica-announce-port", "0", NUMBER(NULL, 0, 65535), .aliases = "slave-announce-port",
-     .ignored = NO_REPLICATION},
-    {"replica-ignore-maxmemory", "yes", ANY_SWITCH, .aliases = "slave-ignore-maxmemory", .ignored = NO_REPLICATION},
-    {"replica-ignore-disk-write-errors", "no", ANY_SWITCH, .ignored = NO_REPLICATION},
-    {"replica-full-sync-buffer-limit", "0", ANY_BYTES, .ignored = NO_REPLICATION},
-    {"repl-backlog-size", "1mb", ANY_BYTES, .ignored = NO_REPLICATION},
-    {"repl-backlog-ttl", "3600", ANY_NUMBER, .ignored = NO_REPLICATION},
-    {"repl-timeout", "60", ANY_NUMBER, .ignored = NO_REPLICATION},
-    {"repl-ping-replica-period", "10", ANY_NUMBER, .aliases = "repl-ping-slave-period", .ignored = NO_REPLICATION},
-    {"repl-disable-tcp-nodelay", "no", ANY_SWITCH, .ignored = NO_REPLICATION},
-    {"repl-diskless-sync", "yes", ANY_SWITCH, .ignored = NO_REPLICATION},
-    {"repl-diskless-sync-delay", "5", ANY_NUMBER, .ignored = NO_REPLICATION},
-    {"repl-diskless-sync-max-replicas", "0", ANY_NUMBER, .ignored = NO_REPLICATION},
+    {"replicaof", "", CUSTOM(replication_parse_primary, replication_format_primary), .aliases = "slaveof",
+     .flags = SETTING_FIXED | SETTING_WORDS, .help = "The host and port of the primary. REPLICAOF changes it later."},
+    {"masterauth", "", TEXT(&replication.password), .aliases = "primaryauth", .flags = SETTING_SENSITIVE,
+     .help = "The password that a replica gives its primary."},
+    {"masteruser", "", TEXT(&replication.user), .aliases = "primaryuser", .flags = SETTING_SENSITIVE,
+     .help = "The user as whom a replica logs in. It needs PSYNC and REPLCONF."},
+    {"bind-source-addr", "", TEXT(&replication.source_address),
+     .help = "The local address from which a replica connects."},
+    {"replica-serve-stale-data", "yes", SWITCH(&replication.serve_stale_data), .aliases = "slave-serve-stale-data",
+     .help = "Whether a replica answers reads while its link is down."},
+    {"replica-read-only", "yes", SWITCH(&replication.read_only), .aliases = "slave-read-only",
+     .help = "Whether a replica refuses its clients' writes. Those it accepts are not passed on."},
+    {"replica-priority", "100", NUMBER(&replication.priority, 0, INT32_MAX), .aliases = "slave-priority",
+     .help = "Sentinel promotes the replica with the lowest value, but never one with 0."},
+    {"replica-announced", "yes", SWITCH(&replication.announced),
+     .help = "Whether Sentinel tells clients of this replica."},
+    {"replica-announce-ip", "", TEXT(&replication.announce_ip), .aliases = "slave-announce-ip",
+     .help = "The address under which the primary lists this replica, if not that of its connection."},
+    {"replica-announce-port", "0", NUMBER(&replication.announce_port, 0, 65535), .aliases = "slave-announce-port",
+     .help = "The port under which the primary lists this replica. 0 means the one it listens on."},
+    {"propagation-error-behavior", "ignore",
+     CHOICE(&replication.propagation_errors, "ignore, panic, panic-on-replicas"),
+     .help = "Whether a replica goes on, or aborts, after logging that a command from its primary failed."},
+    {"min-replicas-to-write", "0", NUMBER(&replication.min_replicas, 0, INT32_MAX), .aliases = "min-slaves-to-write",
+     .help = "A primary refuses writes while fewer replicas than this are in touch."},
+    {"min-replicas-max-lag", "10", NUMBER(&replication.min_replicas_max_lag, 0, INT32_MAX),
+     .aliases = "min-slaves-max-lag", .apply = replication_apply_settings,
+     .help = "Seconds without an acknowledgement for which a replica still counts as in touch."},
+    {"repl-backlog-size", "1mb", BYTES(&replication.backlog_bytes, 1, INT64_MAX), .apply = replication_apply_settings,
+     .help = "How much of the stream is kept for replicas that reconnect."},
+    {"repl-backlog-ttl", "3600", NUMBER(&replication.backlog_ttl, 0, INT64_MAX),
+     .help = "Seconds without replicas after which a primary frees its backlog. 0 means never."},
+    {"repl-timeout", "60", NUMBER(&replication.timeout, 1, INT32_MAX), .apply = replication_apply_settings,
+     .help = "Seconds without progress after which either side gives up a link."},
+    {"repl-ping-replica-period", "10", NUMBER(&replication.ping_period, 1, INT32_MAX),
+     .aliases = "repl-ping-slave-period", .help = "Seconds between a primary's pings. Keep it below repl-timeout."},
+    {"repl-diskless-sync-delay", "0", NUMBER(&replication.sync_delay, 0, INT32_MAX),
+     .help = "Seconds for which a full sync waits for more replicas to share it."},
+    {"repl-diskless-sync-max-replicas", "0", NUMBER(&replication.sync_max_replicas, 0, INT32_MAX),
+     .help = "That wait ends once this many replicas are waiting. 0 means no such number."},
+    {"shutdown-timeout", "10", NUMBER(&replication.shutdown_timeout, 0, INT32_MAX),
+     .help = "Seconds for which a primary that is stopping waits for its replicas to catch up."},
+    {"replica-ignore-maxmemory", "yes", ANY_SWITCH, .aliases = "slave-ignore-maxmemory",
+     .ignored = "A replica never evicts."},
+    {"replica-ignore-disk-write-errors", "no", ANY_SWITCH,
+     .ignored = "A replica whose disk fails logs that, and keeps following its primary."},
+    {"repl-disable-tcp-nodelay", "no", ANY_SWITCH, .ignored = "The stream is sent in batches, without delay."},
+    {"repl-diskless-sync", "yes", ANY_SWITCH, .ignored = "A snapshot is always streamed if the replica can take that."},
     {"repl-diskless-load", "disabled", CHOICE(NULL, "disabled, on-empty-db, swapdb, flushdb, flush-before-load"),
-     .ignored = NO_REPLICATION},
-    {"dual-channel-replication-enabled", "no", ANY_SWITCH, .aliases = "repl-rdb-channel", .ignored = NO_REPLICATION},
-    {"propagation-error-behavior", "ignore", CHOICE(NULL, "ignore, panic, panic-on-replicas"),
-     .ignored = NO_REPLICATION},
-    {"shutdown-timeout", "10", ANY_NUMBER, .ignored = NO_REPLICATION},
+     .ignored = "A full sync always loads from the socket, beside the earlier data."},
+    {"replica-full-sync-buffer-limit", "0", ANY_BYTES, .ignored = ONE_CHANNEL},
+    {"dual-channel-replication-enabled", "no", ANY_SWITCH, .aliases = "repl-rdb-channel", .ignored = ONE_CHANNEL},
 
     /* TLS. */
     {"tls-port", "0", NUMBER(&config.tls_port, 0, 65535), .flags = SETTING_FIXED,

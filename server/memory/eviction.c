@@ -10,6 +10,7 @@
 #include "server/memory/victims.h"
 #include "server/persistence/persistence.h"
 #include "server/pipeline/pause.h"
+#include "server/replication/replication.h"
 #include "server/stats.h"
 #include "storage/base/clock.h"
 #include "storage/base/random.h"
@@ -71,7 +72,7 @@ static bool is_over_limit(void)
 /* As in Redis, a server that may not change its data does not refuse commands for lack of memory either. */
 static bool limit_is_suspended(void)
 {
-    return pause_stops_writes() || server_is_loading;
+    return pause_stops_writes() || server_is_loading || server_is_replica();
 }
 
 static bool should_evict(void)

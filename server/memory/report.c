@@ -12,6 +12,7 @@
 #include "server/memory/exempt.h"
 #include "server/memory/policy.h"
 #include "server/memory/trim.h"
+#include "server/replication/replication.h"
 #include "server/scripting/usage.h"
 #include "storage/base/alloc.h"
 #include "storage/base/extents.h"
@@ -101,6 +102,7 @@ void memory_write_info(struct info *info, size_t client_bytes)
     write_gap(info, "allocator_frag_ratio", "allocator_frag_bytes", usage.active, usage.used);
     write_gap(info, "mem_fragmentation_ratio", "mem_fragmentation_bytes", usage.resident, usage.used);
     info_number(info, "mem_not_counted_for_evict", usage.exempt);
+    info_number(info, "mem_total_replication_buffers", replication_buffer_bytes());
     info_number(info, "mem_clients_normal", usage.clients);
     info_field(info, "mem_allocator", "%s", mem_allocator_name());
     info_number(info, "active_defrag_running",

@@ -348,6 +348,11 @@ uint64_t aof_synced_offset(void)
     return file.is_listed ? file.synced : 0;
 }
 
+bool aof_has_synced(uint64_t journal_offset)
+{
+    return aof_is_on() && file.is_listed && file.synced >= journal_offset;
+}
+
 void aof_file_configure(bool is_saving)
 {
     sync_policy = is_saving && config.no_appendfsync_on_rewrite ? FSYNC_NO : (int)config.appendfsync;

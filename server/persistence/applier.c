@@ -16,6 +16,8 @@ enum { REPEAT_END_US = 2000 };
 
 struct applier {
     int fd;
+    void (*note_applied)(struct applier_progress progress);
+    atomic_bool is_gone;
     sem_t client_gone;
     uint64_t taken_bytes; /* The home's: where the last whole unit in a batch ends. */
     pthread_mutex_t lock; /* Guards `progress`. */
@@ -24,13 +26,23 @@ struct applier {
 
 struct applier *applier_open(int db)
 {
+    return applier_open_for_primary(db, NULL);
+}
+
+bool client_is_primary(const struct client *client)
+{
+    return client->applier && client->applier->note_applied;
+}
+
+struct applier *applier_open_for_primary(int db, void (*note_applied)(struct applier_progress progress))
+{
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return NULL;
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
 
     struct applier *applier = mem_alloc(sizeof *applier);
-    *applier = (struct applier){.fd = ends[0], .progress = {.db = db}};
+    *applier = (struct applier){.fd = ends[0], .note_applied = note_applied, .progress = {.db = db}};
     sem_init(&applier->client_gone, 0, 0);
     pthread_mutex_init(&applier->lock, NULL);
 
@@ -52,7 +64,7 @@ bool applier_feed(struct applier *applier, struct slice bytes)
         if (sent > 0)
             bytes = (struct slice){bytes.data + sent, bytes.len - (size_t)sent};
     }
-    return true;
+    return !applier->is_gone;
 }
 
 struct applier_progress applier_progress(struct applier *applier)
@@ -94,7 +106,10 @@ void applier_note_batch(struct client *client)
     applier->progress.bytes = applier->taken_bytes;
     applier->progress.journal_offset = atomic_load_explicit(&client->journal_offset, memory_order_relaxed);
     applier->progress.db = client->db;
+    struct applier_progress progress = applier->progress;
     pthread_mutex_unlock(&applier->lock);
+    if (applier->note_applied)
+        applier->note_applied(progress);
 }
 
 void applier_note_failure(const struct client *client, const char *command, struct slice error)
@@ -114,5 +129,6 @@ void applier_note_failure(const struct client *client, const char *command, stru
 
 void applier_note_gone(struct client *client)
 {
+    client->applier->is_gone = true;
     sem_post(&client->applier->client_gone);
 }

@@ -27,6 +27,11 @@ struct applier_progress {
     int db;                  /* Selected after those bytes. */
 };
 
+/* For the stream of a primary, as which the client then counts. Its home calls `note_applied`, with the
+ * home's lock held, after each batch. */
+struct applier *applier_open_for_primary(int db, void (*note_applied)(struct applier_progress progress));
+bool client_is_primary(const struct client *client);
+
 /* Any thread may ask. */
 struct applier_progress applier_progress(struct applier *applier);
 

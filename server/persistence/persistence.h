@@ -48,6 +48,7 @@ void persistence_data_replaced(struct call *call);
  */
 bool aof_is_on(void);
 uint64_t aof_synced_offset(void);
+bool aof_has_synced(uint64_t journal_offset); /* Never before the file has a complete base. */
 
 /* Has all that is in the journal now synced at once, rather than within a second. */
 void aof_request_sync(void);

@@ -9,6 +9,7 @@
 #include "server/pipeline/busy.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
+#include "server/replication/replication.h"
 #include "server/stats.h"
 #include "server/transaction.h"
 #include "storage/base/log.h"
@@ -35,6 +36,13 @@ static bool needs_disk(const struct batch *batch, const struct client *client, s
            (effective_flags(batch, client, parsed) & CMD_WRITE || strcmp(parsed.command->name, "ping") == 0);
 }
 
+static bool needs_fresh_data(const struct client *client, const struct command *command)
+{
+    if (client->transaction && command_is_exec(command))
+        return client->transaction->lacking_flags & CMD_STALE && !client->applier;
+    return !(command->flags & CMD_STALE) && !client->applier;
+}
+
 /* Returns false after writing the error. */
 static inline bool check(struct batch *batch, const struct client *client, struct parsed parsed)
 {
@@ -57,6 +65,9 @@ static inline bool check(struct batch *batch, const struct client *client, struc
         reply_error(reply, ERR_OUT_OF_MEMORY);
     else if (unlikely(batch->write_refusal) && needs_disk(batch, client, parsed))
         reply_error(reply, batch->write_refusal);
+    else if (unlikely(batch->replication_refusal) && !client->applier &&
+             effective_flags(batch, client, parsed) & CMD_WRITE)
+        reply_error(reply, batch->replication_refusal);
     else if (unlikely(client->subscriber) && client->protocol == 2 &&
              !(command->flags & CMD_WHILE_SUBSCRIBED))
         reply_errorf(
@@ -64,6 +75,8 @@ static inline bool check(struct batch *batch, const struct client *client, struc
             "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are "
             "allowed in this context",
             command->name);
+    else if (unlikely(batch->is_stale) && needs_fresh_data(client, command))
+        reply_error(reply, ERR_STALE);
     else if (unlikely(batch->is_loading) && !(command->flags & CMD_LOADING) && !client->applier)
         reply_error(reply, ERR_LOADING);
     else if (unlikely(batch->refusing) && !(command->flags & CMD_ALLOW_BUSY) && !client->applier)
@@ -122,7 +135,8 @@ enum admission admit(struct batch *batch, struct client *client, struct parsed p
         const struct slice *argv = batch->arguments.items + parsed.first_argument;
         return route_is_local(parsed.command, argv, parsed.argc) && !client->applier ? ADMITTED : POSTPONED;
     }
-    if (unlikely(batch->paused) && pause_holds(effective_flags(batch, client, parsed)) && !client->applier)
+    if (unlikely(batch->paused) && pause_holds(effective_flags(batch, client, parsed)) && !client->applier &&
+        client_class(client) != CLIENT_CLASS_REPLICA)
         return POSTPONED;
     if (unlikely(batch->holds_large_keys) &&
         large_keys_stop(parsed.command, batch->arguments.items + parsed.first_argument, parsed.argc))

@@ -83,8 +83,10 @@ struct batch {
     bool out_of_memory;
     bool paused;
     bool is_loading;
-    bool holds_large_keys;     /* See large_keys.h. */
-    const char *write_refusal; /* See persistence_write_refusal(). */
+    bool holds_large_keys;           /* See large_keys.h. */
+    const char *write_refusal;       /* See persistence_write_refusal(). */
+    const char *replication_refusal; /* See replication_write_refusal(). */
+    bool is_stale;
     bool freezes;
     bool refusing; /* A script keeps the server busy: this batch is answered without being published. */
 };

@@ -11,6 +11,7 @@
 #include "server/pipeline/errand.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
+#include "server/replication/replication.h"
 #include "server/tracking.h"
 #include "server/transaction.h"
 #include "server/watch.h"
@@ -60,6 +61,7 @@ static void tick(struct home *home)
     home->upkeep_due = true;
     gauges_sample(home->index);
     trim_tick(home->index);
+    replication_tick(home, home->ticks % TICKS_PER_SECOND == 0);
     if (home->index == 0)
         persistence_tick(home->ticks % TICKS_PER_SECOND == 0);
     if (++home->ticks % TICKS_PER_SECOND != 0)

@@ -14,6 +14,7 @@
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/intake.h"
 #include "server/pipeline/route.h"
+#include "server/replication/replication.h"
 #include "server/stats.h"
 #include "storage/base/clock.h"
 #include "storage/base/log.h"
@@ -152,6 +153,7 @@ static void take_turn(struct home *home)
     /* Waiting for a batch may have used up a ring that was meant for something else. */
     read_mail(home);
     home_welcome_arrivals(home);
+    replication_end_turn(home);
     bool pipelined = tasks > (uint64_t)inputs * UNPIPELINED_TASKS_PER_INPUT;
     bool lingers = linger_goes_on(&home->linger, pipelined && inputs > 0, home->now_us);
     home_send_output(home);

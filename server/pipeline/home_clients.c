@@ -12,6 +12,8 @@
 #include "server/persistence/applier.h"
 #include "server/persistence/journal.h"
 #include "server/pipeline/route.h"
+#include "server/replication/replication.h"
+#include "server/replication/wait.h"
 #include "server/stats.h"
 #include "server/transaction.h"
 #include "server/watch.h"
@@ -199,6 +201,8 @@ static bool passes_output_limit(struct client *client)
     int64_t unsent = (int64_t)connection_unsent(&client->connection);
     if (unlikely(unsent > UNAUTHENTICATED_OUTPUT_MAX) && client_needs_auth(client))
         return true;
+    if (unlikely(class == CLIENT_CLASS_REPLICA))
+        unsent = (int64_t)replica_owed_bytes(client);
     if (limit->hard_bytes && unsent >= limit->hard_bytes)
         return true;
     if (!limit->soft_bytes || unsent < limit->soft_bytes) {
@@ -277,6 +281,8 @@ void home_leave_batch(struct client *client)
     if (client->wants_turn || client->close_after_reply)
         home_wake_client(client);
     client->wants_turn = false;
+    if (unlikely(client->waiter) && client->waiter->reply_on_timeout)
+        wait_begin(client);
 }
 
 void home_end_wait(struct client *client)
@@ -285,7 +291,7 @@ void home_end_wait(struct client *client)
     if (client->waiter->command->flags & CMD_WRITE)
         atomic_store_explicit(&client->journal_offset, journal_offset(), memory_order_relaxed);
     timers_remove(&client->home->timers, client->waiter);
-    mem_free(client->waiter);
+    waiter_free(client->waiter);
     client->waiter = NULL;
     client->last_active_ms = now_ms(client->home);
     route_untie(client);
@@ -320,7 +326,8 @@ void home_check_clients(struct home *home)
         if (client->over_soft_limit_since_ms)
             output_added(client);
         bool may_idle = client->waiter || client->postponed.len || client->subscriber ||
-                        client->receives_pushes || client->is_monitor || client->applier;
+                        client->receives_pushes || client->is_monitor || client->applier ||
+                        client_class(client) == CLIENT_CLASS_REPLICA;
         if (config.timeout && !may_idle && (now_ms(home) - client->last_active_ms) / 1000 > config.timeout)
             home_kill_client(client);
     }

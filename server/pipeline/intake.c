@@ -7,6 +7,7 @@
 #include "server/pipeline/admit.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/pause.h"
+#include "server/replication/replication.h"
 #include "server/stats.h"
 #include "server/transaction.h"
 #include "storage/base/clock.h"
@@ -178,6 +179,8 @@ void intake_fill(struct batch *batch)
     batch->is_loading = server_is_loading;
     batch->holds_large_keys = large_keys_held > 0;
     batch->write_refusal = persistence_write_refusal();
+    batch->replication_refusal = replication_write_refusal();
+    batch->is_stale = replication_is_stale();
     batch->filled_ms = clock_unix_ms();
 
     uint32_t task_limit = batch->plan.task_count + BATCH_TASKS_MIN + BATCH_TASKS_PER_SHARD * shard_count;

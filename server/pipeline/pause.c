@@ -7,20 +7,34 @@
 
 static int64_t end_us;
 static bool holds_everything;
+static unsigned holds;
 
-bool pause_stops_writes(void)
+static bool is_timed_pause_on(void)
 {
     return unlikely(end_us) && clock_steady_us() < end_us;
 }
 
+bool pause_stops_writes(void)
+{
+    return unlikely(holds) || is_timed_pause_on();
+}
+
+void pause_set_hold(enum pause_hold hold, bool is_on)
+{
+    if (!is_on && holds & hold)
+        homes_ring_all();
+    holds = is_on ? holds | hold : holds & ~(unsigned)hold;
+}
+
 bool pause_holds(uint32_t command_flags)
 {
-    return holds_everything || command_flags & (CMD_WRITE | CMD_MAY_REPLICATE);
+    return command_flags & (CMD_WRITE | CMD_MAY_REPLICATE) || holds & HOLD_FOR_PROMOTION ||
+           (holds_everything && is_timed_pause_on());
 }
 
 int64_t pause_end_us(void)
 {
-    return end_us;
+    return holds ? INT64_MAX : end_us;
 }
 
 /* CLIENT PAUSE timeout [WRITE | ALL] */
@@ -42,7 +56,7 @@ static void cmd_client_pause(struct call *call)
     /* A new pause can only lengthen and tighten one that is in force. */
     const int64_t longest_ms = INT64_MAX / 4000;
     int64_t new_end_us = clock_steady_us() + (duration_ms < longest_ms ? duration_ms : longest_ms) * 1000;
-    holds_everything = everything || (holds_everything && pause_stops_writes());
+    holds_everything = everything || (holds_everything && is_timed_pause_on());
     end_us = new_end_us > end_us ? new_end_us : end_us;
     reply_ok(call->reply);
 }

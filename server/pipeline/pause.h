@@ -1,4 +1,4 @@
-/* CLIENT PAUSE. The pause changes only while frozen. */
+/* CLIENT PAUSE, and the server's own pauses. They change only while frozen. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,3 +12,8 @@ bool pause_holds(uint32_t command_flags);
 
 /* On the steady clock; in the past if there is no pause. */
 int64_t pause_end_us(void);
+
+/* Pauses that last until they are lifted. The first holds back all commands, and the others writes. */
+enum pause_hold { HOLD_FOR_PROMOTION = 1 << 0, HOLD_FOR_FAILOVER = 1 << 1, HOLD_FOR_SHUTDOWN = 1 << 2 };
+
+void pause_set_hold(enum pause_hold hold, bool is_on);

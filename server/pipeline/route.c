@@ -220,7 +220,7 @@ static bool route_keyless(struct batch *batch, struct client *client, struct tas
     /* A client's pushes take a new form only after its last task in a batch. */
     uint8_t protocol = client->protocol;
     execute_now(batch, task->unit);
-    return client->protocol == protocol;
+    return client->protocol == protocol && !client->waiter;
 }
 
 static void run_monitor_line(struct call *call)

@@ -20,7 +20,9 @@ uint32_t script_flags_for_command(unsigned flags)
 {
     if (flags & SCRIPT_NO_WRITES)
         return 0;
-    return CMD_MAY_REPLICATE | (flags & (SCRIPT_UNDECLARED | SCRIPT_ALLOW_OOM) ? 0 : CMD_DENYOOM);
+    if (flags & SCRIPT_UNDECLARED)
+        return CMD_MAY_REPLICATE;
+    return CMD_WRITE | CMD_MAY_REPLICATE | (flags & SCRIPT_ALLOW_OOM ? 0 : CMD_DENYOOM);
 }
 
 void script_flags_reply(struct reply *reply, unsigned flags)

@@ -1,6 +1,7 @@
 #include "server/scripting/run.h"
 
 #include "server/args.h"
+#include "server/replication/replication.h"
 #include "server/scripting/convert.h"
 #include "server/scripting/sandbox.h"
 
@@ -133,6 +134,9 @@ static int pass_arguments(struct vm *vm, const struct script_run *run, int key_c
 static const char *refusal_to_start(const struct script_run *run)
 {
     const struct call *call = run->call;
+    if (unlikely(replication_is_stale()) && !(run->flags & SCRIPT_ALLOW_STALE) &&
+        !(call->flags & CALL_REPLAYED))
+        return ERR_STALE;
     if (!(run->flags & (SCRIPT_UNDECLARED | SCRIPT_NO_WRITES))) {
         if (call->flags & CALL_OUT_OF_MEMORY && !(run->flags & SCRIPT_ALLOW_OOM))
             return ERR_OUT_OF_MEMORY;

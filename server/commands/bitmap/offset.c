@@ -1,7 +1,5 @@
 #include "server/commands/bitmap/offset.h"
 
-#include "server/config.h"
-
 bool arg_bit_offset(struct call *call, struct slice text, unsigned field_width, uint64_t *offset)
 {
     unsigned unit = 1;
@@ -11,7 +9,7 @@ bool arg_bit_offset(struct call *call, struct slice text, unsigned field_width, 
     }
     int64_t bit;
     if (!int_parse(text, &bit) || __builtin_mul_overflow(bit, unit, &bit) || bit < 0 ||
-        bit / 8 >= config.proto_max_bulk_len) {
+        (uint64_t)bit / 8 >= call_string_limit(call)) {
         reply_error(call->reply, "ERR bit offset is not an integer or out of range");
         return false;
     }

@@ -33,7 +33,8 @@ static enum field_answer change_deadline(const struct call *call, struct entry *
 {
     if (options->change == CHANGE_REMOVE && item->deadline_ms == NO_DEADLINE)
         return FIELD_HAS_NO_DEADLINE;
-    if (!condition_holds(options->deadline_condition, item->deadline_ms, options->deadline_ms))
+    if (!condition_holds(options->deadline_condition, item->deadline_ms, options->deadline_ms) ||
+        (options->needs_deadline && item->deadline_ms == NO_DEADLINE))
         return FIELD_CONDITION_FAILED;
     if (deadline_has_passed(call, options->deadline_ms)) {
         hash_remove(hash, item);

@@ -38,6 +38,8 @@ static enum key_state report_expired(struct call *call, struct slice key, struct
 enum key_state fields_remove_due(struct call *call, struct fields fields, struct entry *hash)
 {
     struct slice key = call->argv[1];
+    if (!expiry_may_remove(call))
+        return KEY_FOUND;
     if (!call_write(call, key, hash)) /* The command may have found it only to read it. */
         return KEY_MISSING;
 
@@ -79,7 +81,7 @@ static enum key_state expire_earliest(struct call *call, struct slice key, struc
 enum key_state fields_expire_all(struct call *call, enum key_state state, struct entry *hash)
 {
     struct slice key = call->argv[1];
-    while (state == KEY_FOUND && hash_next_deadline(hash) < call_expiry_ms(call))
+    while (state == KEY_FOUND && hash_next_deadline(hash) < call_expiry_ms(call) && expiry_may_remove(call))
         state = call_write(call, key, hash) ? expire_earliest(call, key, hash) : KEY_MISSING;
     return state;
 }

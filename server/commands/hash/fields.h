@@ -1,7 +1,8 @@
 /* The fields that a hash command names, and their expiry.
  *
  * A command first removes those of its fields that are due, exactly as background expiry would have, so the
- * rest of its handler meets only living ones. */
+ * rest of its handler meets only living ones. The exception is a read for which expiry_may_remove() is false.
+ */
 #pragma once
 
 #include "server/call.h"

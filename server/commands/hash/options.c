@@ -39,10 +39,13 @@ static bool parse_deadline(struct call *call, enum deadline_unit unit, struct sl
     if (amount < 0)
         return refuse(call, "ERR invalid expire time, must be >= 0");
     if (!deadline_from(unit, amount, call->now_ms, &options->deadline_ms) ||
-        options->deadline_ms > HASH_DEADLINE_MAX) {
+        (options->deadline_ms > HASH_DEADLINE_MAX && !(call->flags & CALL_REPLAYED))) {
         deadline_reply_invalid(call);
         return false;
     }
+    /* Valkey allows later ones. */
+    if (options->deadline_ms > HASH_DEADLINE_MAX)
+        options->deadline_ms = HASH_DEADLINE_MAX;
     options->change = CHANGE_SET;
     return true;
 }
@@ -94,6 +97,11 @@ bool options_parse_expire(struct call *call, enum deadline_unit unit, struct fie
         enum deadline_condition condition = deadline_condition_named(call->argv[i]);
         if (condition == IF_ALWAYS)
             return refuse_unknown(call, call->argv[i]);
+        /* Valkey allows XX beside GT or LT, and passes that on to its replicas. */
+        if (condition == IF_HAS_DEADLINE && call->flags & CALL_REPLAYED) {
+            options->needs_deadline = true;
+            continue;
+        }
         conflict |= options->deadline_condition != IF_ALWAYS && options->deadline_condition != condition;
         options->deadline_condition = condition;
     }

@@ -21,6 +21,7 @@ struct field_options {
     enum deadline_change change;
     int64_t deadline_ms; /* NO_DEADLINE unless the change is CHANGE_SET. */
     enum deadline_condition deadline_condition;
+    bool needs_deadline; /* A further condition. */
     enum field_condition field_condition;
 };
 

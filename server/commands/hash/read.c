@@ -157,6 +157,21 @@ static void write_field(struct reply *reply, const struct entry *hash, size_t pl
         reply_bulk(reply, item.value);
 }
 
+/* For where fields that are due cannot be removed. Returns false, with no copy, if none is alive. */
+static bool copy_living_fields(const struct call *call, const struct entry *hash, struct entry *copy)
+{
+    size_t count = hash_count(hash) - hash_count_due(hash, call->now_ms);
+    if (count == 0)
+        return false;
+    entry_init_detached(copy, TYPE_HASH);
+    hash_expect(copy, count);
+    for (struct hash_item item = {0}; hash_next(hash, &item);) {
+        if (item.deadline_ms >= call->now_ms)
+            hash_add(copy, item.field, item.value, NO_DEADLINE);
+    }
+    return true;
+}
+
 static void cmd_hrandfield(struct call *call)
 {
     bool counted = call->argc > 2;
@@ -167,12 +182,19 @@ static void cmd_hrandfield(struct call *call)
     struct entry hash;
     enum key_state state =
         fields_expire_all(call, call_read_as(call, call->argv[1], TYPE_HASH, &hash), &hash);
+    struct entry copy, *living = &hash;
+    if (state == KEY_FOUND && unlikely(hash_next_deadline(&hash) < call->now_ms)) {
+        living = &copy;
+        state = copy_living_fields(call, &hash, &copy) ? KEY_FOUND : KEY_MISSING;
+    }
     if (state == KEY_FOUND) {
-        struct sample_source source = hash_sample_source(&hash);
+        struct sample_source source = hash_sample_source(living);
         if (counted)
             picks_reply(call, picks, &source, write_field);
         else
-            write_field(call->reply, &hash, sample_one(&source), false);
+            write_field(call->reply, living, sample_one(&source), false);
+        if (living == &copy)
+            entry_discard(&copy);
     } else if (state == KEY_MISSING && counted) {
         reply_array(call->reply, 0);
     } else if (state == KEY_MISSING) {

@@ -1,6 +1,7 @@
 /* The commands that find keys by walking the database. They hold every shard. */
 #include "server/commands/scan.h"
 #include "server/databases.h"
+#include "server/expiry.h"
 #include "storage/base/glob.h"
 #include "storage/base/random.h"
 #include "storage/types/packed.h"
@@ -139,11 +140,12 @@ static void pick_entry(int db, size_t total, struct entry *entry)
 
 static void cmd_randomkey(struct call *call)
 {
-    /* Each miss removes a key, so there can be no more misses than keys. */
-    for (size_t total = database_size(call->db); total > 0; total--) {
+    /* Each miss removes a key. Where it may not, an expired one will do in the end, as in Redis. */
+    size_t tries_left = expiry_may_remove(call) ? SIZE_MAX : 100;
+    for (size_t total = database_size(call->db); total > 0; total = database_size(call->db)) {
         struct entry entry;
         pick_entry(call->db, total, &entry);
-        if (!has_expired(call, &entry)) {
+        if (!has_expired(call, &entry) || --tries_left == 0) {
             reply_bulk(call->reply, entry_key(&entry));
             return;
         }

@@ -148,7 +148,7 @@ static bool settle_limit(const struct parser *parser, bool needs_threshold)
     }
     /* Redis's own logs turn "~" into "=" and leave the LIMIT in, without meaning. */
     trim->limit = 0;
-    return !parser->has_limit || !parser->call->client ||
+    return !parser->has_limit || parser->call->flags & CALL_REPLAYED ||
            fail(parser, "ERR syntax error, LIMIT cannot be used without the special ~ option");
 }
 

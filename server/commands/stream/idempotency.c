@@ -73,7 +73,7 @@ static const char *record_conflict(const struct call *call, const struct stream 
     if (!stream_find(stream, id, NULL))
         return "ERR No such message in stream";
     /* Forgetting is not journaled, so a replayed log may use a token again before its time is up here. */
-    if (known && !stream_id_equal(known->id, id) && call->client)
+    if (known && !stream_id_equal(known->id, id) && !(call->flags & CALL_REPLAYED))
         return "ERR IID already exists for this producer with a different stream ID";
     return NULL;
 }

@@ -1,7 +1,5 @@
 #include "server/commands/string/access.h"
 
-#include "server/config.h"
-
 enum key_state string_read_and_reply(struct call *call, struct slice key, struct entry *entry)
 {
     enum key_state state = call_read_as(call, key, TYPE_STRING, entry);
@@ -14,7 +12,7 @@ enum key_state string_read_and_reply(struct call *call, struct slice key, struct
 
 bool string_length_allowed(struct call *call, uint64_t len)
 {
-    if (len <= (uint64_t)config.proto_max_bulk_len)
+    if (len <= call_string_limit(call))
         return true;
     reply_error(call->reply, "ERR string exceeds maximum allowed size (proto-max-bulk-len)");
     return false;

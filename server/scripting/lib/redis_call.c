@@ -4,6 +4,7 @@
 #include "server/acl/acl.h"
 #include "server/args.h"
 #include "server/persistence/persistence.h"
+#include "server/replication/replication.h"
 #include "server/scripting/convert.h"
 #include "server/scripting/lib/redis.h"
 #include "server/scripting/run.h"
@@ -76,6 +77,8 @@ static bool admit(lua_State *lua, const struct script_run *run, const struct com
                                         "ERR Wrong number of args calling command from script"));
     if (command->flags & CMD_NOSCRIPT)
         return refuse(reply, "ERR This Redis command is not allowed from script");
+    if (!(command->flags & CMD_STALE) && unlikely(replication_is_stale()) && !(call->flags & CALL_REPLAYED))
+        return refuse(reply, "ERR Can not execute the command on a stale replica");
     if (is_restricted(call) && !acl_admit(call->client, command, argv, argc, ACL_IN_SCRIPT, reply))
         return false;
     if (command->flags & (CMD_WRITE | CMD_MAY_REPLICATE) && run->flags & SCRIPT_NO_WRITES)
@@ -87,6 +90,7 @@ static bool admit(lua_State *lua, const struct script_run *run, const struct com
         return refuse(reply, ERR_OUT_OF_MEMORY);
     if (command->flags & CMD_WRITE && !run->watch.has_written && !(call->flags & CALL_REPLAYED)) {
         const char *refusal = persistence_write_refusal();
+        refusal = refusal ? refusal : replication_write_refusal();
         if (refusal)
             return refuse(reply, refusal);
     }

@@ -1,0 +1,170 @@
+#include "server/replication/handshake.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "server/replication/replicas.h"
+#include "storage/base/clock.h"
+#include "storage/base/number.h"
+
+/* Valkey picks its RDB version by what a replica says it is, and old ones cannot hold fields' deadlines. */
+#define NEWEST_VALKEY_UNDERSTOOD "9.1.0"
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* The rest of the line, or NULL if it starts otherwise. */
+static const char *after(const char *line, const char *prefix)
+{
+    return strncmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : NULL;
+}
+
+static bool ask(struct wire *wire, const char *const *words, char line[WIRE_LINE_MAX])
+{
+    return wire_send(wire, words) && wire_read_line(wire, line);
+}
+
+static bool log_in(struct wire *wire, const struct introduction *introduction)
+{
+    char line[WIRE_LINE_MAX];
+    if (!ask(wire, WORDS("PING"), line))
+        return false;
+    if (line[0] != '+' && !after(line, "-NOAUTH") && !after(line, "-NOPERM"))
+        return wire_fail(wire, "PING was answered with %s", line);
+
+    const char *user = introduction->user, *password = introduction->password;
+    if (!password[0])
+        return true;
+    return ask(wire, user[0] ? WORDS("AUTH", user, password) : WORDS("AUTH", password), line) &&
+           (line[0] == '+' || wire_fail(wire, "AUTH was answered with %s", line));
+}
+
+/* Errors are ignored, as not every primary knows every option. */
+static bool describe_self(struct wire *wire, const struct introduction *introduction)
+{
+    char line[WIRE_LINE_MAX], port[INT_TEXT_MAX + 1];
+    snprintf(port, sizeof port, "%" PRId64, introduction->announce_port);
+    const char *ip = introduction->announce_ip;
+    return ask(wire, WORDS("REPLCONF", "listening-port", port), line) &&
+           (!ip[0] || ask(wire, WORDS("REPLCONF", "ip-address", ip), line)) &&
+           ask(wire, WORDS("REPLCONF", "capa", "eof", "capa", "psync2"), line) &&
+           ask(wire, WORDS("REPLCONF", "version", NEWEST_VALKEY_UNDERSTOOD), line);
+}
+
+/* Copies the id at the start of `text`, and returns what follows it, or NULL. */
+static const char *take_id(const char *text, char id[REPLICATION_ID_LEN + 1])
+{
+    if (!text || strcspn(text, " ") != REPLICATION_ID_LEN)
+        return NULL;
+    memcpy(id, text, REPLICATION_ID_LEN);
+    id[REPLICATION_ID_LEN] = '\0';
+    return text + REPLICATION_ID_LEN;
+}
+
+static bool parse_full_answer(const char *line, struct sync_answer *answer)
+{
+    const char *rest = take_id(after(line, "+FULLRESYNC "), answer->id);
+    int64_t offset;
+    if (!rest || !rest[0] || !int_parse(slice_of(rest + 1), &offset) || offset < 0 || offset > INT64_MAX / 2)
+        return false;
+    answer->is_full = true;
+    answer->offset = (uint64_t)offset;
+    return true;
+}
+
+bool handshake_run(struct wire *wire, const struct introduction *introduction, struct sync_answer *answer)
+{
+    bool can_continue = introduction->id[0];
+    char line[WIRE_LINE_MAX], next_byte[INT_TEXT_MAX + 1];
+    snprintf(next_byte, sizeof next_byte, "%" PRId64, can_continue ? (int64_t)introduction->offset + 1 : -1);
+    const char *const *psync = WORDS("PSYNC", can_continue ? introduction->id : "?", next_byte,
+                                     introduction->takes_over ? "FAILOVER" : NULL);
+    if (!log_in(wire, introduction) || !describe_self(wire, introduction) || !ask(wire, psync, line))
+        return false;
+
+    *answer = (struct sync_answer){.offset = introduction->offset};
+    if (can_continue && after(line, "+CONTINUE")) {
+        if (!take_id(after(line, "+CONTINUE "), answer->id))
+            memcpy(answer->id, introduction->id, sizeof answer->id);
+        return true;
+    }
+    return parse_full_answer(line, answer) || wire_fail(wire, "PSYNC was answered with %s", line);
+}
+
+struct download {
+    struct wire *wire;
+    struct snapshot_progress *progress;
+    int64_t last_sign_of_life_us;
+};
+
+static ssize_t read_snapshot(void *context, char *to, size_t len)
+{
+    struct download *download = context;
+    struct snapshot_progress *progress = download->progress;
+    uint64_t left = (uint64_t)(progress->total_bytes - progress->read_bytes);
+    if (progress->total_bytes >= 0 && len > left)
+        len = left;
+    ssize_t received = len ? wire_read(download->wire, to, len) : 0;
+    if (received < 0) {
+        errno = EIO;
+        return -1;
+    }
+    progress->read_bytes += received;
+    progress->last_input_us = download->wire->last_input_us;
+    replication_counters.input_bytes += (uint64_t)received;
+    return received;
+}
+
+/* Empty lines tell the primary that the load is getting on. */
+static bool note_progress(void *context, uint64_t bytes, uint64_t keys)
+{
+    (void)bytes;
+    (void)keys;
+    struct download *download = context;
+    int64_t now_us = clock_steady_us();
+    if (now_us - download->last_sign_of_life_us < 500000)
+        return true;
+    download->last_sign_of_life_us = now_us;
+    return wire_write(download->wire, SLICE("\n"));
+}
+
+static bool expect_mark(struct wire *wire, const char *mark)
+{
+    char found[REPLICATION_ID_LEN];
+    for (size_t len = 0; len < sizeof found;) {
+        ssize_t received = wire_read(wire, found + len, sizeof found - len);
+        if (received < 0)
+            return false;
+        len += (size_t)received;
+    }
+    return memcmp(found, mark, sizeof found) == 0 || wire_fail(wire, "the snapshot has no end mark");
+}
+
+bool handshake_load_snapshot(struct wire *wire, struct snapshot_progress *progress,
+                             struct rdb_dataset *dataset)
+{
+    char line[WIRE_LINE_MAX], mark[REPLICATION_ID_LEN + 1];
+    if (!wire_read_line(wire, line))
+        return false;
+    int64_t size = -1;
+    bool has_mark = take_id(after(line, "$EOF:"), mark);
+    if (!has_mark && !(line[0] == '$' && int_parse(slice_of(line + 1), &size) && size > 0))
+        return wire_fail(wire, "the primary sent %s instead of a snapshot", line);
+    progress->total_bytes = size;
+
+    struct download download = {wire, progress, clock_steady_us()};
+    struct rdb_source source = {read_snapshot, note_progress, &download, has_mark ? 0 : (uint64_t)size};
+    struct buffer error = {0};
+    bool loaded = rdb_load(&source, dataset, &error) ||
+                  wire_fail(wire, "its snapshot is bad %.*s", SLICE_ARGS(buffer_slice(&error)));
+    buffer_free(&error);
+    if (loaded && has_mark) {
+        wire_unread(wire, buffer_slice(&dataset->surplus));
+        loaded = expect_mark(wire, mark);
+    } else if (loaded && dataset->consumed != (uint64_t)size) {
+        loaded = wire_fail(wire, "its snapshot is shorter than announced");
+    }
+    if (!loaded)
+        rdb_dataset_free(dataset);
+    return loaded;
+}
