@@ -20,7 +20,7 @@ static uint64_t block_end(const struct log_block *block)
 static void add_block(struct byte_log *log)
 {
     struct log_block *block = mem_alloc(sizeof *block);
-    exempt_resize(0, sizeof *block);
+    exempt_resize(0, mem_size(block));
     block->next = NULL;
     block->start = log->staged_end;
     *(log->last ? &log->last->next : &log->first) = block;
@@ -29,7 +29,7 @@ static void add_block(struct byte_log *log)
 
 static void free_block(struct log_block *block)
 {
-    exempt_resize(sizeof *block, 0);
+    exempt_resize(mem_size(block), 0);
     mem_free(block);
 }
 
