@@ -134,6 +134,8 @@ void reply_errorf(struct reply *reply, const char *format, ...)
     va_end(args);
 
     /* The text may quote a user's, which must not be able to end the line. */
+    while (bytes->data[bytes->len - 1] == '\r' || bytes->data[bytes->len - 1] == '\n')
+        bytes->len--;
     for (size_t i = reply->last_error_offset; i < bytes->len; i++) {
         if (bytes->data[i] == '\r' || bytes->data[i] == '\n')
             bytes->data[i] = ' ';

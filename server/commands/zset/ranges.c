@@ -4,6 +4,7 @@
 #include "server/commands/zset/shared.h"
 #include "storage/base/alloc.h"
 #include "storage/base/real.h"
+#include "storage/types/zset/packed.h"
 
 enum range_kind { BY_RANK, BY_SCORE, BY_MEMBER };
 
@@ -216,6 +217,20 @@ static void cmd_zrevrangebylex(struct call *call)
     reply_query(call, &(struct query){.range.kind = BY_MEMBER, .reverse = true});
 }
 
+/* Redis adds the members one at a time. Unless a range of ranks tells it the size beforehand, the first ones
+ * pass through its compact form, which has no negative zero. */
+static void drop_negative_zeros(struct zset_item *items, size_t count, const struct query *query)
+{
+    if (query->range.kind == BY_RANK && !zpacked_allows(count, 0, 0))
+        return;
+    for (size_t added = 0; added < count; added++) {
+        struct zset_item *item = &items[query->reverse ? count - 1 - added : added];
+        if (!zpacked_allows(added + 1, item->member.len, 0))
+            return;
+        item->score += 0.0;
+    }
+}
+
 static void cmd_zrangestore(struct call *call)
 {
     struct query query = {.takes_modifiers = true, .stores = true};
@@ -230,6 +245,7 @@ static void cmd_zrangestore(struct call *call)
     struct zset_item *items = mem_alloc((span.count + 1) * sizeof *items);
     if (span.count > 0)
         zset_read(&entry, span.first, span.count, items);
+    drop_negative_zeros(items, span.count, &query);
     zset_store_items(call, call->argv[1], items, span.count, "zrangestore");
     mem_free(items);
 }
