@@ -126,8 +126,9 @@ static struct page_header *allocate_page(size_t slot_size, uint32_t pages_so_far
     size_t least = slots_within(GAP_BYTES_MIN, slot_size);
     least = least > GAP_SLOTS_MIN ? least : GAP_SLOTS_MIN;
     least = least < most ? least : most;
-    return mem_alloc_movable_between(sizeof(struct page_header) + least * slot_size,
-                                     sizeof(struct page_header) + most * slot_size);
+    /* A page is known by its first slot, which must lie inside the block for a leak checker to find it. */
+    size_t fixed_bytes = sizeof(struct page_header) + (slot_size == 0);
+    return mem_alloc_movable_between(fixed_bytes + least * slot_size, fixed_bytes + most * slot_size);
 }
 
 /* Free slots do not count as used memory: or evicting scattered keys would seem to free nothing. */
