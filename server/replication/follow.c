@@ -21,6 +21,7 @@ enum {
     ACK_PERIOD_US = 1000000,
     IDLE_WAIT_MS = 100,
     DISK_WAIT_MS = 2,
+    DISK_PATIENCE_US = 2000000, /* After that, the periodic ACK will do. */
 };
 
 /* Shared with the home of the applier's client. */
@@ -40,6 +41,7 @@ struct disk_tracker {
     uint64_t journal_offset;
     int64_t synced_offset; /* Or -1. */
     uint64_t wanted_offset;
+    int64_t wanted_until_us;
 };
 
 uint64_t follow_read_offset(void)
@@ -116,12 +118,15 @@ static bool pump(struct wire *wire, struct applier *applier, char *space, const 
     while (!*interrupt) {
         /* A primary that asked for an ACK may be in WAITAOF, so it also hears when the disk has caught up. */
         bool is_due = atomic_exchange(&stream.ack_is_due, false);
-        if (is_due)
+        int64_t now_us = clock_steady_us();
+        if (is_due) {
             disk.wanted_offset = history_offset();
-        bool disk_is_awaited = aof_is_on() && disk.synced_offset < (int64_t)disk.wanted_offset;
+            disk.wanted_until_us = now_us + DISK_PATIENCE_US;
+        }
+        bool disk_is_awaited =
+            aof_is_on() && disk.synced_offset < (int64_t)disk.wanted_offset && now_us < disk.wanted_until_us;
         is_due |= track_disk(&disk, applier) && disk_is_awaited;
 
-        int64_t now_us = clock_steady_us();
         if (is_due || now_us >= next_ack_us) {
             next_ack_us = now_us + ACK_PERIOD_US;
             if (!send_ack(wire, disk.synced_offset))

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from differential.comparison import DATABASES, READ_WHOLE_VALUE
 from differential.family import family_names, load_family
 from differential.source import Source
 from differential.steps import MODES, Steps
-from harness import encode, wait_until
+from harness import encode, run_together, wait_until
 from harness.replication import Relay, catch_up, fields, follow, sync_counts
 
 pytestmark = pytest.mark.config("4-io_uring")
@@ -205,6 +206,34 @@ def test_a_chain_passes_the_stream_on_and_survives_a_promotion(start, kinds):
     load.run(first)
     assert_same_data(first, middle, last)
     assert sync_counts(first) == (1, 1)
+
+
+@pytest.mark.parametrize("is_chained", [False, True])
+def test_a_full_sync_amid_writes_counts_each_of_them_once(start, is_chained):
+    primary, replica = start("sherd"), start("sherd-3")
+    source = start("sherd-2") if is_chained else primary
+    if is_chained:
+        follow(source, primary)
+    is_done = threading.Event()
+
+    def write():
+        client = primary.connect()
+        counting = [("INCR", f"n{number}") for number in range(100)]
+        for _ in range(100_000):
+            client.pipeline([*counting, ("SELECT", 1), ("MULTI",), *counting, ("EXEC",), ("SELECT", 0)])
+            if is_done.is_set():
+                return
+
+    def sync():
+        try:
+            wait_until(lambda: source.connect()("GET", "n0"))
+            follow(replica, source)
+        finally:
+            is_done.set()
+
+    run_together(write, write, sync)
+    assert_same_data(primary, replica)
+    assert sync_counts(source) == (1, 0)
 
 
 def test_a_sibling_continues_from_a_promoted_replica(start):

@@ -71,9 +71,10 @@ def stand_in():
     made.close()
 
 
-def take_snapshot(server):
+def take_snapshot(server, *options):
     """Sends SYNC, and returns the connection and the file."""
     link = server.connect()
+    assert link("REPLCONF", *options) == "OK"
     link.send("SYNC")
     with link.socket.makefile("rb", buffering=0) as stream:
         while (header := stream.readline()) == b"\n":
@@ -115,6 +116,25 @@ def test_the_stream_has_effects_in_transactions_and_messages(primary):
     names = [link.read()[0].upper() for _ in range(6)]
     assert names.count(b"SELECT") == 1
     assert [name for name in names if name != b"SELECT"] == [b"MULTI", b"SADD", b"SREM", b"EXEC", b"PUBLISH"]
+
+
+def test_a_listener_can_do_without_the_data(primary):
+    primary.connect()("SET", "secret", 1)
+    link, file = take_snapshot(primary, "rdb-filter-only", "")
+    assert b"secret" not in file
+    primary.connect()("SET", "k", 1)
+    assert [link.read(), link.read()] == [[b"SELECT", b"0"], [b"SET", b"k", b"1"]]
+
+
+def test_an_unused_backlog_is_freed(primary):
+    primary.connect()("CONFIG", "SET", "repl-backlog-ttl", 1)
+    link, _ = take_snapshot(primary)
+    before = fields(primary)
+    link.close()
+    wait_until(lambda: fields(primary)["repl_backlog_active"] == "0")
+    assert (
+        before["repl_backlog_active"] == "1" and before["master_replid"] != fields(primary)["master_replid"]
+    )
 
 
 def test_messages_reach_the_subscribers_of_a_replica(primary, replica):
