@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "sherd.name" . }}
+  labels: {{- include "sherd.labels" . | nindent 4 }}
+data:
+  sherd.conf: |
+    {{- include "sherd.listen" (list . 6379) | nindent 4 }}
+    http-port 9121
+    {{- .Values.config | nindent 4 }}
+  {{- (.Files.Glob "scripts/*").AsConfig | nindent 2 }}
