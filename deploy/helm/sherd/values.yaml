@@ -27,10 +27,25 @@ persistence:
   size: 8Gi
   storageClass: ""
 
-tls:
-  # Replaces plain TCP.
+# A primary and its replicas, with a Redis Sentinel in each pod. Clients ask Sentinel for the primary.
+sentinel:
   enabled: false
-  # A Secret with tls.crt, tls.key and ca.crt, as cert-manager makes.
+  # Three or more.
+  pods: 3
+  primaryName: sherd
+  downAfterMilliseconds: 5000
+  failoverTimeoutMilliseconds: 30000
+  # It needs bash and redis-sentinel 7 or later.
+  image: docker.io/library/redis:8.8
+  resources:
+    requests: { cpu: 50m, memory: 32Mi }
+    limits: { memory: 128Mi }
+
+tls:
+  # Replaces plain TCP for clients, replication and Sentinel.
+  enabled: false
+  # A Secret with tls.crt, tls.key and ca.crt, as cert-manager makes. With Sentinel, the certificate must be
+  # valid for both server and client authentication.
   existingSecret: ""
   # Whether clients must show a certificate too.
   authClients: false
@@ -49,7 +64,7 @@ seccompProfile: ""
 terminationGracePeriodSeconds: 120
 
 disruptionBudget:
-  # 0 makes a drain wait until you delete the pod yourself.
+  # With one pod, 0 makes a drain wait until you delete the pod yourself.
   maxUnavailable: 1
 
 podAnnotations: {}

@@ -18,7 +18,19 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- .Values.auth.existingSecret | default (include "sherd.name" .) -}}
 {{- end -}}
 
-{{/* The lines that open a port. Takes (list root port). */}}
+{{- define "sherd.pods" -}}
+{{- if and .Values.sentinel.enabled (lt (int .Values.sentinel.pods) 3) -}}
+{{- fail "sentinel.pods must be at least 3, or losing one pod leaves no majority" -}}
+{{- end -}}
+{{- ternary (int .Values.sentinel.pods) 1 .Values.sentinel.enabled -}}
+{{- end -}}
+
+{{/* A pod's stable name is its own, a dot, and this. */}}
+{{- define "sherd.domain" -}}
+{{ include "sherd.name" . }}-pods.{{ .Release.Namespace }}.svc
+{{- end -}}
+
+{{/* The lines that open a port, for sherd and Sentinel alike. Takes (list root port). */}}
 {{- define "sherd.listen" -}}
 {{- $values := (first .).Values -}}
 {{- if $values.tls.enabled -}}
@@ -34,14 +46,31 @@ port {{ last . }}
 {{- end -}}
 {{- end -}}
 
-{{/* The container's variables and mounts. */}}
+{{/* What both containers have. scripts/common explains the variables. */}}
 {{- define "sherd.container" -}}
 workingDir: /data
 env:
+  - name: POD_NAME
+    valueFrom: { fieldRef: { fieldPath: metadata.name } }
   - name: SHERD_CONFIG_DIR
     value: /etc/sherd/chart
   - name: SHERD_PASSWORD_FILE
     value: /etc/sherd/auth/password
+  {{- if .Values.tls.enabled }}
+  - name: SHERD_TLS_DIR
+    value: /etc/sherd/tls
+  {{- end }}
+  {{- if .Values.sentinel.enabled }}
+  - name: SHERD_NODE
+    value: $(POD_NAME).{{ include "sherd.domain" . }}
+  - name: SHERD_NODES
+    value: >-
+      {{- range until (int .Values.sentinel.pods) }}
+      {{ include "sherd.name" $ }}-{{ . }}.{{ include "sherd.domain" $ }}
+      {{- end }}
+  - name: SHERD_PRIMARY_NAME
+    value: {{ .Values.sentinel.primaryName | quote }}
+  {{- end }}
 volumeMounts:
   - { name: data, mountPath: /data }
   - { name: tmp, mountPath: /tmp }

@@ -1,4 +1,4 @@
-# What clients connect to.
+# What clients connect to. With Sentinel it leads only to Sentinel, since most pods refuse writes.
 apiVersion: v1
 kind: Service
 metadata:
@@ -7,9 +7,13 @@ metadata:
 spec:
   selector: {{- include "sherd.selector" . | nindent 4 }}
   ports:
+    {{- if .Values.sentinel.enabled }}
+    - { name: sentinel, port: 26379, targetPort: sentinel }
+    {{- else }}
     - { name: redis, port: 6379, targetPort: redis }
+    {{- end }}
 ---
-# A name for each pod.
+# A name for each pod. They must find each other before they are ready.
 apiVersion: v1
 kind: Service
 metadata:

@@ -5,9 +5,13 @@ metadata:
   labels: {{- include "sherd.labels" . | nindent 4 }}
 spec:
   serviceName: {{ include "sherd.name" . }}-pods
-  replicas: 1
-  # It cannot be changed later, and lets an update replace a pod that is not ready.
+  replicas: {{ include "sherd.pods" . }}
+  # A pod asks the others who the primary is, so they cannot start one after another.
   podManagementPolicy: Parallel
+  {{- if .Values.sentinel.enabled }}
+  # Time for the Sentinels to see that a pod is back, before an update takes the next one.
+  minReadySeconds: 15
+  {{- end }}
   selector:
     matchLabels: {{- include "sherd.selector" . | nindent 6 }}
   template:
@@ -60,6 +64,7 @@ spec:
             {{- with .Values.seccompProfile }}
             seccompProfile: { type: Localhost, localhostProfile: {{ quote . }} }
             {{- end }}
+          # The start script may wait for a failover before anything listens.
           startupProbe:
             httpGet: { path: /livez, port: http }
             periodSeconds: 2
@@ -74,6 +79,24 @@ spec:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 5
             timeoutSeconds: 5
+        {{- if .Values.sentinel.enabled }}
+          lifecycle:
+            preStop:
+              exec: { command: [bash, /etc/sherd/chart/hand-over] }
+        - name: sentinel
+          image: {{ .Values.sentinel.image | quote }}
+          command: [bash, /etc/sherd/chart/start-sentinel]
+          {{- include "sherd.container" . | nindent 10 }}
+          ports:
+            - { name: sentinel, containerPort: 26379 }
+          resources: {{ toJson .Values.sentinel.resources }}
+          securityContext: {{- include "sherd.restrictions" . | nindent 12 }}
+          livenessProbe:
+            tcpSocket: { port: sentinel }
+            failureThreshold: 6
+          readinessProbe:
+            tcpSocket: { port: sentinel }
+        {{- end }}
       volumes:
         - name: chart
           configMap: { name: {{ include "sherd.name" . }} }
