@@ -18,6 +18,7 @@ SCRIPTS = ROOT / "deploy" / "helm" / "sherd" / "scripts"
 HOSTS = ["127.0.0.11", "127.0.0.12", "127.0.0.13"]
 PASSWORD = 'a "difficult" pass\\word'
 KEYS = 100
+SETTLE_SECONDS = 60  # Sentinels whose votes split try again only after a pause.
 
 
 class Pod:
@@ -142,7 +143,7 @@ def settled_primary(pods, keys=KEYS):
         connected = role[:4] == [b"slave", leader.host.encode(), leader.port, b"connected"]
         return connected and all(pod.host in observer.candidates() for observer in pods)
 
-    wait_until(lambda: (leader := primary()) and all(follows(pod, leader) for pod in pods))
+    wait_until(lambda: (leader := primary()) and all(follows(pod, leader) for pod in pods), SETTLE_SECONDS)
     return primary()
 
 

@@ -66,6 +66,18 @@ def test_the_server_is_live_but_not_ready_while_it_loads(start_server, port, tmp
         reader.result()
 
 
+def test_a_replica_is_ready_from_its_first_sync_on(start_server, port):
+    primary = start_server("--requirepass", "secret")
+    replica = start_server("--http-port", port, "--replicaof", "127.0.0.1", primary.port).connect()
+    assert fetch(port, "/readyz") == (503, "syncing\n") and fetch(port, "/livez")[0] == 200
+    replica("CONFIG", "SET", "masterauth", "secret")
+    wait_until(lambda: fetch(port, "/readyz")[0] == 200)
+    assert samples(fetch(port, "/metrics")[1])["redis_master_link_up"] == 1
+    primary.kill()
+    wait_until(lambda: samples(fetch(port, "/metrics")[1])["redis_master_link_up"] == 0)
+    assert fetch(port, "/readyz")[0] == 200
+
+
 @pytest.mark.engine
 def test_liveness_fails_while_one_shard_is_stuck(start_server, port):
     server = start_server("--http-port", port, "--http-timeout-ms", 100, "--busy-reply-threshold", 20)
