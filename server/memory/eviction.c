@@ -233,7 +233,9 @@ static bool add_next_chores(struct round *round, struct batch *batch)
 
 void eviction_begin_turn(const struct home *home)
 {
-    rounds[home->index].is_due = true;
+    /* A survey makes homes ring each other. With nothing to evict, one in every turn could keep all awake. */
+    struct round *round = &rounds[home->index];
+    round->is_due = !round->exhausted || home->upkeep_due;
 }
 
 bool eviction_add_chores(struct batch *batch)

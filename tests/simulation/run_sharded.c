@@ -13,7 +13,7 @@
 #include "tests/simulation/peers.h"
 #include "tests/simulation/runs.h"
 
-enum { STEPS_MAX = 3000000, IDLE_STEP_US_MAX = 40000, WALL_JUMP_MS = 50 };
+enum { STEPS_MAX = 3000000, HURRIED_STEPS_MAX = 200000, IDLE_STEP_US_MAX = 40000, WALL_JUMP_MS = 50 };
 
 struct world {
     const struct workload *workload;
@@ -130,7 +130,9 @@ static bool play(struct world *world)
     for (unsigned step = 0; step < STEPS_MAX; step++) {
         if (chance_one_in(world->send_odds))
             let_a_client_act(world);
-        if (world->time_odds && chance_one_in(world->time_odds))
+        /* Homes that cannot keep up with the ticks would never all be idle, so in the end time waits for
+         * them. */
+        if (world->time_odds && step < HURRIED_STEPS_MAX && chance_one_in(world->time_odds))
             let_time_pass();
         if (world->snapshot_odds && chance_one_in(world->snapshot_odds)) {
             world->snapshot_odds = 0;
@@ -208,7 +210,7 @@ bool run_sharded(const struct workload *workload, struct history *history)
     world.time_odds =
         workload->fills_log ? 0 : (1 + 1000 / blocks) * workload->shards * (2 + chance_below(30));
 
-    world.snapshot_odds = chance_one_in(2) ? 0 : 20 + 40000 / blocks;
+    world.snapshot_odds = workload->fills_log || chance_one_in(2) ? 0 : 20 + 40000 / blocks;
 
     bool ended = play(&world);
     world.time_odds = world.snapshot_odds = 0;
