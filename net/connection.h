@@ -8,6 +8,7 @@
 
 struct connection {
     int fd;
+    bool is_unix;
     struct loop *loop;
 
     /* While `input_pinned`, parsed arguments point into `input`, and what arrives goes to `later_input`. */

@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "net/address.h"
 #include "net/loop_backend.h"
 #include "net/tls.h"
 #include "storage/base/alloc.h"
@@ -47,6 +48,7 @@ void loop_free(struct loop *loop)
 void loop_add(struct loop *loop, struct connection *connection)
 {
     connection->loop = loop;
+    connection->is_unix = address_is_unix(connection->fd);
     loop->operations->start_receiving(connection);
 }
 

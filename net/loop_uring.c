@@ -155,7 +155,11 @@ static bool open_uring(struct loop *loop)
 static void start_receiving(struct connection *connection)
 {
     struct io_uring_sqe *request = new_request(uring_of(connection));
-    io_uring_prep_recv_multishot(request, connection->fd, NULL, 0, 0);
+    /* On a Unix socket, a multishot receive can miss an end of input that arrives with data. */
+    if (connection->is_unix)
+        io_uring_prep_recv(request, connection->fd, NULL, 0, 0);
+    else
+        io_uring_prep_recv_multishot(request, connection->fd, NULL, 0, 0);
     request->flags |= IOSQE_BUFFER_SELECT;
     request->buf_group = 0;
     tag_request(request, connection, REQUEST_RECEIVE);

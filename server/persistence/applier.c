@@ -6,13 +6,10 @@
 #include <unistd.h>
 
 #include "server/pipeline/home_clients.h"
-#include "storage/base/clock.h"
 #include "storage/base/log.h"
 
 /* After this many, only every power of two is logged. */
 enum { FAILURES_LOGGED = 16 };
-
-enum { REPEAT_END_US = 2000 };
 
 struct applier {
     int fd;
@@ -77,13 +74,9 @@ struct applier_progress applier_progress(struct applier *applier)
 
 struct applier_progress applier_close(struct applier *applier)
 {
-    /* A multishot receive on a Unix socket misses an end that comes together with data, so it is repeated. */
-    struct timespec until;
-    do {
-        shutdown(applier->fd, SHUT_WR);
-        int64_t until_us = clock_unix_us() + REPEAT_END_US;
-        until = (struct timespec){until_us / 1000000, until_us % 1000000 * 1000};
-    } while (sem_timedwait(&applier->client_gone, &until) != 0);
+    shutdown(applier->fd, SHUT_WR);
+    while (sem_wait(&applier->client_gone) != 0)
+        continue;
     struct applier_progress progress = applier_progress(applier);
     close(applier->fd);
     sem_destroy(&applier->client_gone);

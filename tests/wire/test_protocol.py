@@ -1,6 +1,8 @@
 """Bytes in and bytes out: framing, inline commands, protocol errors and the kinds of socket."""
 
+import os
 import random
+import signal
 import socket
 
 import pytest
@@ -159,6 +161,22 @@ def test_a_unix_socket_serves_the_same_data(start_server):
     assert server.connect()("GET", "key") == b"value"
     server.stop()
     assert not path.exists()
+
+
+def test_an_end_of_input_right_behind_a_command_on_a_unix_socket_is_noticed(start_server):
+    server = start_server("--unixsocket", "sherd.sock")
+    with socket.socket(socket.AF_UNIX) as local:
+        local.settimeout(20)
+        local.connect(str(server.directory / "sherd.sock"))
+        local.sendall(b"PING\r\n")
+        assert local.recv(100) == b"+PONG\r\n"
+        # Stopped, the server finds both at once.
+        server.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
+        local.sendall(b"PING\r\n")
+        local.shutdown(socket.SHUT_WR)
+        server.process.send_signal(signal.SIGCONT)
+        assert local.makefile("rb").read() == b"+PONG\r\n"
 
 
 def test_ipv6_serves_the_same_data(start_server):
