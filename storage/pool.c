@@ -352,7 +352,7 @@ size_t pool_bytes(const struct pool *pool)
 
 enum {
     /* A pool is packed if more than this fraction of it is spare, and so is each such page in it. */
-    SPARSE_POOL_DIVISOR = 16,
+    SPARSE_POOL_DIVISOR = 32,
     SPARSE_PAGE_DIVISOR = 8,
     RECORD_MOVE_COST = 12,
 };

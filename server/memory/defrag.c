@@ -18,7 +18,10 @@ enum {
     /* A pass that won less than this fraction of the waste shows that the rest cannot be won. */
     FRUITFUL_DIVISOR = 8,
     /* Waste is urgent once it passes maxmemory by this fraction. */
-    URGENT_DIVISOR = 16,
+    URGENT_DIVISOR = 24,
+    /* A batch then brings a slice for each shard, and another for each further fraction like this. */
+    EXTRA_SLICE_DIVISOR = 256,
+    URGENT_SLICES_MAX = 8,
 };
 
 enum phase { IDLE, PACKING, CLOSING_CHUNKS, RELOCATING, REOPENING_CHUNKS };
@@ -70,8 +73,10 @@ static void start_walk(enum phase kind)
 static bool calls_for_pass(size_t waste)
 {
     size_t lasting = lasting_waste, fresh = waste > lasting ? waste - lasting : 0;
-    return config.activedefrag && fresh > (size_t)config.active_defrag_ignore_bytes &&
-           fresh > mem_used() / 100 * (size_t)config.active_defrag_threshold_lower;
+    size_t used = mem_used(), threshold = used / 100 * (size_t)config.active_defrag_threshold_lower;
+    if (config.maxmemory && used + waste > (size_t)config.maxmemory)
+        threshold /= 2;
+    return config.activedefrag && fresh > (size_t)config.active_defrag_ignore_bytes && fresh > threshold;
 }
 
 static void consider_pass(void)
@@ -156,7 +161,7 @@ static bool walk(struct walker *walker, unsigned shard)
 
 static bool run_slice(unsigned shard)
 {
-    if (snapshot_is_saving(shard) || server_is_loading)
+    if (snapshot_pins_records(shard) || server_is_loading)
         return false;
     struct walker *walker = &walkers[shard];
     int64_t start_us = clock_steady_us();
@@ -181,25 +186,35 @@ bool defrag_step(struct call *call, unsigned shard)
     return walker->spent_us < allowed_us && run_slice(shard);
 }
 
-bool defrag_is_urgent(void)
+static unsigned urgent_slices(void)
 {
-    size_t limit = (size_t)config.maxmemory;
-    if (likely(!limit) || mem_used() < limit / 2 || !config.activedefrag)
-        return false;
-    size_t waste = defrag_wasted_bytes(), used = mem_used();
-    size_t room = used < limit ? limit - used : 0;
-    return waste > room + limit / URGENT_DIVISOR && (defrag_is_running() || calls_for_pass(waste)) &&
-           !snapshot_is_running();
+    size_t limit = (size_t)config.maxmemory, used = mem_used();
+    if (used < limit / 2 || !config.activedefrag)
+        return 0;
+    size_t waste = defrag_wasted_bytes();
+    size_t allowed = (used < limit ? limit - used : 0) + limit / URGENT_DIVISOR;
+    if (waste <= allowed || !(defrag_is_running() || calls_for_pass(waste)))
+        return 0;
+    size_t slices = 1 + (waste - allowed) / (limit / EXTRA_SLICE_DIVISOR + 1);
+    return slices < URGENT_SLICES_MAX ? (unsigned)slices : URGENT_SLICES_MAX;
 }
 
 static void run_urgent_slice(struct call *call)
 {
-    run_slice((unsigned)((struct walker *)call->subject - walkers));
+    unsigned shard = (unsigned)((struct walker *)call->subject - walkers);
+    if (snapshot_pins_records(shard))
+        snapshot_step(shard);
+    else
+        run_slice(shard);
 }
 
-void defrag_add_urgent_chores(struct batch *batch)
+bool defrag_add_urgent_chores(struct batch *batch)
 {
     static const struct command chore = {"defragment", run_urgent_slice};
-    for (unsigned shard = 0; shard < shard_count; shard++)
-        batch_add_chore(batch, &chore, &walkers[shard], shard_bit(shard));
+    unsigned slices = urgent_slices();
+    for (unsigned slice = 0; slice < slices; slice++) {
+        for (unsigned shard = 0; shard < shard_count; shard++)
+            batch_add_chore(batch, &chore, &walkers[shard], shard_bit(shard));
+    }
+    return slices > 0;
 }

@@ -11,10 +11,9 @@
 /* Does a slice of work on a held shard. Returns true if another should follow at once. */
 bool defrag_step(struct call *call, unsigned shard);
 
-/* Whether waste is carrying the server well past maxmemory, as when values change size under heavy writes.
- * Batches are then small, and each brings a slice for every shard, so that writes cannot outrun the pass. */
-bool defrag_is_urgent(void);
-void defrag_add_urgent_chores(struct batch *batch);
+/* If waste is carrying the server past maxmemory, as when values change size under heavy writes, adds slices
+ * for every shard and returns true. The batch must then stay small, so that writes cannot outrun the pass. */
+bool defrag_add_urgent_chores(struct batch *batch);
 
 bool defrag_is_running(void);
 

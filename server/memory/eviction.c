@@ -23,7 +23,7 @@ enum {
      */
     GRACE_DIVISOR = 40,
 
-    INPUT_BYTES_PER_DEFRAG_SLICE = 8192,
+    INPUT_BYTES_WHILE_URGENT = 8192,
 
     SURVEY_LIFE_US = 10000,
     SHARDS_COMPARED = 4,
@@ -275,11 +275,9 @@ void eviction_limit_batch(struct batch *batch)
     size_t room = bytes < limit ? limit - bytes : 0;
     if (!batch->out_of_memory)
         batch->input_allowance = (int64_t)((room / 2 + limit / OVERSHOOT_DIVISOR) / shard_count + 1);
-    if (!batch->out_of_memory && !batch->refusing && defrag_is_urgent()) {
-        defrag_add_urgent_chores(batch);
-        if (batch->input_allowance > INPUT_BYTES_PER_DEFRAG_SLICE)
-            batch->input_allowance = INPUT_BYTES_PER_DEFRAG_SLICE;
-    }
+    if (!batch->out_of_memory && !batch->refusing && defrag_add_urgent_chores(batch) &&
+        batch->input_allowance > INPUT_BYTES_WHILE_URGENT)
+        batch->input_allowance = INPUT_BYTES_WHILE_URGENT;
 }
 
 void eviction_note_input(const struct batch *batch)

@@ -13,7 +13,7 @@ enum { GROUP_RECORDS = 64, STEP_RECORDS = 2048, STEP_BYTES = 64 * 1024 };
 /* How long large keys stay held for a snapshot that does not come back to begin. */
 enum { PREPARED_US = 500000 };
 
-/* A keyspace that has unsaved entries. Those never move, so a walk by record id finds them all. */
+/* A keyspace that has unsaved entries. A walk by record id goes round until it has found them all. */
 struct saving {
     struct keyspace *keyspace;
     struct walk *walk;
@@ -167,7 +167,11 @@ static bool walk_group(struct walk *walk, struct saving *saving, size_t *bytes)
 {
     struct record records[GROUP_RECORDS];
     size_t count = pool_next_many(&saving->keyspace->table.pool, walk->after, records, GROUP_RECORDS);
-    CHECK(count > 0);
+    if (count == 0) {
+        /* Defragmentation has moved unsaved records behind the walk. */
+        CHECK(walk->after != 0);
+        walk->after = 0;
+    }
     struct entry entry = {.keyspace = saving->keyspace};
     for (size_t i = 0; i < count; i++) {
         walk->after = records[i].id;
@@ -243,9 +247,9 @@ void snapshot_step(unsigned shard)
     walk_on(walk);
 }
 
-bool snapshot_is_saving(unsigned shard)
+bool snapshot_pins_records(unsigned shard)
 {
-    return walks[shard].is_active;
+    return walks[shard].slow_count > 0;
 }
 
 bool snapshot_wants_step(unsigned shard)

@@ -6,15 +6,16 @@
 
 void snapshot_save_entry(const struct entry *entry) __attribute__((noinline));
 
-/* Call before a stored entry changes, moves or goes. */
+/* Call before a stored entry changes or goes. */
 static inline void snapshot_before_change(const struct entry *entry)
 {
     if (unlikely((entry_flags(entry) & ENTRY_MARK) != entry->keyspace->mark))
         snapshot_save_entry(entry);
 }
 
-/* While this is true, the shard's records and boxes must move only after the call above. */
-bool snapshot_is_saving(unsigned shard);
+/* Defragmentation may move unsaved records and boxes, except while this is true: a large value is then half
+ * saved. Steps end that, however slow the sink is. */
+bool snapshot_pins_records(unsigned shard);
 
 /* For a keyspace that leaves its database. Returns true if the snapshot still needs it, and will free it. */
 bool snapshot_adopt(struct keyspace *keyspace);

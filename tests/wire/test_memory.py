@@ -1,6 +1,10 @@
 """What MEMORY reports, and defragmentation."""
 
+import random
+
+import pytest
 from harness import wait_until
+from harness.files import NO_AOF
 
 
 def figure(client, name, section="memory"):
@@ -64,3 +68,35 @@ def test_defragmentation_wins_memory_back_and_keeps_every_kind_of_value(start_se
     assert client("LRANGE", "list", 0, -1) == names[: len(long_values)]
     assert set(client("HPEXPIRE", "hash", 1, "FIELDS", len(kept), *kept)) == {1}
     wait_until(lambda: not client("EXISTS", "hash"))
+
+
+@pytest.mark.config("4-io_uring")
+def test_defragmentation_goes_on_during_a_snapshot_and_loses_it_no_key(start_server, tmp_path):
+    flags = ["--activedefrag", "no", "--rdbcompression", "no", "--enable-debug-command", "yes"]
+    server = start_server(*NO_AOF, *flags)
+    client = server.connect()
+    client("DEBUG", "POPULATE", 40_000, "key", 1000)
+    keys = [f"key:{number}" for number in range(40_000)]
+    random.Random(1).shuffle(keys)
+    kept = keys[:24_000]
+    client("DEL", *keys[24_000:])
+
+    # A replica that reads nothing stops the snapshot part of the way.
+    link = server.connect()
+    assert link("REPLCONF", "capa", "eof") == "OK"
+    link.send("PSYNC", "?", -1)
+    with link.socket.makefile("rb") as stream:
+        while not (header := stream.readline()).startswith(b"$EOF:"):
+            assert header
+        wait_until(lambda: figure(client, "mem_not_counted_for_evict") > 4_000_000)
+        wasted = figure(client, "allocator_frag_bytes")
+        client("CONFIG", "SET", "activedefrag", "yes", "active-defrag-cycle-max", 99)
+        wait_until(lambda: figure(client, "allocator_frag_bytes") < wasted / 2)
+        file, end_mark = bytearray(), header[5:45]
+        while not file.endswith(end_mark):
+            file += stream.read1(1 << 20) or pytest.fail("the snapshot was cut short")
+
+    (tmp_path / "dump.rdb").write_bytes(file[:-40])
+    loaded = start_server(*NO_AOF, directory=tmp_path).connect()
+    assert loaded("DBSIZE") == loaded("EXISTS", *kept) == len(kept)
+    assert loaded("MGET", *kept[::50]) == client("MGET", *kept[::50])
