@@ -107,12 +107,23 @@ void table_remove(struct table *table, record_id id, uint64_t hash)
         segment_shrink(table, hash);
 }
 
+/* A segment with fewer buckets than others for its share of hash space would have each of its slots drawn
+ * more often. Passing over it in proportion makes up for that. */
+static bool is_passed_over(const struct table *table, const struct table_segment *segment)
+{
+    size_t buckets = table->index_bytes / sizeof(struct bucket);
+    return table->depth > 0 && random_below(buckets + buckets / 4) >= (size_t)segment->bucket_count
+                                                                          << segment->depth;
+}
+
 struct record table_random(const struct table *table)
 {
     CHECK(table_count(table) > 0);
     for (;;) {
         uint64_t hash = random_next();
         const struct table_segment *segment = &table->directory[place_of(table, hash)];
+        if (is_passed_over(table, segment))
+            continue;
         const struct bucket *bucket = &segment->buckets[home_bucket(segment, hash)];
         unsigned slot = (unsigned)((hash & 0xffffff) * BUCKET_SLOTS >> 24);
         if (bucket->tags[slot] != EMPTY_TAG)

@@ -4,7 +4,7 @@
 #include "storage/table_bucket.h"
 
 /* A rebuilt segment gets at most this many records a bucket, which is 75% full. */
-enum { REBUILT_LOAD = 9, PREFETCH_AHEAD = 16 };
+enum { REBUILT_LOAD = 9, PREFETCH_AHEAD = 16, STAGGER_DEPTH = 3 };
 
 /* The records taken out of segments that are being rebuilt. */
 struct refugees {
@@ -21,7 +21,7 @@ void table_init(struct table *table, struct table_layout layout)
 }
 
 /* 1, 2, 3, 4, 6, 8, 12...: steps of at most a half keep the load even. */
-static unsigned buckets_for(size_t count)
+static unsigned unstaggered_buckets_for(size_t count)
 {
     unsigned buckets = 1;
     while ((size_t)buckets * REBUILT_LOAD < count && buckets < SEGMENT_BUCKETS_MAX) {
@@ -31,11 +31,34 @@ static unsigned buckets_for(size_t count)
     return buckets;
 }
 
+/* Segments fill at the same rate, so if they had the same sizes they would all grow together, and the whole
+ * table would be at its emptiest just after. Instead each eighth of the hash space has its own series of
+ * sizes, in steps of the square root of two, and the table as a whole stays about 73% full at any count.
+ * Returns the size at which a segment splits, which is the top of its series. */
+static unsigned top_buckets(const struct table *table, size_t place, unsigned depth)
+{
+    static const uint16_t tops[1 << STAGGER_DEPTH] = {SEGMENT_BUCKETS_MAX, 490, 470, 450, 431, 412, 395, 378};
+    return depth < STAGGER_DEPTH ? SEGMENT_BUCKETS_MAX : tops[place >> (table->depth - STAGGER_DEPTH)];
+}
+
+static unsigned buckets_for(const struct table *table, size_t place, unsigned depth, size_t count)
+{
+    if (depth < STAGGER_DEPTH)
+        return unstaggered_buckets_for(count);
+    size_t needed = count / REBUILT_LOAD + 1;
+    unsigned buckets = top_buckets(table, place, depth);
+    if (needed > buckets)
+        return needed < SEGMENT_BUCKETS_MAX ? (unsigned)needed : SEGMENT_BUCKETS_MAX;
+    for (unsigned smaller; (smaller = buckets * 181 / 256) >= needed;)
+        buckets = smaller;
+    return buckets;
+}
+
 /* Puts an empty segment in all its places, from `first_place` on. */
 static void install_segment(struct table *table, size_t first_place, unsigned depth, size_t for_count)
 {
-    struct table_segment segment = {.bucket_count = (uint16_t)buckets_for(for_count),
-                                    .depth = (uint8_t)depth};
+    struct table_segment segment = {
+        .bucket_count = (uint16_t)buckets_for(table, first_place, depth, for_count), .depth = (uint8_t)depth};
     segment.buckets = mem_zalloc_movable_lines(segment.bucket_count * sizeof(struct bucket));
     table->index_bytes += segment.bucket_count * sizeof(struct bucket);
     table->deepest_segments += depth == table->depth;
@@ -107,9 +130,8 @@ static void split_segment(struct table *table, uint64_t hash)
     size_t upper_count = 0;
     for (size_t i = 0; i < refugees.count; i++)
         upper_count += refugees.items[i].hash >> (64 - depth) & 1;
-    /* Each half gets room to grow by a quarter, or it would soon be rebuilt again. */
-    install_segment(table, place, depth, (refugees.count - upper_count) * 5 / 4);
-    install_segment(table, place + half, depth, upper_count * 5 / 4);
+    install_segment(table, place, depth, refugees.count - upper_count);
+    install_segment(table, place + half, depth, upper_count);
     resettle(table, &refugees);
 }
 
@@ -124,7 +146,7 @@ static void refit_segment(struct table *table, struct table_segment *head)
 void segment_grow(struct table *table, uint64_t hash)
 {
     struct table_segment *head = segment_head(table, hash);
-    if (head->bucket_count == SEGMENT_BUCKETS_MAX)
+    if (head->bucket_count >= top_buckets(table, (size_t)(head - table->directory), head->depth))
         split_segment(table, hash);
     else
         refit_segment(table, head);
@@ -139,7 +161,7 @@ static bool merge_segment(struct table *table, struct table_segment *head)
     size_t span = places_spanned(table, head);
     struct table_segment *buddy = &table->directory[place ^ span];
     if (buddy->depth != head->depth ||
-        head->count + buddy->count > SEGMENT_BUCKETS_MAX * REBUILT_LOAD * 3 / 4)
+        head->count + buddy->count > top_buckets(table, place, head->depth - 1U) * REBUILT_LOAD * 3 / 4)
         return false;
 
     struct refugees refugees = {0};
@@ -155,7 +177,9 @@ static bool merge_segment(struct table *table, struct table_segment *head)
 void segment_shrink(struct table *table, uint64_t hash)
 {
     struct table_segment *head = segment_head(table, hash);
-    if (!merge_segment(table, head) && buckets_for(head->count) < head->bucket_count)
+    size_t place = (size_t)(head - table->directory);
+    if (!merge_segment(table, head) &&
+        buckets_for(table, place, head->depth, head->count) < head->bucket_count)
         refit_segment(table, head);
 }
 

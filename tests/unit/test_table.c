@@ -1,5 +1,6 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "storage/base/alloc.h"
 #include "storage/base/random.h"
@@ -148,5 +149,33 @@ Test(table, random_picks_reach_every_record)
         count_visit(model, table_random(&model->table));
     for (int key = 0; key < 100; key++)
         cr_assert(model->visits[key] > 50 && model->visits[key] < 200, "key %d: %d", key, model->visits[key]);
+    model_free(model);
+}
+
+Test(table, a_large_index_keeps_an_even_load_at_every_size)
+{
+    keyed_hash_seed(3);
+    struct table table;
+    table_init(&table, (struct table_layout){0});
+    for (uint32_t count = 1; count <= 200000; count++) {
+        struct slice name = {(const char *)&count, sizeof count};
+        table_insert(&table, name, keyed_hash(name), 0);
+        if (count >= 50000 && table.index_bytes * 10 > (size_t)count * 78)
+            cr_assert_fail("%u records have an index of %zu bytes", count, table.index_bytes);
+    }
+    table_destroy(&table);
+}
+
+Test(table, random_picks_favour_no_part_of_a_large_table)
+{
+    enum { PARTS = 8, PICKS = 80000 };
+    struct model *model = model_new();
+    for (int key = 0; key < KEYS; key++)
+        set_key(model, key, 0);
+    int picks[PARTS] = {0};
+    for (int pick = 0; pick < PICKS; pick++)
+        picks[keyed_hash(table_key(&model->table, table_random(&model->table))) >> 61]++;
+    for (int part = 0; part < PARTS; part++)
+        cr_assert(abs(picks[part] - PICKS / PARTS) < PICKS / PARTS / 15, "part %d: %d", part, picks[part]);
     model_free(model);
 }
