@@ -38,7 +38,7 @@ void loop_queue_output(struct connection *connection);
 void loop_flush(struct loop *loop);
 void loop_submit(struct loop *loop);
 
-/* Call about once a second: a loop that has gone quiet gives back the memory of its receive buffers. */
+/* Call a few times a second: a loop that has gone quiet gives back the memory of its receive buffers. */
 void loop_trim(struct loop *loop);
 
 /* Gathers events. If `block`, waits for one, for the alarm or for loop_wake(). */

@@ -16,7 +16,7 @@
 #include "server/transaction.h"
 #include "server/watch.h"
 
-enum { TICK_US = 100000, TICKS_PER_SECOND = 10 };
+enum { TICK_US = 100000, TICKS_PER_SECOND = 10, TICKS_PER_LOOP_TRIM = 2 };
 
 static void run_upkeep(struct call *call)
 {
@@ -61,13 +61,14 @@ static void tick(struct home *home)
     home->upkeep_due = true;
     gauges_sample(home->index);
     trim_tick(home->index);
+    if (home->ticks % TICKS_PER_LOOP_TRIM == 0)
+        loop_trim(home->loop);
     replication_tick(home, home->ticks % TICKS_PER_SECOND == 0);
     if (home->index == 0)
         persistence_tick(home->ticks % TICKS_PER_SECOND == 0);
     if (++home->ticks % TICKS_PER_SECOND != 0)
         return;
     home_check_clients(home);
-    loop_trim(home->loop);
     if (home->index == 0)
         ties_sweep(&homes.ties);
 }

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "storage/base/alloc.h"
 #include "storage/base/check.h"
@@ -22,6 +23,9 @@ enum {
     /* The first chunks use ordinary pages, so that a small server stays small. */
     SMALL_CHUNKS = 2,
     KEPT_CHUNKS_MAX = 2,
+    /* Only in a heap this small is the free end of a chunk worth breaking its huge page for. */
+    SHEDDING_CHUNKS = 128,
+    SHED_LINES_MIN = CHUNK_LINES / 8,
     /* A fuller chunk is not worth moving. In sixty-fourths. */
     LEVELS = 64,
     DRAINED_LEVEL_MAX = 58,
@@ -49,6 +53,7 @@ struct chunk {
     struct lane *_Atomic lane; /* NULL while it is not in use. */
     _Atomic uint32_t used_lines;
     atomic_bool draining;
+    atomic_bool has_shed_tail; /* Cleared under the supply's lock instead. */
     struct chunk *next_unused;
 };
 
@@ -251,10 +256,20 @@ static void push_chunk(struct chunk **list, struct chunk *chunk)
     *list = chunk;
 }
 
+/* When the heap grows, the old chunks' ends have been used, so they may become huge pages again. */
+static void restore_huge_pages(void)
+{
+    for (size_t i = SMALL_CHUNKS; i < supply.ever_used && i < SHEDDING_CHUNKS; i++) {
+        if (PEEK(chunks[i].has_shed_tail) && atomic_exchange(&chunks[i].has_shed_tail, false))
+            madvise(memory_of(&chunks[i]), CHUNK_BYTES, MADV_HUGEPAGE);
+    }
+}
+
 /* An unused chunk's marks are all clear. */
 static struct chunk *take_chunk(void)
 {
     pthread_mutex_lock(&supply.lock);
+    restore_huge_pages();
     struct chunk *chunk = pop_chunk(&supply.kept);
     supply.kept_count -= chunk != NULL;
     if (!chunk)
@@ -303,6 +318,34 @@ void extents_trim(void)
         pthread_mutex_unlock(&supply.lock);
         if (chunk)
             return_chunk(chunk);
+    }
+}
+
+/* With the lane's lock. The hole's first and last pages hold its lengths, so they stay. */
+static void shed_if_tail(struct hole *hole)
+{
+    struct chunk *chunk = chunk_of(hole);
+    if (line_of(hole) + hole->lines < CHUNK_LINES || chunk < chunks + SMALL_CHUNKS || chunk->has_shed_tail)
+        return;
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    char *start = lines_after(hole, 1), *end = memory_of(chunk) + CHUNK_BYTES - page_bytes;
+    start += -(uintptr_t)start % page_bytes;
+    madvise(memory_of(chunk), CHUNK_BYTES, MADV_NOHUGEPAGE);
+    madvise(start, (size_t)(end - start), MADV_DONTNEED);
+    chunk->has_shed_tail = true;
+}
+
+void extents_shed_tails(void)
+{
+    if (!extents_space.bytes || supply.ever_used > SHEDDING_CHUNKS)
+        return;
+    for (struct lane *lane = lanes; lane < lanes + LANES; lane++) {
+        pthread_mutex_lock(&lane->lock);
+        for (unsigned bin = bin_of(SHED_LINES_MIN); bin < BINS; bin++) {
+            for (struct hole *hole = lane->bins[bin]; hole; hole = hole->next)
+                shed_if_tail(hole);
+        }
+        pthread_mutex_unlock(&lane->lock);
     }
 }
 
