@@ -8,6 +8,7 @@
 #include "server/acl/file.h"
 #include "server/acl/users.h"
 #include "server/config.h"
+#include "server/config/machine.h"
 #include "server/config/setting.h"
 #include "server/config/text_file.h"
 #include "server/config/usage.h"
@@ -284,7 +285,7 @@ void config_load(int argc, char **argv)
         load_file("-", &origin);
 
     if (!loading.mentioned[setting_named(SLICE("maxmemory")) - settings])
-        config.maxmemory = policy_default_maxmemory();
+        config.maxmemory = policy_default_maxmemory(machine_memory_limit());
     apply_all();
     load_users(&loading);
     log_ignored(loading.mentioned);

@@ -107,9 +107,13 @@ uint64_t machine_memory(void)
     return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-uint64_t machine_memory_limit(void)
+uint64_t cgroup_memory_limit(struct cgroup_limits limits)
 {
     /* v1 spells "no limit" as a huge number. */
-    uint64_t limit = own_limits().memory_bytes;
-    return limit < machine_memory() ? limit : 0;
+    return limits.memory_bytes < machine_memory() ? limits.memory_bytes : 0;
+}
+
+uint64_t machine_memory_limit(void)
+{
+    return cgroup_memory_limit(own_limits());
 }

@@ -1,7 +1,6 @@
 #include "server/memory/policy.h"
 
 #include "server/config.h"
-#include "server/config/machine.h"
 #include "server/memory/access.h"
 #include "server/memory/eviction.h"
 
@@ -38,7 +37,7 @@ const char *policy_apply(void)
     return NULL;
 }
 
-int64_t policy_default_maxmemory(void)
+int64_t policy_default_maxmemory(uint64_t cgroup_limit_bytes)
 {
-    return (int64_t)(machine_memory_limit() / 100 * CGROUP_SHARE_PERCENT);
+    return (int64_t)(cgroup_limit_bytes / 100 * CGROUP_SHARE_PERCENT);
 }

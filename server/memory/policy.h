@@ -25,4 +25,4 @@ const struct policy *policy_now(void);
 const char *policy_apply(void);
 
 /* The maxmemory of a server that is given none: a share of the cgroup's limit, or zero if there is none. */
-int64_t policy_default_maxmemory(void);
+int64_t policy_default_maxmemory(uint64_t cgroup_limit_bytes);

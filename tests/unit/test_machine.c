@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "server/config/machine.h"
+#include "server/memory/policy.h"
 
 static char root[] = "/tmp/sherd-cgroup-XXXXXX";
 
@@ -75,4 +76,24 @@ Test(machine, missing_and_unlimited_groups_set_no_limit)
     put("fs/cpu/cpu.cfs_period_us", "100000\n");
     put("fs/memory.max", "max\n");
     expect_limits(0, 0);
+}
+
+static int64_t default_maxmemory(void)
+{
+    return policy_default_maxmemory(cgroup_memory_limit(cgroup_limits_read("membership", "fs")));
+}
+
+Test(machine, maxmemory_defaults_to_a_share_of_the_groups_limit)
+{
+    put("membership", "0::/pod\n");
+    put("fs/pod/memory.max", "100000000\n");
+    cr_assert_eq(default_maxmemory(), 70000000);
+    put("fs/pod/memory.max", "max\n");
+    cr_assert_eq(default_maxmemory(), 0);
+
+    put("membership", "5:memory:/\n");
+    put("fs/memory/memory.limit_in_bytes", "200000000\n");
+    cr_assert_eq(default_maxmemory(), 140000000);
+    put("fs/memory/memory.limit_in_bytes", "9223372036854771712\n");
+    cr_assert_eq(default_maxmemory(), 0);
 }
