@@ -110,6 +110,7 @@ void command_table_setup(void)
         struct command *command = &commands[id];
         command->id = (uint16_t)id;
         command->acl |= implied_categories(command);
+        command->flags |= command->most_growth ? CMD_GROWS : 0;
         command->has_one_key = always_has_one_key(command);
         command->spelling = command->name;
         index_command(command);

@@ -43,6 +43,8 @@ enum command_flag {
     CMD_UNQUEUED = 1 << 22,
     /* A RESP2 connection may send it while subscribed. */
     CMD_WHILE_SUBSCRIBED = 1 << 23,
+    /* Its row has `most_growth`. Set when the table is built. */
+    CMD_GROWS = 1 << 29,
     /* Its key specification only routes it by its channels. Redis has none, so COMMAND does not show it. */
     CMD_HIDDEN_KEYS = 1 << 30,
 };
@@ -136,6 +138,10 @@ struct command {
 
     /* Optional: further flags for these arguments, such as CMD_SOLO. Runs while the command is parsed. */
     uint32_t (*more_flags)(const struct slice *argv, int argc);
+
+    /* Optional, for a write to one key that can store far more than its request holds: about how long it can
+     * make the value, or UINT64_MAX if that is unknown. Only the arity has been checked. */
+    uint64_t (*most_growth)(const struct slice *argv, int argc);
 
     const char *since;   /* The Redis version that introduced it. */
     const char *syntax;  /* Of the arguments: "key [NX | XX] field value [field value ...]". */

@@ -405,12 +405,25 @@ static void cmd_loadchunk(struct call *call)
     }
 }
 
+static uint64_t reserve_growth(const struct slice *argv, int argc)
+{
+    (void)argv, (void)argc;
+    return UINT64_MAX;
+}
+
+/* Without options, a new filter is small. */
+static uint64_t insert_growth(const struct slice *argv, int argc)
+{
+    (void)argc;
+    return slice_is(argv[2], "items") ? 0 : UINT64_MAX;
+}
+
 #define WRITES_FILTER \
     .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_BLOOM, .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE)}
 #define READS_FILTER .flags = CMD_READONLY | CMD_FAST, .acl = ACL_BLOOM, .keys = {KEY_AT(1, KEY_READ)}
 
 static const struct command bloom_rows[] = {
-    {"bf.reserve", cmd_reserve, .arity = -4, WRITES_FILTER, .since = "8.0.0",
+    {"bf.reserve", cmd_reserve, .arity = -4, WRITES_FILTER, .most_growth = reserve_growth, .since = "8.0.0",
      .syntax = "key error_rate capacity [EXPANSION expansion] [NONSCALING]",
      .summary = "Creates an empty Bloom filter.",
      .differs =
@@ -420,7 +433,7 @@ static const struct command bloom_rows[] = {
      .summary = "Puts an item in a Bloom filter, and tells whether it was new."},
     {"bf.madd", cmd_madd, .arity = -3, WRITES_FILTER, .since = "8.0.0", .syntax = "key item [item ...]",
      .summary = "Puts items in a Bloom filter, and tells which were new."},
-    {"bf.insert", cmd_insert, .arity = -4, WRITES_FILTER, .since = "8.0.0",
+    {"bf.insert", cmd_insert, .arity = -4, WRITES_FILTER, .most_growth = insert_growth, .since = "8.0.0",
      .syntax = "key [CAPACITY capacity] [ERROR error] [EXPANSION expansion] [NOCREATE] [NONSCALING] ITEMS "
                "item [item ...]",
      .summary = "Puts items in a Bloom filter, first creating it as described if it is missing.",
@@ -437,8 +450,9 @@ static const struct command bloom_rows[] = {
     {"bf.scandump", cmd_scandump, .arity = 3, READS_FILTER, .since = "8.0.0", .syntax = "key iterator",
      .summary = "Returns the next chunk of a Bloom filter, for BF.LOADCHUNK.",
      .differs = "The chunks are in sherd's own format, which RedisBloom cannot load."},
-    {"bf.loadchunk", cmd_loadchunk, .arity = 4, WRITES_FILTER, .since = "8.0.0",
-     .syntax = "key iterator data", .summary = "Rebuilds a Bloom filter from the chunks of BF.SCANDUMP.",
+    {"bf.loadchunk", cmd_loadchunk, .arity = 4, WRITES_FILTER, .most_growth = reserve_growth,
+     .since = "8.0.0", .syntax = "key iterator data",
+     .summary = "Rebuilds a Bloom filter from the chunks of BF.SCANDUMP.",
      .differs = "RedisBloom's chunks are refused."},
 };
 

@@ -78,8 +78,9 @@ struct batch {
     struct transaction *spent_transactions; /* Arguments point into these. */
     int64_t filled_ms;                      /* The time for commands that run while parsing. */
     uint32_t categories;                    /* The ACL categories of all its commands. */
-    int64_t input_bytes;                    /* Of its requests. */
+    int64_t input_bytes;                    /* Of its requests, and what memory/growth.h charges. */
     int64_t input_allowance;                /* It is full once they reach this. */
+    uint64_t charged_reach;                 /* For memory/growth.c. */
     bool out_of_memory;
     bool paused;
     bool is_loading;

@@ -1,6 +1,7 @@
 #include "server/pipeline/route.h"
 
 #include "server/acl/acl.h"
+#include "server/memory/growth.h"
 #include "server/observe/monitor.h"
 #include "server/observe/observe.h"
 #include "server/pipeline/execute.h"
@@ -168,6 +169,7 @@ static bool add_queued(struct batch *batch, struct client *client, const struct 
 
         uint32_t flags = command_flags_for(parsed.command, argv, parsed.argc);
         struct task *task = add_whole(batch, client, parsed, flags, call_flags | CALL_IN_TRANSACTION);
+        growth_charge(batch, task);
         if (uses_client || acl_restricts(client))
             task->flags |= TASK_RECHECKED;
         uses_client |= flags & (CMD_USES_CLIENT | CMD_FREEZE) || !needs_shards(parsed.command, flags);
@@ -254,6 +256,7 @@ __attribute__((noinline)) static bool route_unusual(struct batch *batch, struct 
         return unlikely(monitored) ? route_monitored(batch, client, task)
                                    : route_keyless(batch, client, task);
     }
+    growth_charge(batch, task);
     if (flags & CMD_BLOCKING && task->key_count > 1 && shard_count > 1)
         tie_keys(batch, client, task);
     if (flags & (CMD_USES_CLIENT | CMD_FREEZE))
@@ -279,7 +282,7 @@ bool route_command(struct batch *batch, struct client *client, struct parsed par
 
     struct task *task = add_whole(batch, client, parsed, flags, call_flags);
     if (likely(parsed.command->has_one_key &&
-               !(flags & (CMD_BLOCKING | CMD_USES_CLIENT | CMD_SOLO | CMD_FREEZE))))
+               !(flags & (CMD_BLOCKING | CMD_USES_CLIENT | CMD_SOLO | CMD_FREEZE | CMD_GROWS))))
         return true;
     return route_unusual(batch, client, task, flags);
 }

@@ -63,6 +63,30 @@ def test_with_nothing_to_evict_only_commands_that_need_memory_are_refused(client
     assert client("SET", "more", 1) == "OK"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "SETRANGE key{} 200000 x",
+        "SETBIT key{} 1600000 1",
+        "BITFIELD key{} GET u8 0 SET i64 #25000 1",
+        "BF.RESERVE key{} 0.01 150000",
+        "COPY list key{}",
+        "BITOP NOT key{} source",
+    ],
+)
+@pytest.mark.parametrize("in_transactions", [False, True])
+def test_short_commands_that_store_much_pass_the_limit_by_one_result(client, command, in_transactions):
+    client("SETRANGE", "source", 200_000, "x")
+    client("RPUSH", "list", *[VALUE] * 200)  # A copy of a long string would share its bytes.
+    limit = set_limit(client, "noeviction")
+    commands = [command.format(i).split() for i in range(40)]
+    if in_transactions:
+        commands = [step for each in commands for step in (["MULTI"], each, ["EXEC"])]
+    client.pipeline(commands)
+    assert 3 < client("DBSIZE") < 11
+    assert used(client) < limit + 450_000
+
+
 def test_a_write_on_one_shard_evicts_on_another(client):
     set_limit(client, "allkeys-lru")
     fill(client, "{a}", 1500)

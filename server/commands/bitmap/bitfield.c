@@ -194,10 +194,28 @@ static void find_bitfield_key(const struct slice *argv, int argc, key_visitor *v
     visit(context, 1, at == argc ? KEY_READ : KEY_RW | KEY_ACCESS | KEY_UPDATE);
 }
 
+static uint64_t bitfield_growth(const struct slice *argv, int argc)
+{
+    uint64_t most = 0;
+    for (int at = 2; at + 3 < argc; at++) {
+        if (!slice_is(argv[at], "set") && !slice_is(argv[at], "incrby"))
+            continue;
+        /* After "#" the offset counts fields, which have at most 8 bytes. */
+        struct slice text = argv[at + 2];
+        bool counts_fields = text.len > 0 && text.data[0] == '#';
+        int64_t offset;
+        if (!int_parse((struct slice){text.data + counts_fields, text.len - counts_fields}, &offset))
+            continue;
+        uint64_t bytes = counts_fields ? (uint64_t)offset * 8 : (uint64_t)offset / 8;
+        most = bytes > most ? bytes : most;
+    }
+    return most;
+}
+
 static const struct command bitfield_rows[] = {
     {"bitfield", cmd_bitfield, .arity = -2, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_BITMAP,
      .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE | KEY_VARIABLE_FLAGS)},
-     .find_keys = find_bitfield_key, .since = "3.2.0",
+     .find_keys = find_bitfield_key, .most_growth = bitfield_growth, .since = "3.2.0",
      .syntax = "key [<GET encoding offset | SET encoding offset value | INCRBY encoding offset increment | "
                "OVERFLOW <WRAP | SAT | FAIL>> ...]",
      .summary = "Reads, writes and adds to integers of any width inside a string."},

@@ -198,13 +198,20 @@ static void cmd_bitop(struct call *call)
     mem_free(sources);
 }
 
+static uint64_t setbit_growth(const struct slice *argv, int argc)
+{
+    (void)argc;
+    int64_t offset;
+    return int_parse(argv[2], &offset) ? (uint64_t)offset / 8 : 0;
+}
+
 static const struct command bit_rows[] = {
     {"getbit", cmd_getbit, .arity = 3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_BITMAP,
      .keys = {KEY_AT(1, KEY_READ)}, .since = "2.2.0", .syntax = "key offset",
      .summary = "Returns one bit of a string."},
     {"setbit", cmd_setbit, .arity = 4, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_BITMAP,
-     .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE)}, .since = "2.2.0", .syntax = "key offset value",
-     .summary = "Writes one bit of a string, and returns what it was."},
+     .most_growth = setbit_growth, .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_UPDATE)}, .since = "2.2.0",
+     .syntax = "key offset value", .summary = "Writes one bit of a string, and returns what it was."},
     {"bitcount", cmd_bitcount, .arity = -2, .flags = CMD_READONLY, .acl = ACL_BITMAP,
      .keys = {KEY_AT(1, KEY_READ)}, .since = "2.6.0", .syntax = "key [start end [BYTE | BIT]]",
      .summary = "Counts the ones in a string."},

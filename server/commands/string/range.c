@@ -81,6 +81,13 @@ static void cmd_append(struct call *call)
     reply_integer(call->reply, (int64_t)string_bytes(&entry).len);
 }
 
+static uint64_t setrange_growth(const struct slice *argv, int argc)
+{
+    (void)argc;
+    int64_t offset;
+    return int_parse(argv[2], &offset) ? (uint64_t)offset : 0;
+}
+
 static const struct command range_rows[] = {
     {"getrange", cmd_getrange, .arity = 4, .flags = CMD_READONLY, .acl = ACL_STRING,
      .keys = {KEY_AT(1, KEY_READ)}, .since = "2.4.0", .syntax = "key start end",
@@ -89,7 +96,8 @@ static const struct command range_rows[] = {
      .keys = {KEY_AT(1, KEY_READ)}, .since = "1.0.0", .syntax = "key start end",
      .summary = "The older name of GETRANGE."},
     {"setrange", cmd_setrange, .arity = 4, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_STRING,
-     .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .since = "2.2.0", .syntax = "key offset value",
+     .most_growth = setrange_growth, .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .since = "2.2.0",
+     .syntax = "key offset value",
      .summary = "Writes bytes into a string at an offset, padding it with zeros if it is shorter."},
     {"append", cmd_append, .arity = 3, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .acl = ACL_STRING,
      .keys = {KEY_AT(1, KEY_RW | KEY_INSERT)}, .since = "2.0.0", .syntax = "key value",
