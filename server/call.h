@@ -77,8 +77,10 @@ static inline int64_t call_expiry_ms(const struct call *call)
 bool call_read(struct call *call, struct slice key, struct entry *entry);
 /* To change it. Never change an entry that was found in another way. */
 bool call_write(struct call *call, struct slice key, struct entry *entry);
-/* As call_read(), but not an access: for TTL, TYPE, EXISTS and OBJECT. */
+/* As call_read(), but not an access: for TTL, TYPE and EXISTS. */
 bool call_inspect(struct call *call, struct slice key, struct entry *entry);
+/* As call_inspect(), without the event "keymiss": for OBJECT. */
+bool call_inspect_quietly(struct call *call, struct slice key, struct entry *entry);
 /* Counts nothing. */
 bool call_peek(struct call *call, struct slice key, struct entry *entry);
 
@@ -116,6 +118,11 @@ void call_detach(struct call *call, struct entry *entry);
  * publishes `event` unless that is NULL. */
 void call_changed(struct call *call, struct slice key, enum event_class class, const char *event);
 
+/* As call_changed(), but it counts as `count` changes towards the save rules, rather than as one. Redis
+ * mostly counts the elements written or removed. */
+void call_changed_many(struct call *call, struct slice key, enum event_class class, const char *event,
+                       size_t count);
+
 /* As call_changed(), for changes that Redis hides from WATCH and tracking: those to consumer groups.
  * It wakes no blocked client. */
 void call_changed_unwatched(struct call *call, struct slice key, enum event_class class, const char *event);
@@ -126,9 +133,12 @@ void call_changed_server(struct call *call);
 /* Has the commands that wait for the key run again, without reporting a change. */
 void call_wake(struct call *call, struct slice key);
 
-/* Deletes the key, and reports that with the event "del": for a collection that has become empty, or a
- * deadline that has already passed. */
+/* Deletes the key, and reports that with the event "del". */
 void call_delete_and_report(struct call *call, struct slice key, struct entry *entry);
+
+/* The same for a collection whose last elements have just been reported as removed: no further change is
+ * counted. */
+void call_delete_emptied(struct call *call, struct slice key, struct entry *entry);
 
 /* Ends a STORE command: stores the detached `result` and reports `event`, or, if the result is empty,
  * discards it and deletes the key. */

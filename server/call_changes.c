@@ -14,7 +14,6 @@ static inline void report(struct call *call, struct slice key, enum event_class 
 {
     uint64_t hash;
     struct share *share = call_locate(call, key, &hash);
-    counters.changes++;
     if (unlikely(map_count(&share->watched)) && watched)
         watch_key_changed(share, key);
     if (unlikely(tracking_clients) && watched)
@@ -27,7 +26,14 @@ static inline void report(struct call *call, struct slice key, enum event_class 
 
 void call_changed(struct call *call, struct slice key, enum event_class class, const char *event)
 {
+    call_changed_many(call, key, class, event, 1);
+}
+
+void call_changed_many(struct call *call, struct slice key, enum event_class class, const char *event,
+                       size_t count)
+{
     call->changed = true;
+    counters.changes += count;
     if (unlikely(access_mode == ACCESS_FINE_ON_CHANGE))
         access_count_change(call, key);
     report(call, key, class, event, true);
@@ -36,6 +42,7 @@ void call_changed(struct call *call, struct slice key, enum event_class class, c
 void call_changed_unwatched(struct call *call, struct slice key, enum event_class class, const char *event)
 {
     call->changed = true;
+    counters.changes++;
     report(call, key, class, event, false);
 }
 
@@ -74,6 +81,7 @@ void call_side_effect(struct call *call, const struct slice *argv, int argc, enu
     /* It is the server's doing, so even a client that ignores its own changes (NOLOOP) hears of it. */
     struct client *client = call->client;
     call->client = NULL;
+    counters.changes++;
     report(call, argv[1], class, event, true);
     call->client = client;
 }

@@ -75,13 +75,20 @@ __attribute__((flatten)) bool call_peek(struct call *call, struct slice key, str
     return false;
 }
 
-bool call_inspect(struct call *call, struct slice key, struct entry *entry)
+bool call_inspect_quietly(struct call *call, struct slice key, struct entry *entry)
 {
     if (call_peek(call, key, entry)) {
         counters.keyspace_hits++;
         return true;
     }
     counters.keyspace_misses++;
+    return false;
+}
+
+bool call_inspect(struct call *call, struct slice key, struct entry *entry)
+{
+    if (call_inspect_quietly(call, key, entry))
+        return true;
     notify(call, EVENT_KEY_MISS, "keymiss", key);
     return false;
 }
@@ -198,6 +205,12 @@ void call_delete_and_report(struct call *call, struct slice key, struct entry *e
 {
     call_delete(call, entry);
     call_changed(call, key, EVENT_GENERIC, "del");
+}
+
+void call_delete_emptied(struct call *call, struct slice key, struct entry *entry)
+{
+    call_delete(call, entry);
+    call_changed_many(call, key, EVENT_GENERIC, "del", 0);
 }
 
 void call_store_result(struct call *call, struct slice key, struct entry *result, bool empty,

@@ -89,8 +89,12 @@ static const struct command info_commands[] = {
     {"info", cmd_info, .arity = -1, .flags = CMD_LOADING | CMD_STALE | CMD_FREEZE, .acl = ACL_DANGEROUS,
      .tips = "nondeterministic_output request_policy:all_shards response_policy:special", .since = "1.0.0",
      .syntax = "[section [section ...]]", .summary = "Reports the server's state and statistics.",
-     .differs = "Fields about Redis's internals are left out, and the section Shards is added. The times of "
-                "constant-time commands are estimated from a sample."},
+     .differs =
+         "Fields about Redis's internals are left out, and the section Shards is added. The times of "
+         "constant-time commands are estimated from a sample. The count of unsaved changes takes a stored "
+         "result, a BITFIELD, "
+         "an XDELEX or a change to a consumer group as one, whatever its size. keyspace_hits leaves out "
+         "the second lookups of XREADGROUP, SPOP and a conditional SET."},
 };
 
 COMMAND_FAMILY("server", info_commands)

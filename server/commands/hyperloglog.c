@@ -47,23 +47,23 @@ static void cmd_pfadd(struct call *call)
         return;
     entry_set_form(&entry, STRING_EDITED);
 
-    bool changed = state == KEY_MISSING;
+    size_t changes = state == KEY_MISSING;
     for (int i = 2; i < call->argc; i++) {
         enum hll_result result = hll_add(&entry, call->argv[i]);
         if (result == HLL_DAMAGED) {
             /* As in Redis, the elements before this one stay, and there is no event. */
-            if (changed) {
+            if (changes > 0) {
                 call_changed(call, key, EVENT_STRING, NULL);
                 call_journal(call, call->argv, i);
             }
             reply_error(call->reply, ERR_DAMAGED);
             return;
         }
-        changed |= result == HLL_CHANGED;
+        changes += result == HLL_CHANGED;
     }
-    if (changed)
-        call_changed(call, key, EVENT_STRING, "pfadd");
-    reply_integer(call->reply, changed);
+    if (changes > 0)
+        call_changed_many(call, key, EVENT_STRING, "pfadd", changes);
+    reply_integer(call->reply, changes > 0);
 }
 
 /* Merges every key among the arguments. False after an error reply. */
@@ -270,16 +270,22 @@ static void cmd_pfselftest(struct call *call)
     entry_discard(&dense);
 }
 
+#define CUT_SHORT_DIFFERS \
+    "A sparse value whose last code is cut short counts as corrupt; Redis reads past its end."
+
 static const struct command hyperloglog_rows[] = {
     {"pfadd", cmd_pfadd, .arity = -2, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .acl = ACL_HYPERLOGLOG,
      .keys = {KEY_AT(1, KEY_RW | KEY_INSERT)}, .since = "2.8.9", .syntax = "key [element ...]",
-     .summary = "Shows elements to a HyperLogLog, which estimates how many are distinct."},
+     .summary = "Shows elements to a HyperLogLog, which estimates how many are distinct.",
+     .differs = CUT_SHORT_DIFFERS},
     {"pfcount", cmd_pfcount, .arity = -2, .flags = CMD_READONLY | CMD_MAY_REPLICATE, .acl = ACL_HYPERLOGLOG,
      .keys = {KEY_RANGE(1, -1, 1, KEY_RW | KEY_ACCESS)}, .since = "2.8.9", .syntax = "key [key ...]",
-     .summary = "Estimates the distinct elements that the HyperLogLogs have seen between them."},
+     .summary = "Estimates the distinct elements that the HyperLogLogs have seen between them.",
+     .differs = CUT_SHORT_DIFFERS},
     {"pfmerge", cmd_pfmerge, .arity = -2, .flags = CMD_WRITE | CMD_DENYOOM, .acl = ACL_HYPERLOGLOG,
      .keys = {KEY_AT(1, KEY_RW | KEY_ACCESS | KEY_INSERT), KEY_RANGE(2, -1, 1, KEY_READ)}, .since = "2.8.9",
-     .syntax = "destkey [sourcekey ...]", .summary = "Adds to one HyperLogLog all that others have seen."},
+     .syntax = "destkey [sourcekey ...]", .summary = "Adds to one HyperLogLog all that others have seen.",
+     .differs = CUT_SHORT_DIFFERS},
     {"pfdebug", cmd_pfdebug, .arity = 3, .flags = CMD_WRITE | CMD_DENYOOM | CMD_ADMIN, .acl = ACL_HYPERLOGLOG,
      .keys = {KEY_AT(2, KEY_RW | KEY_ACCESS)}, .since = "2.8.9", .syntax = "subcommand key",
      .summary =

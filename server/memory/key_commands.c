@@ -30,7 +30,7 @@ static void cmd_memory_usage(struct call *call)
 static void cmd_object_idletime(struct call *call)
 {
     struct entry entry;
-    if (!call_inspect(call, call->argv[2], &entry))
+    if (!call_inspect_quietly(call, call->argv[2], &entry))
         reply_null(call->reply);
     else if (access_mode == ACCESS_FREQUENCY)
         reply_error(call->reply,
@@ -42,7 +42,7 @@ static void cmd_object_idletime(struct call *call)
 static void cmd_object_freq(struct call *call)
 {
     struct entry entry;
-    if (!call_inspect(call, call->argv[2], &entry))
+    if (!call_inspect_quietly(call, call->argv[2], &entry))
         reply_null(call->reply);
     else if (access_mode != ACCESS_FREQUENCY)
         reply_error(

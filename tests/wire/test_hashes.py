@@ -107,3 +107,11 @@ def test_fields_expire_in_the_background_after_their_key_moves(client):
     )
     wait_until(lambda: client("DBSIZE") == 2 and client("HLEN", "large") == client("HLEN", "copied") == 1)
     assert int(client.info("stats")["expired_subkeys"]) - before == 3 + 2 * 2999
+
+
+def test_options_after_the_fields_count_towards_the_encoding(client):
+    client("CONFIG", "SET", "hash-max-listpack-entries", 2)
+    fields = ["FIELDS", 2, "a", 1, "b", 2]
+    client.pipeline([("HSETEX", "before", "EX", 1000, *fields), ("HSETEX", "after", *fields, "EX", 1000)])
+    assert client("OBJECT", "ENCODING", "before") == b"listpackex"
+    assert client("OBJECT", "ENCODING", "after") == b"hashtable"

@@ -228,7 +228,8 @@ static void cmd_hsetex(struct call *call)
 
     if (state == KEY_MISSING)
         call_create(call, call->argv[1], TYPE_HASH, &hash);
-    hash_expect(&hash, fields.count);
+    /* In choosing the encoding, Redis takes options that follow the fields for more pairs. */
+    hash_expect(&hash, (size_t)(call->argv + call->argc - fields.first) / 2);
     if (options.change == CHANGE_SET)
         hash_allow_deadlines(&hash);
     for (size_t i = 0; i < fields.count; i++)

@@ -25,7 +25,7 @@ void changed_fields_free(struct changed_fields *changed)
 
 void fields_report(struct call *call, const char *event, struct fields fields)
 {
-    call_changed(call, call->argv[1], EVENT_HASH, event);
+    call_changed_many(call, call->argv[1], EVENT_HASH, event, fields.count);
     if (likely(!pubsub_wants_subkeys(EVENT_HASH)))
         return;
 
@@ -56,5 +56,5 @@ void fields_report_removal(struct call *call, struct fields removed, struct entr
     fields_journal(call, (struct slice[]){SLICE("HDEL"), key}, 2, removed);
     fields_report(call, "hdel", removed);
     if (hash_count(hash) == 0)
-        call_delete_and_report(call, key, hash);
+        call_delete_emptied(call, key, hash);
 }

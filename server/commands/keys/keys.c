@@ -49,7 +49,7 @@ static void cmd_type(struct call *call)
 static void cmd_object_encoding(struct call *call)
 {
     struct entry entry;
-    if (call_peek(call, call->argv[2], &entry))
+    if (call_inspect_quietly(call, call->argv[2], &entry))
         reply_text(call->reply, value_ops[entry_type(&entry)]->encoding(&entry));
     else
         reply_null(call->reply);
@@ -59,7 +59,7 @@ static void cmd_object_encoding(struct call *call)
 static void cmd_object_refcount(struct call *call)
 {
     struct entry entry;
-    if (call_peek(call, call->argv[2], &entry))
+    if (call_inspect_quietly(call, call->argv[2], &entry))
         reply_integer(call->reply, 1);
     else
         reply_null(call->reply);

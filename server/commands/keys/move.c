@@ -53,7 +53,7 @@ static bool rename_entry(struct call *call, struct entry *entry, bool replace)
     entry_set_form(entry, form_under_new_key(entry));
     call_detach(call, entry);
     call_store(call, to, entry);
-    call_changed(call, from, EVENT_GENERIC, "rename_from");
+    call_changed_many(call, from, EVENT_GENERIC, "rename_from", 0);
     call_changed(call, to, EVENT_GENERIC, "rename_to");
     announce_displaced(call, to, displaced);
     return true;
@@ -109,7 +109,7 @@ static bool move_entry(struct call *call, struct slice key, struct entry *entry,
     call->db = to_db;
     call_store(call, key, entry);
     call->db = from_db;
-    call_changed(call, key, EVENT_GENERIC, "move_from");
+    call_changed_many(call, key, EVENT_GENERIC, "move_from", 0);
     call->db = to_db;
     call_changed(call, key, EVENT_GENERIC, "move_to");
     call->db = from_db;

@@ -49,7 +49,7 @@ static inline void list_finish_pop(struct call *call, struct slice key, struct e
         list_drop(list, end, count);
         list_settle(list);
     }
-    call_changed(call, key, EVENT_LIST, list_pop_event(end));
+    call_changed_many(call, key, EVENT_LIST, list_pop_event(end), count);
     if (emptied)
         notify_also(call, key, EVENT_GENERIC, "del");
 }

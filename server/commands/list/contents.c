@@ -21,12 +21,12 @@ static bool parse_directed(struct call *call, struct slice text, enum list_end *
     return true;
 }
 
-static void finish_removal(struct call *call, struct entry *list, const char *event)
+static void finish_removal(struct call *call, struct entry *list, const char *event, size_t changes)
 {
     list_settle(list);
-    call_changed(call, call->argv[1], EVENT_LIST, event);
+    call_changed_many(call, call->argv[1], EVENT_LIST, event, changes);
     if (list_count(list) == 0)
-        call_delete_and_report(call, call->argv[1], list);
+        call_delete_emptied(call, call->argv[1], list);
 }
 
 static void cmd_llen(struct call *call)
@@ -83,7 +83,7 @@ static void cmd_ltrim(struct call *call)
             list_drop(&list, LIST_TAIL, count);
         }
         /* Redis reports a change even if nothing was cut. */
-        finish_removal(call, &list, "ltrim");
+        finish_removal(call, &list, "ltrim", count - list_count(&list));
     }
     reply_ok(call->reply);
 }
@@ -105,7 +105,7 @@ static void cmd_lset(struct call *call)
         return;
     }
     list_set(&list, (size_t)index, call->argv[3]);
-    finish_removal(call, &list, "lset");
+    finish_removal(call, &list, "lset", 1);
     reply_ok(call->reply);
 }
 
@@ -151,7 +151,7 @@ static void cmd_lrem(struct call *call)
         return;
     size_t removed = state == KEY_FOUND ? list_remove(&list, from, call->argv[3], most ? most : SIZE_MAX) : 0;
     if (removed > 0)
-        finish_removal(call, &list, "lrem");
+        finish_removal(call, &list, "lrem", removed);
     reply_integer(call->reply, (int64_t)removed);
 }
 

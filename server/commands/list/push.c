@@ -10,7 +10,7 @@ static void push_elements(struct call *call, struct slice key, struct entry *lis
     list_expect(list, elements, count);
     for (size_t i = 0; i < count; i++)
         list_push(list, end, elements[i]);
-    call_changed(call, key, EVENT_LIST, list_push_event(end));
+    call_changed_many(call, key, EVENT_LIST, list_push_event(end), count);
 }
 
 /* LPUSH | RPUSH | LPUSHX | RPUSHX key element [element ...] */

@@ -37,15 +37,15 @@ static void cmd_sadd(struct call *call)
     set_expect(&set, first, (size_t)call->argc - 2);
     int64_t added = call->argc == 3 ? set_add(&set, first) : change_members(call, &set, set_add_group);
     if (added)
-        call_changed(call, key, EVENT_SET, "sadd");
+        call_changed_many(call, key, EVENT_SET, "sadd", (size_t)added);
     reply_integer(call->reply, added);
 }
 
-static void report_removal(struct call *call, struct slice key, struct entry *set)
+static void report_removal(struct call *call, struct slice key, struct entry *set, size_t count)
 {
-    call_changed(call, key, EVENT_SET, "srem");
+    call_changed_many(call, key, EVENT_SET, "srem", count);
     if (set_count(set) == 0)
-        call_delete_and_report(call, key, set);
+        call_delete_emptied(call, key, set);
 }
 
 static void cmd_srem(struct call *call)
@@ -61,7 +61,7 @@ static void cmd_srem(struct call *call)
         removed =
             call->argc == 3 ? set_remove(&set, call->argv[2]) : change_members(call, &set, set_remove_group);
     if (removed)
-        report_removal(call, key, &set);
+        report_removal(call, key, &set, (size_t)removed);
     reply_integer(call->reply, removed);
 }
 
@@ -87,7 +87,7 @@ static void cmd_smove(struct call *call)
 
     bool moved = set_remove(&from, member);
     if (moved) {
-        report_removal(call, from_key, &from);
+        report_removal(call, from_key, &from, 1);
         if (to_state == KEY_MISSING) {
             call_create(call, to_key, TYPE_SET, &to);
             set_expect(&to, member, 1);

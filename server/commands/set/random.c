@@ -65,15 +65,15 @@ static void pop_one(struct call *call, struct slice key, struct entry *set)
     set_remove(set, member);
     call_changed(call, key, EVENT_SET, "spop");
     if (set_count(set) == 0)
-        call_delete_and_report(call, key, set);
+        call_delete_emptied(call, key, set);
 }
 
 static void pop_all(struct call *call, struct slice key, struct entry *set)
 {
     reply_members(call->reply, set);
     call_journal(call, (struct slice[]){SLICE("DEL"), key}, 2);
-    call_changed(call, key, EVENT_SET, "spop");
-    call_delete_and_report(call, key, set);
+    call_changed_many(call, key, EVENT_SET, "spop", set_count(set));
+    call_delete_emptied(call, key, set);
 }
 
 static bool copy_member(void *context, size_t place)
@@ -125,7 +125,7 @@ static void pop_some(struct call *call, struct slice key, struct entry *set, siz
     if (set_table(set) && kept * REBUILD_RATIO <= count &&
         (int64_t)kept <= type_limits.set_max_listpack_entries)
         repack(set);
-    call_changed(call, key, EVENT_SET, "spop");
+    call_changed_many(call, key, EVENT_SET, "spop", count);
 }
 
 static void cmd_spop(struct call *call)

@@ -179,7 +179,7 @@ static void cmd_xadd(struct call *call)
         journal_addition(call, stream, &fields, &options, trimmed);
     call_changed(call, call->argv[1], EVENT_STREAM, "xadd");
     if (trimmed.count > 0)
-        call_changed(call, call->argv[1], EVENT_STREAM, "xtrim");
+        call_changed_many(call, call->argv[1], EVENT_STREAM, "xtrim", 0);
 }
 
 static void cmd_xtrim(struct call *call)
@@ -197,7 +197,7 @@ static void cmd_xtrim(struct call *call)
         trimmed = stream_trim(stream_of(&entry), &options.trim);
     if (trimmed.count > 0) {
         journal_trim(call, stream_of(&entry), &options.trim, trimmed);
-        call_changed(call, call->argv[1], EVENT_STREAM, "xtrim");
+        call_changed_many(call, call->argv[1], EVENT_STREAM, "xtrim", trimmed.count);
     }
     reply_integer(call->reply, (int64_t)trimmed.count);
 }

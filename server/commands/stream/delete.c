@@ -43,7 +43,7 @@ static void cmd_xdel(struct call *call)
     for (size_t i = 0; i < ids.count; i++)
         deleted += stream_delete(stream_of(&entry), id_list_at(&ids, i));
     if (deleted > 0)
-        call_changed(call, call->argv[1], EVENT_STREAM, "xdel");
+        call_changed_many(call, call->argv[1], EVENT_STREAM, "xdel", (size_t)deleted);
     reply_integer(call->reply, deleted);
 }
 

@@ -54,7 +54,8 @@ void zadd_items(struct call *call, unsigned options, const struct zset_item *ite
         }
     }
     if (added + updated > 0)
-        call_changed(call, key, EVENT_ZSET, options & ZADD_INCR ? "zincr" : "zadd");
+        call_changed_many(call, key, EVENT_ZSET, options & ZADD_INCR ? "zincr" : "zadd",
+                          (size_t)(added + updated));
 
     if (!(options & ZADD_INCR))
         reply_integer(call->reply, options & ZADD_CH ? added + updated : added);
@@ -138,9 +139,9 @@ static void cmd_zrem(struct call *call)
     for (int i = 2; state == KEY_FOUND && i < call->argc; i++)
         removed += zset_remove(&entry, call->argv[i]);
     if (removed > 0) {
-        call_changed(call, call->argv[1], EVENT_ZSET, "zrem");
+        call_changed_many(call, call->argv[1], EVENT_ZSET, "zrem", (size_t)removed);
         if (zset_count(&entry) == 0)
-            call_delete_and_report(call, call->argv[1], &entry);
+            call_delete_emptied(call, call->argv[1], &entry);
     }
     reply_integer(call->reply, removed);
 }

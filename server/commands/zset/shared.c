@@ -13,9 +13,9 @@ void zset_remove_and_report(struct call *call, struct slice key, struct entry *e
     bool all = count == zset_count(entry);
     if (!all)
         zset_remove_ranks(entry, first, count);
-    call_changed(call, key, EVENT_ZSET, event);
+    call_changed_many(call, key, EVENT_ZSET, event, count);
     if (all)
-        call_delete_and_report(call, key, entry);
+        call_delete_emptied(call, key, entry);
 }
 
 void zset_store_items(struct call *call, struct slice key, struct zset_item *items, size_t count,
