@@ -22,8 +22,12 @@ class Generator:
 
 
 class Family:
-    def __init__(self, tiny=None):
-        """`tiny` maps settings to values under which a few elements reach the large encodings."""
+    def __init__(self, tiny=None, share=1):
+        """`tiny` maps settings to values under which a few elements reach the large encodings.
+
+        A family whose steps are long, or have little to explore, runs only `share` of the usual number.
+        """
+        self.share = share
         self.tiny = tiny or {}
         self.generators = []
         self.normalisers = {}

@@ -12,6 +12,8 @@ from differential.steps import MODES, Steps
 SEED = int(os.environ.get("SHERD_DIFF_SEED", 1))
 STEPS = int(os.environ.get("SHERD_DIFF_STEPS", 500))
 CHOSEN = os.environ.get("SHERD_DIFF_FAMILY", "").split(",") if os.environ.get("SHERD_DIFF_FAMILY") else None
+# A set may have one more member as a listpack than as an intset. With a wider gap, the encoding of a stored
+# union would depend on whether Redis's hash order gave the integers first.
 TINY_LIMITS = {
     "hash-max-listpack-entries": 4,
     "hash-max-listpack-value": 16,
@@ -40,7 +42,7 @@ def test_sherd_matches_redis(redis, server, config, name, mode_name):
 
     source = Source(f"{SEED} {name} {mode_name} {config}")
     steps = Steps(source, families, mode)
-    remaining = STEPS * (4 if name == "mixed" else 1)
+    remaining = STEPS * (4 if name == "mixed" else max(family.share for family in families))
     while remaining > 0:
         count = source.randint(1, mode.pipeline)
         comparison.run([request for _ in range(count) for request in steps.draw()])

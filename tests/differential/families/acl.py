@@ -2,7 +2,7 @@
 
 from differential import Family
 
-family = Family()
+family = Family(share=0.5)
 step = {"in_script": False}
 
 RULES = """on off nopass resetpass >a >b <a #short reset clearselectors skip-sanitize-payload

@@ -1,6 +1,6 @@
 """Hashes in every encoding, with and without field deadlines."""
 
-from differential import Family, near, unordered, unordered_pairs
+from differential import Family, Key, near, unordered, unordered_pairs
 
 family = Family()
 
@@ -128,6 +128,12 @@ def picks_that_leave_no_choice(g):
     return ["HRANDFIELD", g.key("hash"), count, *g.maybe(g.choice(["WITHVALUES", "WITHVALUES", "more"]))]
 
 
+@family.command()
+def picks_from_one_field(g):
+    key, count = Key("lone-hash"), g.maybe(g.randint(-3, 2), *g.maybe("WITHVALUES"), chance=0.6)
+    return [["HSET", key, g.member(), g.value()], ["HRANDFIELD", key, *count], ["DEL", key]]
+
+
 @family.command(weight=2)
 def whole_scan(g):
     options = g.maybe("MATCH", g.choice(["m*", "?"])) + g.maybe("NOVALUES")
@@ -135,6 +141,8 @@ def whole_scan(g):
 
 
 def fields_or_pairs(command, reply):
+    if not isinstance(reply, list):
+        return reply
     flat_pairs = "WITHVALUES" in command or (command[0] == "HSCAN" and "NOVALUES" not in command)
     if flat_pairs and reply and not isinstance(reply[0], list):
         return sorted(zip(reply[::2], reply[1::2]))

@@ -1,6 +1,6 @@
 """Commands on keys of any type: deletion, deadlines, renaming, databases and glob patterns."""
 
-from differential import Family, near, unordered
+from differential import Family, ignore_value, near, unordered
 
 family = Family()
 
@@ -28,7 +28,19 @@ def several_keys(g):
 
 @family.command(weight=3)
 def describe(g):
-    return [*g.choice([["TYPE"], ["OBJECT", "ENCODING"], ["OBJECT", "REFCOUNT"]]), g.key()]
+    subcommand = g.choice(["ENCODING", "REFCOUNT", "IDLETIME", "FREQ"])
+    return ["TYPE", g.key()] if g.chance(0.3) else ["OBJECT", subcommand, g.key()]
+
+
+@family.command()
+def randomkey(g):
+    return ["RANDOMKEY"]
+
+
+@family.command(weight=0.5)
+def wait_for_nothing(g):
+    """Not WAITAOF, since the two servers differ in whether the append-only file is on by default."""
+    return ["WAIT", g.choice([0, 0, -1, "x"]), g.choice([0, 5, -1, "x"])]
 
 
 @family.command(weight=10)
@@ -93,6 +105,7 @@ def scan(g):
     return ["SCAN", g.choice([0, 0, 0, "00", "+0", "-1", "", "x", 2**64]), "COUNT", 10_000, *words]
 
 
+family.normalise("RANDOMKEY OBJECT|IDLETIME", ignore_value)
 family.normalise("KEYS", unordered)
 family.normalise("SCAN", lambda command, reply: [reply[0], unordered(command, reply[1])])
 family.normalise("TTL EXPIRETIME", near(20))

@@ -15,7 +15,8 @@ def element(g):
 
 
 def timeout(g):
-    return g.choice(["-1", "soon", "1e99"]) if g.chance(0.1) else g.choice(["0", "1.5"])
+    """Never for ever: in the replication tests, a key may expire just after it was filled."""
+    return g.choice(["-1", "soon", "1e99"]) if g.chance(0.1) else g.choice(["1", "0.25"])
 
 
 @family.command(weight=9)

@@ -2,7 +2,8 @@
 
 import hashlib
 
-from differential import Family
+from differential import Family, ignore_value
+from harness.rdb import payload, string
 
 family = Family()
 script_command = {"in_script": False}
@@ -12,6 +13,8 @@ STRINGS = ["''", "'a b'", "'12'", "'q\"/\\\\'", "'\\1\\n\\127'", "'\\d\\x41'", "
 JSON_PIECES = ["[", "]", "{", "}", ",", ":", " ", '"a"', '"\\n\\u00e9"', '"\\ud83d\\ude00"', '"\\ud83d"', '"']
 JSON_PIECES += ["1", "-0.5e2", "0x1f", "-", "true", "null", "nul"]
 FIELDS = "b B h H i3 I l f d c2 c0 s x > < ! !2 z".split()
+POLICIES = ["FLUSH", "APPEND", "replace", "x"]
+LIBRARY_OPCODE = b"\xf5"
 FUNCTION_BODIES = ["return KEYS", "return #ARGV", "return redis.call('incr', KEYS[1])", "error('no')", "("]
 
 
@@ -130,3 +133,23 @@ def function(g):
             ["FUNCTION", "STATS"],
         ]
     )
+
+
+@family.command(weight=0.5, **script_command)
+def housekeeping(g):
+    return g.choice(
+        [
+            [g.choice(["SCRIPT", "FUNCTION"]), "KILL"],
+            ["FUNCTION", "FLUSH", *g.maybe(g.choice(["SYNC", "ASYNC", "x"]), chance=0.7)],
+            ["FUNCTION", "DUMP"],
+            ["FUNCTION", "RESTORE", libraries(g), *g.maybe(g.choice(POLICIES), chance=0.7)],
+        ]
+    )
+
+
+def libraries(g):
+    code = f"#!lua name={g.choice(['one', 'two'])}\nredis.register_function('f', function() return 1 end)"
+    return "x" if g.chance(0.1) else payload(LIBRARY_OPCODE + string(code.encode()))
+
+
+family.normalise("FUNCTION|DUMP", ignore_value)

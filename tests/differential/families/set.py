@@ -1,6 +1,6 @@
 """Sets in every encoding, and the algebra between them."""
 
-from differential import Family, unordered
+from differential import Family, Key, unordered
 
 family = Family()
 
@@ -67,6 +67,12 @@ def sintercard(g):
 def picks_that_leave_no_choice(g):
     count = g.choice([0, 10**6, 10**6, "x", -(2**63)])
     return [g.choice(["SPOP", "SRANDMEMBER"]), g.key("set"), count, *g.maybe("more", chance=0.1)]
+
+
+@family.command()
+def picks_from_one_member(g):
+    key, count = Key("lone-set"), g.maybe(g.randint(-3, 2), chance=0.6)
+    return [["SADD", key, g.member()], [g.choice(["SPOP", "SRANDMEMBER"]), key, *count], ["DEL", key]]
 
 
 @family.command(weight=2)

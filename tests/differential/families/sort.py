@@ -3,7 +3,7 @@
 from differential import Family
 from differential.source import Key
 
-family = Family(tiny={"list-max-listpack-size": 4, "set-max-intset-entries": 3})
+family = Family(tiny={"list-max-listpack-size": 4})
 
 NUMBERS = ["0", "-0", "1", "2", "3", "10", "-4", "2.5", "1e1", "inf"]
 PATTERNS = ["weight:*", "thing:*->weight", "thing:*->absent", "thing:*->", "thing:*", "absent:*"]
@@ -48,7 +48,7 @@ def sort_command(g, key, by, *, alpha=True):
 
 @family.command(weight=4)
 def by_element(g):
-    key = g.key("string") if g.chance(0.05) else source(g, g.choice(["list", "set"]))
+    key = Key("weight:1") if g.chance(0.05) else source(g, g.choice(["list", "set"]))
     return sort_command(g, key, [])
 
 

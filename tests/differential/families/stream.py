@@ -159,6 +159,15 @@ def xreadgroup(g):
     return garbled(g, ["XREADGROUP", "GROUP", group(g), consumer(g), *options, "STREAMS", *keys, *ids])
 
 
+@family.command(weight=0.5)
+def reads_that_need_not_wait(g):
+    """A read from the start finds the new entry, and one of a consumer's history never blocks."""
+    target, block = key(g), ["BLOCK", g.choice([5, 500, -1, "x"])]
+    reader = g.choice([["XREAD"], ["XREADGROUP", "GROUP", group(g), consumer(g)]])
+    add = ["XADD", target, f"{new_ms(g)}-*", *fields(g)]
+    return [add, [*reader, *block, "COUNT", 2, "STREAMS", target, 0]]
+
+
 @family.command(weight=3)
 def xack(g):
     return ["XACK", key(g), group(g), *g.some(lambda: any_id(g), 6)]

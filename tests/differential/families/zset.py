@@ -1,6 +1,6 @@
 """Sorted sets in both encodings, and their algebra with each other and with plain sets."""
 
-from differential import Family, unordered_pairs
+from differential import Family, Key, unordered_pairs
 
 family = Family()
 
@@ -116,7 +116,7 @@ def pop(g):
 
 @family.command(weight=2)
 def pop_that_need_not_wait(g):
-    keys, timeout = [g.key("zset"), g.key("zset")], g.choice([0, 0.5, 1, 2, -1, "x"])
+    keys, timeout = [g.key("zset"), g.key("zset")], g.choice([0.25, 0.5, 1, 2, -1, "x"])
     one = [g.choice(["BZPOPMIN", "BZPOPMAX"]), *keys, timeout]
     many = ["BZMPOP", timeout, 2, *keys, g.choice(["MIN", "MAX"]), *g.maybe("COUNT", g.integer(0, 4))]
     return [["ZADD", keys[1], 1, g.member()], g.choice([one, many])]
@@ -142,6 +142,12 @@ def zintercard(g):
 def picks_that_leave_no_choice(g):
     count = g.choice([0, 10**6, 10**6, "x", -(2**63), 2**62])
     return ["ZRANDMEMBER", g.key("zset"), count, *g.maybe("WITHSCORES"), *g.maybe("more", chance=0.1)]
+
+
+@family.command()
+def picks_from_one_member(g):
+    key, count = Key("lone-zset"), g.maybe(g.randint(-3, 2), *g.maybe("WITHSCORES"), chance=0.6)
+    return [["ZADD", key, score(g), g.member()], ["ZRANDMEMBER", key, *count], ["DEL", key]]
 
 
 @family.command(weight=2)
