@@ -12,7 +12,7 @@
 
 void clients_visit(bool (*visit)(void *context, struct client *client), void *context)
 {
-    struct client *next[SHARDS_MAX];
+    struct client *next[SHARDS_MAX] = {0};
     for (unsigned index = 0; index < shard_count; index++)
         next[index] = homes.all[index]->first_client;
     for (;;) {

@@ -179,7 +179,7 @@ const char *command_rename(struct slice old, struct slice new)
 __attribute__((noinline)) static const struct command *find_subcommand(struct slice container,
                                                                        struct slice word)
 {
-    char name[COMMAND_NAME_MAX];
+    char name[COMMAND_NAME_MAX] = {0};
     if (container.len + 1 + word.len > sizeof name)
         return NULL;
     char *bar = slice_copy(name, container);

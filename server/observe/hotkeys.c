@@ -213,7 +213,7 @@ static void cmd_hotkeys_start(struct call *call)
         return;
     }
     struct hotkeys_options options = {.top_count = 10, .sample_ratio = 1};
-    int next;
+    int next = 0;
     if (!parse_metrics(call, &options, &next))
         return;
     for (; next < call->argc; next += 2) {
