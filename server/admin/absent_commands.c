@@ -54,7 +54,20 @@ static void cmd_module_list(struct call *call)
     reply_array(call->reply, 0);
 }
 
-static const struct command module_commands[] = {
+static void cmd_no_modules(struct call *call)
+{
+    reply_error(call->reply, "ERR MODULE command not allowed: sherd does not support modules");
+}
+
+#define NO_MODULES \
+    .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_NO_ASYNC_LOADING, .summary = "Fails: there are no modules."
+
+static const struct command server_commands[] = {
+    {"trimslots", cmd_no_cluster, .arity = -5, .flags = CMD_WRITE, .acl = ACL_KEYSPACE | ACL_DANGEROUS,
+     .since = "8.4.0", NO_CLUSTER},
+    {"module|load", cmd_no_modules, .arity = -3, .since = "4.0.0", NO_MODULES},
+    {"module|loadex", cmd_no_modules, .arity = -3, .since = "7.0.0", NO_MODULES},
+    {"module|unload", cmd_no_modules, .arity = 3, .since = "4.0.0", NO_MODULES},
     {"module", NULL, .arity = -2, .since = "4.0.0", .summary = "Asks about modules.",
      .differs = "Modules cannot be loaded."},
     {"module|help", help_from_rows, .arity = 2, .flags = ANY_TIME, .since = "5.0.0",
@@ -63,4 +76,4 @@ static const struct command module_commands[] = {
      .tips = "nondeterministic_output_order", .since = "4.0.0", .summary = "Lists the loaded modules: none."},
 };
 
-COMMAND_FAMILY("server", module_commands)
+COMMAND_FAMILY("server", server_commands)
