@@ -19,6 +19,7 @@ CHANGES = [
     ("SPOP set 9", 2),
     ("HSET hash a 1 b 2 c 3", 3),
     ("HEXPIRE hash 1000 FIELDS 3 a b x", 2),
+    ("HSETEX hash EX 1000 FIELDS 2 a 1 b 2", 2),
     ("HDEL hash a b c", 3),
     ("ZADD zset 1 a 2 b 3 c 4 d 5 e", 5),
     ("ZADD zset 1 a 9 b", 1),

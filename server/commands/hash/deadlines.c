@@ -200,6 +200,7 @@ static void report_hsetex(struct call *call, struct entry *hash, const struct fi
     fields_report(call, "hset", options->fields);
     if (options->change != CHANGE_SET)
         return;
+    counters.changes -= options->fields.count; /* The fields are reported again, but count only once. */
     if (!deadline_has_passed(call, options->deadline_ms)) {
         journal_deadline(call, "HSETEX", "PXAT", options->deadline_ms, options->fields);
         fields_report(call, "hexpire", options->fields);

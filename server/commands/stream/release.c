@@ -29,7 +29,7 @@ static bool parse_mode(struct call *call, struct slice text, enum release_mode *
 static bool parse_ids(struct call *call, int index, struct id_list *ids)
 {
     int64_t count;
-    if (!arg_integer_between(call, call->argv[index], 1, INT64_MAX, &count,
+    if (!arg_integer_between(call, call->argv[index], 1, INT32_MAX, &count,
                              "ERR numids must be a positive integer"))
         return false;
     if (count >= call->argc - index) {
