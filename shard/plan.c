@@ -3,7 +3,7 @@
 /* Handing shards over costs about as much as this many tasks, so closer joints are run as one. */
 enum { JOINT_GAP_MAX = 16 };
 
-static void list_add(struct task_list *list, uint32_t item)
+static inline void list_add(struct task_list *list, uint32_t item)
 {
     ARRAY_RESERVE(list->items, list->capacity, list->count + 1);
     list->items[list->count++] = item;

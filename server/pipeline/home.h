@@ -10,6 +10,7 @@
 #include "server/pipeline/doorbell.h"
 #include "server/pipeline/linger.h"
 #include "server/pipeline/polling.h"
+#include "server/pipeline/preemption.h"
 #include "server/pipeline/timers.h"
 #include "shard/ties.h"
 
@@ -46,6 +47,7 @@ struct home {
     uint64_t ticks;
     bool upkeep_due; /* Its shard has background work. The upkeep task writes this too. */
     struct polling polling;
+    struct preemption preemption;
     struct batch *refusals; /* See busy.h. */
 };
 
