@@ -287,6 +287,10 @@ void config_load(int argc, char **argv)
     if (!loading.mentioned[setting_named(SLICE("maxmemory")) - settings])
         config.maxmemory = policy_default_maxmemory(machine_memory_limit());
     apply_all();
+    /* Polling would use up a quota that the shards need, and then the kernel would stop them all. */
+    bool short_of_quota = machine_cpu_quota() && machine_cpu_quota() <= config.shards;
+    if (short_of_quota && !loading.mentioned[setting_named(SLICE("busy-poll-us")) - settings])
+        config.busy_poll_us = 0;
     load_users(&loading);
     log_ignored(loading.mentioned);
     mentioned_at_start = loading.mentioned;

@@ -102,6 +102,11 @@ unsigned machine_cores(void)
     return (unsigned)tighter(cores > 0 ? (uint64_t)cores : 1, own_limits().cores);
 }
 
+unsigned machine_cpu_quota(void)
+{
+    return own_limits().cores;
+}
+
 uint64_t machine_memory(void)
 {
     return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);

@@ -16,6 +16,9 @@ struct cgroup_limits cgroup_limits_read(const char *membership, const char *moun
 /* By the affinity mask and the CPU quota; at least one. */
 unsigned machine_cores(void);
 
+/* In cores, rounded up; zero if there is none. */
+unsigned machine_cpu_quota(void);
+
 /* A cgroup's memory limit, and that of the process's own; zero if it has none below the machine's memory. */
 uint64_t cgroup_memory_limit(struct cgroup_limits limits);
 uint64_t machine_memory_limit(void);

@@ -49,7 +49,7 @@ const struct setting settings[] = {
     {"io-backend", "auto", CHOICE(&config.io_backend, "auto, io_uring, epoll"), .flags = SETTING_FIXED,
      .help = "How sockets are served. auto uses io_uring where the kernel permits it."},
     {"busy-poll-us", "50", NUMBER(&config.busy_poll_us, 0, 1000000),
-     .help = "Microseconds that a thread keeps looking for work before it sleeps."},
+     .help = "Microseconds that a thread keeps looking for work before it sleeps; by default 0 under a CPU quota with no core to spare."},
 
     /* The network. */
     {"port", "6379", NUMBER(&config.port, 0, 65535), .flags = SETTING_FIXED,
