@@ -139,10 +139,9 @@ void loop_wake(struct loop *loop)
     eventfd_write(loop->wake_fd, 1);
 }
 
+/* Both descriptors are watched for edges, so neither needs to be read. */
 void loop_on_signal(struct loop *loop, int fd)
 {
-    eventfd_t count;
-    eventfd_read(fd, &count);
     if (fd == loop->alarm_fd)
         loop->alarm_us = INT64_MAX;
 }

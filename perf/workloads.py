@@ -48,6 +48,8 @@ class Workload:
     def speed(self, contest: Contest, seconds: float, server: Server) -> Figures:
         before = server.cpu_nanoseconds()
         result = self.drive(contest, server, [f"--seconds={seconds}", *self.group(""), *self.group("other-")])
+        # The driver leaves its last commands unanswered, and they must not run into the next round.
+        time.sleep(0.05)
         return {
             "CPU ns/command": (server.cpu_nanoseconds() - before) / result["commands"],
             "commands/s": result["commands"] / result["seconds"],
@@ -76,6 +78,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the counts of keys and items (1)")
     parser.add_argument("--file", type=Path, default=ROOT / "perf/workloads.ini", help="other workloads")
     parser.add_argument("--driver", type=Path, default=ROOT / "build/load-driver", help="(build/load-driver)")
+    parser.set_defaults(sherd=f"{ROOT}/build/sherd --appendonly no")  # As the peers have it.
     arguments = parser.parse_intermixed_args()
     if not arguments.driver.exists():
         sys.exit("build the load driver first: scripts/build build 'sherd load-driver'")

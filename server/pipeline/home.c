@@ -163,7 +163,7 @@ static void take_turn(struct home *home)
     has_work |= polling_goes_on(&home->polling, inputs > 0, pipelined, home->now_us);
     pthread_mutex_unlock(&home->lock);
 
-    preemption_note_turn(&home->preemption, inputs, tasks, home->now_us);
+    preemption_note_turn(&home->preemption, inputs, home->now_us);
     has_work |= snapshot_wants_step(home->index);
     has_work |= reclaim_step();
     if (has_work || stopping || busy_error())

@@ -2,16 +2,14 @@
 
 #include <sched.h>
 
-enum { PERIOD_US = 20000, HEAVY_INPUTS_PER_PERIOD = 200, PIPELINED_TASKS_PER_INPUT = 8 };
+enum { PERIOD_US = 20000, HEAVY_INPUTS_PER_PERIOD = 300 };
 
-void preemption_note_turn(struct preemption *preemption, unsigned inputs, uint64_t tasks, int64_t now_us)
+void preemption_note_turn(struct preemption *preemption, unsigned inputs, int64_t now_us)
 {
     preemption->inputs += inputs;
-    preemption->tasks += tasks;
     if (now_us < preemption->period_end_us)
         return;
-    bool heavy = preemption->inputs >= HEAVY_INPUTS_PER_PERIOD &&
-                 preemption->tasks >= preemption->inputs * PIPELINED_TASKS_PER_INPUT;
+    bool heavy = preemption->inputs >= HEAVY_INPUTS_PER_PERIOD;
     bool given_up = preemption->given_up;
     /* A policy that the operator chose is left alone. */
     if (heavy != given_up && (given_up || sched_getscheduler(0) == SCHED_OTHER) &&
