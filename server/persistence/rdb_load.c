@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "server/commands/deadline.h"
+#include "server/config/machine.h"
 #include "server/databases.h"
 #include "server/persistence/rdb_fill.h"
 #include "storage/base/alloc.h"
@@ -21,9 +22,10 @@ enum {
     FIRST_VERSION_WITH_CHECKSUM = 5,
     CHUNK_BYTES = 1 << 20,
     READ_BYTES = 128 << 10,
-    /* A count of keys is believed up to one key for this many bytes, or this many keys in an unknown size. */
+    /* A count of keys is believed up to one key for this many bytes of the RDB or, if its size is unknown, of
+     * memory. A false count can then waste about 3% of the memory on empty tables. */
     BYTES_PER_EXPECTED_KEY = 8,
-    EXPECTED_KEYS_IN_UNKNOWN_SIZE = 1 << 20,
+    MEMORY_PER_EXPECTED_KEY = 256,
     MODULE_NAME_LEN = 9,
 };
 
@@ -397,6 +399,14 @@ static bool take_all(struct loader *loader)
     }
 }
 
+static uint64_t most_keys_believed(const struct rdb_source *source)
+{
+    if (source->size)
+        return source->size / BYTES_PER_EXPECTED_KEY;
+    uint64_t limit = machine_memory_limit();
+    return (limit ? limit : machine_memory()) / MEMORY_PER_EXPECTED_KEY;
+}
+
 bool rdb_load(const struct rdb_source *source, struct rdb_dataset *dataset, struct buffer *error)
 {
     size_t share_count = (size_t)shard_count * (size_t)database_count;
@@ -409,8 +419,7 @@ bool rdb_load(const struct rdb_source *source, struct rdb_dataset *dataset, stru
         .source = source,
         .dataset = dataset,
         .fill = rdb_fill_start(dataset, source->drop_before_ms),
-        .expectable_keys =
-            source->size ? source->size / BYTES_PER_EXPECTED_KEY : EXPECTED_KEYS_IN_UNKNOWN_SIZE,
+        .expectable_keys = most_keys_believed(source),
         .preface = NO_PREFACE,
     };
     if (!loader.fill) {
