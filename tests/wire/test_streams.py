@@ -142,7 +142,9 @@ def test_a_waiting_claim_gets_an_entry_once_it_has_been_idle(client):
 def test_a_waiting_claim_gets_a_released_entry(server, client):
     deliver_one(client)
     reader = block_in_group(server, "second", "CLAIM", 3_600_000)
-    assert client("XNACK", "s", "g", "FAIL", "IDS", 2**31, 1).text == "ERR numids must be a positive integer"
+    assert (
+        client("XNACK", "s", "g", "FAIL", "IDS", 2**31, 1).text == "ERR numids must be a positive integer"
+    )
     assert client("XNACK", "s", "g", "FAIL", "IDS", 1, 1) == 1
     assert reader.read()[0][1][0][0] == b"1-0"
 
