@@ -163,12 +163,12 @@ def test_a_replica_syncs_under_load_and_resumes_after_cuts(start, source, target
         assert replica.connect()("REPLICAOF", *relay.address) == "OK"
         load.run(primary)
         assert_same_data(primary, replica)
-        # A FLUSHALL in the load makes Redis abandon a snapshot, so there may have been more than one.
-        full_syncs = sync_counts(primary)[0]
+        # A FLUSHALL in the load makes Redis drop a sync in progress, so there may have been more of either kind.
+        full, partial = sync_counts(primary)
         for cuts in 1, 2:
             relay.cut_after(load.source.randint(1, 5000))
             load.run(primary, 2 * STEPS)
-            wait_until(lambda: sync_counts(primary) == (full_syncs, cuts))
+            wait_until(lambda: sync_counts(primary) == (full, partial + cuts))
             assert_same_data(primary, replica)
 
 
