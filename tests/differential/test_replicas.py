@@ -163,7 +163,7 @@ def test_a_replica_syncs_under_load_and_resumes_after_cuts(start, source, target
         assert replica.connect()("REPLICAOF", *relay.address) == "OK"
         load.run(primary)
         assert_same_data(primary, replica)
-        # A FLUSHALL in the load makes Redis drop a sync in progress, so there may have been more of either kind.
+        # A FLUSHALL in the load makes Redis drop a sync in progress, so either count may be higher.
         full, partial = sync_counts(primary)
         for cuts in 1, 2:
             relay.cut_after(load.source.randint(1, 5000))
