@@ -409,6 +409,7 @@ def test_failover_swaps_roles_without_losing_a_write(primary, replica):
         assert client("FAILOVER", "TO", "127.0.0.1", replica.port) == "OK"
 
     count = run_together(count_up, fail_over)[0]
+    wait_until(lambda: replica.connect()("ROLE")[0] == b"master")
     assert replica.connect()("INCR", "n") == count + 1
     catch_up(primary, replica)
     assert int(primary.connect()("GET", "n")) == count + 1 and sync_counts(replica) == (0, 1)
