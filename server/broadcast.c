@@ -73,7 +73,7 @@ void broadcast_send(struct call *call, struct blob *audience, const struct slice
     struct runner *runner = call->runner;
     struct push *push = joinable_push(runner, audience, most);
     if (!push) {
-        runner_keep_in_order(runner);
+        plan_keep_in_order(runner->plan);
         push = push_list_add(&runner->pushes, &(struct push){.audience = audience});
         push->payload = blob_new(most);
         push->payload->len = 0;

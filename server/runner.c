@@ -33,7 +33,7 @@ void push_send(struct call *call, struct client *client, push_delivery *deliver,
 {
     struct runner *runner = call->runner;
     if (runner->pushes.count == 0)
-        runner_keep_in_order(runner);
+        plan_keep_in_order(runner->plan);
     runner_place_push(runner,
                       push_list_add(&runner->pushes, &(struct push){client, deliver, .payload = payload}));
 }
@@ -49,7 +49,7 @@ void runner_add_effect(struct runner *runner, int db, const struct slice *argv, 
 void runner_end_effect(struct runner *runner, int db)
 {
     if (runner->effect_count == 0)
-        runner_keep_in_order(runner);
+        plan_keep_in_order(runner->plan);
     ARRAY_RESERVE(runner->effects, runner->effect_capacity, runner->effect_count + 1);
     runner->effects[runner->effect_count++] = (struct effect){runner->effect_bytes.len, runner->task, db};
 }

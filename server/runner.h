@@ -60,12 +60,6 @@ struct runner {
 /* Whether effects are recorded. Changes only while frozen. */
 extern bool journal_is_on;
 
-/* Has the batch handed back only after all earlier ones. */
-static inline void runner_keep_in_order(struct runner *runner)
-{
-    atomic_store_explicit(&runner->plan->in_order, true, memory_order_relaxed);
-}
-
 static inline void runner_place_push(const struct runner *runner, struct push *push)
 {
     push->task = runner->wake_rank ? runner->wake_task : runner->task;

@@ -1,14 +1,13 @@
 #include "server/stats.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "server/command.h"
 #include "storage/base/alloc.h"
-#include "storage/map.h"
 
-/* Scripts can invent error codes without end. */
-enum { ERROR_CODES_MAX = 128, ERROR_CODE_BYTES_MAX = 32 };
+enum { ERROR_CODE_BYTES_MAX = 32 };
 
 struct thread_stats {
     struct counters *counters;
@@ -16,13 +15,15 @@ struct thread_stats {
     struct thread_stats *next;
 };
 
-struct shard_load shard_loads[SHARDS_MAX];
 _Thread_local struct counters counters;
 _Thread_local struct command_stats *command_stats;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Guards the two below. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Guards the threads, and adding a code. */
 static struct thread_stats *threads;
-static struct map error_counts; /* Code to uint64_t. */
+
+/* In the order of first use, which is that of the counters' `errors`. */
+static char error_codes[ERROR_CODES_MAX][ERROR_CODE_BYTES_MAX];
+static atomic_size_t error_code_count;
 
 void stats_thread_start(void)
 {
@@ -47,19 +48,37 @@ static struct slice code_of(struct slice text)
     return SLICE("ERR");
 }
 
+/* Returns `count` if it is not among the first so many. */
+static size_t find_code(struct slice code, size_t count)
+{
+    size_t index = 0;
+    while (index < count && !slice_equal(slice_of(error_codes[index]), code))
+        index++;
+    return index;
+}
+
+static size_t add_code(struct slice code)
+{
+    pthread_mutex_lock(&lock);
+    size_t index = find_code(code, error_code_count);
+    if (index == error_code_count && index < ERROR_CODES_MAX) {
+        *slice_copy(error_codes[index], code) = '\0';
+        error_code_count++;
+    }
+    pthread_mutex_unlock(&lock);
+    return index;
+}
+
 void stats_count_error(struct slice text)
 {
     counters.error_replies++;
     struct slice code = code_of(text);
-    pthread_mutex_lock(&lock);
-    uint64_t *count = map_get(&error_counts, code);
-    if (!count && map_count(&error_counts) < ERROR_CODES_MAX) {
-        count = mem_zalloc(sizeof *count);
-        map_put(&error_counts, code, count);
-    }
-    if (count)
-        ++*count;
-    pthread_mutex_unlock(&lock);
+    size_t count = error_code_count;
+    size_t index = find_code(code, count);
+    if (index == count && count < ERROR_CODES_MAX)
+        index = add_code(code);
+    if (index < ERROR_CODES_MAX)
+        counters.errors[index]++;
 }
 
 struct counters stats_total(void)
@@ -89,35 +108,31 @@ struct command_stats stats_of_command(size_t id)
     return total;
 }
 
-static int by_name(const void *a, const void *b)
+static int by_code(const void *a, const void *b)
 {
-    return slice_compare(((const struct map_item *)a)->name, ((const struct map_item *)b)->name);
+    return strcmp(error_codes[*(const size_t *)a], error_codes[*(const size_t *)b]);
 }
 
 void stats_visit_errors(void (*visit)(void *context, struct slice code, uint64_t count), void *context)
 {
-    struct map_item items[ERROR_CODES_MAX];
-    size_t count = 0;
-    pthread_mutex_lock(&lock);
-    for (struct map_item item = {0}; map_next(&error_counts, &item);)
-        items[count++] = item;
-    qsort(items, count, sizeof *items, by_name);
+    struct counters total = stats_total();
+    size_t indexes[ERROR_CODES_MAX];
+    size_t count = error_code_count;
     for (size_t i = 0; i < count; i++)
-        visit(context, items[i].name, *(uint64_t *)items[i].value);
-    pthread_mutex_unlock(&lock);
+        indexes[i] = i;
+    qsort(indexes, count, sizeof *indexes, by_code);
+    for (size_t i = 0; i < count; i++)
+        visit(context, slice_of(error_codes[indexes[i]]), total.errors[indexes[i]]);
 }
 
 void stats_reset(void)
 {
-    memset(shard_loads, 0, sizeof shard_loads);
     pthread_mutex_lock(&lock);
     for (struct thread_stats *thread = threads; thread; thread = thread->next) {
         /* The save rules count on `changes`. */
         *thread->counters = (struct counters){.changes = thread->counters->changes};
         memset(thread->commands, 0, command_count() * sizeof *thread->commands);
     }
-    for (struct map_item item = {0}; map_next(&error_counts, &item);)
-        mem_free(item.value);
-    map_clear(&error_counts);
+    error_code_count = 0;
     pthread_mutex_unlock(&lock);
 }

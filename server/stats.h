@@ -1,9 +1,8 @@
-/* Counters for INFO. Each thread adds to its own; they are summed or reset only while the server is frozen.
- */
+/* Counters for INFO. Each thread adds to its own, so that counting shares no cache line. They are summed or
+ * reset only while the server is frozen. */
 #pragma once
 
 #include "shard/shards.h"
-#include "storage/base/alloc.h"
 #include "storage/base/slice.h"
 
 struct command_stats {
@@ -11,6 +10,14 @@ struct command_stats {
     uint64_t rejected;
     uint64_t failed;
 };
+
+struct shard_load {
+    uint64_t tasks;
+    uint64_t joint_tasks; /* Those that held other shards too. */
+};
+
+/* Scripts can invent error codes without end. */
+enum { ERROR_CODES_MAX = 128 };
 
 /* Every field is a uint64_t, so that they can be summed as an array. */
 struct counters {
@@ -35,25 +42,22 @@ struct counters {
     uint64_t error_replies;
     uint64_t batches;
     uint64_t cross_shard_commands;
+    uint64_t shard_visits;
+    uint64_t foreign_tasks; /* Run for another thread's clients. */
+    struct shard_load shard_loads[SHARDS_MAX];
+    uint64_t errors[ERROR_CODES_MAX]; /* See stats_visit_errors(). */
 };
 
 /* This thread's. */
 extern _Thread_local struct counters counters;
 extern _Thread_local struct command_stats *command_stats; /* By command id. */
 
-/* Whoever holds a shard adds to its load. */
-struct shard_load {
-    _Alignas(CACHE_LINE) uint64_t tasks;
-    uint64_t joint_tasks; /* Those that held other shards too. */
-};
-
-extern struct shard_load shard_loads[SHARDS_MAX];
-
 static inline void stats_count_tasks(shard_set held, uint32_t count)
 {
     bool is_joint = shard_set_is_several(held);
     while (held) {
-        struct shard_load *load = &shard_loads[shard_set_take(&held)];
+        struct shard_load *load = &counters.shard_loads[shard_set_take(&held)];
+        counters.shard_visits++;
         load->tasks += count;
         load->joint_tasks += is_joint ? count : 0;
     }

@@ -2,6 +2,7 @@
 
 #include "shard/sync.h"
 #include "storage/base/check.h"
+#include "storage/base/prefetch.h"
 
 /* The log never fills: once this few slots are left, each home's next batch waits for all before it. */
 enum { LOG_SLOTS = 1024, LOG_RESERVE = 2 * SHARDS_MAX };
@@ -20,7 +21,8 @@ struct shard_state {
      * the shard is on loan to a joint. */
     _Alignas(CACHE_LINE) atomic_bool held;
     uint64_t position;
-    uint32_t item; /* How far into its part of the batch at `position` it is. */
+    uint32_t item;        /* How far into its part of the batch at `position` it is. */
+    uint64_t changes_end; /* The position after the latest batch that changed it, until that is retired. */
 };
 
 struct order {
@@ -66,6 +68,19 @@ void order_start_epoch(struct order *order)
 uint64_t order_finished_mark(const struct order *order)
 {
     return order->finished_mark;
+}
+
+void order_note_run(struct order *order, struct plan *plan, shard_set held, bool changed)
+{
+    while (held) {
+        uint64_t *changes_end = &order->shards[shard_set_take(&held)].changes_end;
+        if (changed)
+            *changes_end = plan->position + 1;
+        else if (*changes_end && *changes_end > order->finished_mark)
+            plan_keep_in_order(plan);
+        else
+            *changes_end = 0;
+    }
 }
 
 static struct slot *slot_at(struct order *order, uint64_t position)
@@ -119,7 +134,7 @@ bool order_publish(struct order *order, struct plan *plan)
     uint64_t length = position - atomic_load_explicit(&order->finished_mark, memory_order_acquire);
     CHECK(length < LOG_SLOTS);
     if (unlikely(length >= LOG_SLOTS - LOG_RESERVE))
-        plan->in_order = true;
+        plan_keep_in_order(plan);
     plan->position = position;
     /* Read under the lock, so that time runs with the log. */
     plan->now_ms = order->hooks.now_ms();
@@ -191,8 +206,8 @@ static bool run_part(struct order *order, unsigned shard, struct plan *plan, sha
     return true;
 }
 
-/* Runs a held shard through the batches before `end`. Returns the other
- * shards that this thread has come to hold. */
+/* Runs a held shard through the batches before `end`. Returns the other shards that this thread has come to
+ * hold. */
 static shard_set run_shard(struct order *order, unsigned shard, uint64_t end)
 {
     struct shard_state *state = &order->shards[shard];
@@ -217,6 +232,9 @@ void order_advance(struct order *order, struct plan *plan)
     uint64_t end = plan->position + 1;
     while (wanted) {
         unsigned shard = shard_set_take(&wanted);
+        /* Another core probably had the next shard last, so its line is on the way while this one runs. */
+        if (wanted)
+            prefetch_line(&order->shards[shard_set_first(wanted)]);
         atomic_bool *held = &order->shards[shard].held;
         if (*held || atomic_exchange(held, true))
             continue;

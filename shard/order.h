@@ -38,6 +38,10 @@ bool order_publish(struct order *order, struct plan *plan);
  * this after publishing, and after every nudge until the batch is handed back. */
 void order_advance(struct order *order, struct plan *plan);
 
+/* After tasks have run on the shards `held`. A batch that may have seen changes which are not yet retired is
+ * kept in order, so that it is not handed back before them. */
+void order_note_run(struct order *order, struct plan *plan, shard_set held, bool changed);
+
 /* Every batch before this position has been retired and handed back. */
 uint64_t order_finished_mark(const struct order *order);
 

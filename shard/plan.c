@@ -1,7 +1,8 @@
 #include "shard/plan.h"
 
-/* Handing shards over costs about as much as this many tasks, so closer joints are run as one. */
-enum { JOINT_GAP_MAX = 16 };
+/* Joints with no more than this many tasks between them are run as one, since that is what handing their
+ * shards over again would cost. */
+enum { JOINT_GAP_TASKS = 12, JOINT_GAP_TASKS_PER_SHARD = 2 };
 
 static inline void list_add(struct task_list *list, uint32_t item)
 {
@@ -9,22 +10,27 @@ static inline void list_add(struct task_list *list, uint32_t item)
     list->items[list->count++] = item;
 }
 
+static bool reaches(const struct joint *joint, uint32_t task)
+{
+    return task - joint->end_task <=
+           JOINT_GAP_TASKS + JOINT_GAP_TASKS_PER_SHARD * shard_set_count(joint->shards);
+}
+
 /* Puts the unit around `task` in a joint, and returns the task after it. */
 static uint32_t join_unit(struct plan *plan, uint32_t task)
 {
-    uint32_t first = task;
-    uint32_t end = task + 1;
-    while (plan->needs[first].continues)
-        first--;
-    while (end < plan->task_count && plan->needs[end].continues)
-        end++;
-
-    if (plan->joint_count == 0 || first - plan->joints[plan->joint_count - 1].end_task > JOINT_GAP_MAX) {
+    while (plan->needs[task].continues)
+        task--;
+    if (plan->joint_count == 0 || !reaches(&plan->joints[plan->joint_count - 1], task)) {
         ARRAY_RESERVE(plan->joints, plan->joint_capacity, plan->joint_count + 1);
-        plan->joints[plan->joint_count++] = (struct joint){.first_task = first};
+        plan->joints[plan->joint_count++] = (struct joint){.first_task = task};
     }
-    plan->joints[plan->joint_count - 1].end_task = end;
-    return end;
+    struct joint *joint = &plan->joints[plan->joint_count - 1];
+    do {
+        joint->shards |= plan->needs[task].shards;
+    } while (++task < plan->task_count && plan->needs[task].continues);
+    joint->end_task = task;
+    return task;
 }
 
 static void share_out(struct plan *plan, uint32_t first, uint32_t end)
@@ -44,12 +50,13 @@ static void fill_joint(struct plan *plan, uint32_t number)
     struct joint *joint = &plan->joints[number];
     joint->first_item = plan->joint_tasks.count;
     for (uint32_t task = joint->first_task; task < joint->end_task; task++) {
-        joint->shards |= plan->needs[task].shards;
-        if (plan->needs[task].shards)
+        if (plan->needs[task].shards & joint->shards)
             list_add(&plan->joint_tasks, task);
+        else
+            share_out(plan, task, task + 1);
     }
     joint->item_count = plan->joint_tasks.count - joint->first_item;
-    atomic_init(&joint->missing, (unsigned)__builtin_popcountll(joint->shards));
+    atomic_init(&joint->missing, shard_set_count(joint->shards));
     plan->shards |= joint->shards;
     for (shard_set rest = joint->shards; rest;)
         list_add(&plan->parts[shard_set_take(&rest)], number | ITEM_IS_JOINT);

@@ -2,8 +2,8 @@
  *
  * The caller numbers its tasks and says which shards each needs. A shard's "part" lists, in order, the tasks
  * that need it alone, and the "joints" that it takes part in. A joint is a run of tasks that need several
- * shards, together with the few others between them: all its shards are lent to one thread, which runs it
- * from start to end.
+ * shards, together with the few between them that need one of those: all its shards are lent to one thread,
+ * which runs it from start to end.
  *
  * The thread that builds a plan may touch it again only when the order hands it back. */
 #pragma once
@@ -15,7 +15,9 @@
 
 struct task_need {
     shard_set shards; /* None for a task that has run already. */
-    bool continues;   /* It and the task before are one unit, which no joint may begin or end inside. */
+    /* It and the task before are one unit. If any task of a unit needs several shards, all run in one joint.
+     */
+    bool continues;
 };
 
 struct task_list {
@@ -59,6 +61,12 @@ struct plan {
     int64_t now_ms;
     _Atomic shard_set unfinished; /* Each part's end clears its bit, and the last acquires all their work. */
 };
+
+/* Has the batch handed back only after all earlier ones. */
+static inline void plan_keep_in_order(struct plan *plan)
+{
+    atomic_store_explicit(&plan->in_order, true, memory_order_relaxed);
+}
 
 /* May be called again after the needs have changed. */
 void plan_build(struct plan *plan);

@@ -23,6 +23,11 @@ static inline bool shard_set_is_several(shard_set set)
     return set & (set - 1);
 }
 
+static inline unsigned shard_set_count(shard_set set)
+{
+    return (unsigned)__builtin_popcountll(set);
+}
+
 /* The set must not be empty. */
 static inline unsigned shard_set_first(shard_set set)
 {

@@ -129,13 +129,20 @@ void info_shards(struct info *info)
     info_field(info, "io_backend", "%s", server_io_backend());
     info_number(info, "total_batches", total.batches);
     info_number(info, "cross_shard_commands", total.cross_shard_commands);
+    info_number(info, "shard_visits", total.shard_visits);
+    info_number(info, "tasks_run_for_other_threads", total.foreign_tasks);
+    uint64_t wake_ups = 0;
+    for (unsigned index = 0; index < shard_count; index++)
+        wake_ups += homes.all[index]->doorbell.wake_ups;
+    info_number(info, "thread_wake_ups", wake_ups);
     for (unsigned shard = 0; shard < shard_count; shard++) {
         struct key_totals totals = {0};
         for (int db = 0; db < database_count; db++)
             add_share(&totals, shard, db);
         buffer_printf(&info->text,
                       "shard%u:keys=%zu,expires=%zu,tasks=%" PRIu64 ",joint_tasks=%" PRIu64 "\r\n", shard,
-                      totals.keys, totals.expiring, shard_loads[shard].tasks, shard_loads[shard].joint_tasks);
+                      totals.keys, totals.expiring, total.shard_loads[shard].tasks,
+                      total.shard_loads[shard].joint_tasks);
     }
     for (unsigned index = 0; index < shard_count; index++) {
         struct timespec used = {0};

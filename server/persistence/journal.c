@@ -82,24 +82,6 @@ void journal_detach(struct call *call, struct journal_consumer *consumer)
     journal_mark(call, remove_consumer, consumer);
 }
 
-void journal_note_run(struct runner *runner, shard_set held)
-{
-    /* Each is guarded by its shard: the position after the latest batch that wrote there. */
-    static struct {
-        _Alignas(CACHE_LINE) uint64_t end;
-    } writes[SHARDS_MAX];
-
-    while (held) {
-        uint64_t *end = &writes[shard_set_take(&held)].end;
-        if (runner->effect_count)
-            *end = runner->plan->position + 1;
-        else if (*end && *end > order_finished_mark(homes.order))
-            runner_keep_in_order(runner);
-        else if (*end)
-            *end = 0;
-    }
-}
-
 static uint64_t merged_end(void)
 {
     return atomic_load_explicit(&stream.offset, memory_order_relaxed) + stream.merged.len;
@@ -192,28 +174,28 @@ static void merge_batch(const struct batch *batch, struct source *sources)
     pass_on();
 }
 
-static bool has_effects(const struct batch *batch)
+/* Returns whether the runner has any effects. */
+static bool open_source(struct source *source, const struct runner *runner)
 {
-    for (shard_set used = batch->plan.shards; used;) {
-        if (batch->runners[shard_set_take(&used)].effect_count)
-            return true;
-    }
-    return batch->local->effect_count;
+    *source = (struct source){0};
+    if (runner->effect_count == 0)
+        return false;
+    *source =
+        (struct source){runner->effects, runner->effects + runner->effect_count, runner->effect_bytes.data};
+    return true;
 }
 
 void journal_retire(struct batch *batch)
 {
-    if (!has_effects(batch))
-        return;
+    /* By runner. Only those of the batch's shards, and the local one, are set. */
     struct source sources[SHARDS_MAX + 1];
-    for (unsigned index = 0; index <= shard_count; index++) {
-        const struct runner *runner = &batch->runners[index];
-        sources[index] = (struct source){0};
-        if (runner->effect_count)
-            sources[index] = (struct source){runner->effects, runner->effects + runner->effect_count,
-                                             runner->effect_bytes.data};
+    bool has_effects = open_source(&sources[shard_count], batch->local);
+    for (shard_set used = batch->plan.shards; used;) {
+        unsigned shard = shard_set_take(&used);
+        has_effects |= open_source(&sources[shard], &batch->runners[shard]);
     }
-    merge_batch(batch, sources);
+    if (has_effects)
+        merge_batch(batch, sources);
 }
 
 void journal_catch_up(struct call *call)

@@ -29,10 +29,6 @@ void journal_mark(struct call *call, void (*reached)(void *context), void *conte
 /* The stream's length so far. Any thread may ask. A client's `journal_offset` is in the same count. */
 uint64_t journal_offset(void);
 
-/* After tasks have run on the shards `held`. Even a read must not be answered before the writes that it may
- * show are in the journal, so this keeps the batch in order if those shards have any that are not. */
-void journal_note_run(struct runner *runner, shard_set held);
-
 /* For the order's `retire` hook. */
 void journal_retire(struct batch *batch);
 

@@ -66,7 +66,6 @@ void batch_grow_tasks(struct batch *batch)
 struct task *batch_add_reply(struct batch *batch, struct client *client)
 {
     struct task *task = batch_add_task(batch, client, 0);
-    task->runner = (uint8_t)shard_count;
     task->reply_end = output_mark(&batch->local->reply.output);
     return task;
 }

@@ -41,7 +41,7 @@ struct task {
     uint8_t flags;
     uint8_t protocol;
     uint8_t reply;
-    uint8_t runner;
+    uint8_t runner; /* The local one, until a shard runs it. */
     bool started;
 };
 
@@ -69,8 +69,8 @@ struct batch {
     uint32_t client_count;
     uint32_t client_capacity;
 
-    const struct push *
-        *own_pushes; /* The runners' pushes for this home's clients, in the order of the tasks. */
+    /* The runners' pushes for this home's clients, in the order of the tasks. */
+    const struct push **own_pushes;
     uint32_t own_push_count;
     uint32_t own_push_capacity;
     bool has_listeners; /* Some client of it may get pushes, whose order among its replies then matters. */
@@ -106,7 +106,7 @@ static inline struct task *batch_add_task(struct batch *batch, struct client *cl
         batch_grow_tasks(batch);
     uint32_t index = batch->plan.task_count++;
     batch->plan.needs[index] = (struct task_need){.shards = shards};
-    batch->tasks[index] = (struct task){.client = client, .unit = index};
+    batch->tasks[index] = (struct task){.client = client, .unit = index, .runner = (uint8_t)shard_count};
     return &batch->tasks[index];
 }
 
@@ -120,7 +120,7 @@ struct task *batch_add_chore(struct batch *batch, const struct command *chore, v
 static inline void batch_note_listener(struct batch *batch)
 {
     batch->has_listeners = true;
-    atomic_store_explicit(&batch->plan.in_order, true, memory_order_relaxed);
+    plan_keep_in_order(&batch->plan);
 }
 
 /* Makes one unit of the tasks from `first` on. */

@@ -109,7 +109,7 @@ static void order_closing(struct batch *batch, struct client *client)
     }
     if (client_has_registrations(client))
         batch_add_chore(batch, &forget_chore, client, shard_set_all(shard_count))->flags |= TASK_FREEZES;
-    batch->plan.in_order = true;
+    plan_keep_in_order(&batch->plan);
 }
 
 void chores_add_pending(struct batch *batch)

@@ -16,9 +16,12 @@ void doorbell_init(struct doorbell *bell, struct loop *loop)
 void doorbell_ring(struct doorbell *bell)
 {
     int state = atomic_exchange(&bell->state, RUNG);
+    if (state == AWAKE || state == RUNG)
+        return;
+    atomic_fetch_add_explicit(&bell->wake_ups, 1, memory_order_relaxed);
     if (state == ASLEEP_IN_LOOP)
         loop_wake(bell->loop);
-    else if (state == ASLEEP_ON_SEMAPHORE)
+    else
         sem_post(&bell->semaphore);
 }
 
@@ -27,7 +30,7 @@ void doorbell_clear(struct doorbell *bell)
     atomic_exchange(&bell->state, AWAKE);
 }
 
-bool doorbell_has_rung(struct doorbell *bell)
+static bool has_rung(struct doorbell *bell)
 {
     return atomic_load_explicit(&bell->state, memory_order_relaxed) == RUNG;
 }
@@ -39,7 +42,7 @@ static bool fall_asleep(struct doorbell *bell, int how)
 
 void doorbell_wait(struct doorbell *bell)
 {
-    for (int spin = 0; spin < SPINS && !doorbell_has_rung(bell); spin++)
+    for (int spin = 0; spin < SPINS && !has_rung(bell); spin++)
         spin_pause();
     if (fall_asleep(bell, ASLEEP_ON_SEMAPHORE)) {
         while (sem_wait(&bell->semaphore) != 0)

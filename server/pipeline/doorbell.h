@@ -11,6 +11,7 @@
 
 struct doorbell {
     atomic_int state;
+    _Atomic uint64_t wake_ups; /* Rings that found the home asleep. */
     sem_t semaphore;
     struct loop *loop;
 };
@@ -18,7 +19,6 @@ struct doorbell {
 void doorbell_init(struct doorbell *bell, struct loop *loop);
 void doorbell_ring(struct doorbell *bell);
 void doorbell_clear(struct doorbell *bell);
-bool doorbell_has_rung(struct doorbell *bell);
 
 /* Waits for a ring alone, spinning briefly first. */
 void doorbell_wait(struct doorbell *bell);

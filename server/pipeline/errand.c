@@ -62,7 +62,7 @@ void errands_add(struct batch *batch)
     for (struct letter *letter = mailbox_collect(&errands); letter; letter = letter_next(letter)) {
         batch_add_chore(batch, &errand_chore, letter, shard_set_all(shard_count))->flags |= TASK_FREEZES;
         batch->freezes = true;
-        batch->plan.in_order = true;
+        plan_keep_in_order(&batch->plan);
     }
     pthread_mutex_unlock(&collecting);
 }

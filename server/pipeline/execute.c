@@ -2,8 +2,8 @@
 
 #include "server/acl/acl.h"
 #include "server/client.h"
-#include "server/persistence/journal.h"
 #include "server/pipeline/freeze.h"
+#include "server/pipeline/home.h"
 #include "server/pipeline/prefetch.h"
 #include "server/stats.h"
 #include "server/tracking.h"
@@ -66,6 +66,7 @@ void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, s
     struct call call = {.reply = &runner->reply, .now_ms = plan->now_ms, .held = held, .runner = runner};
 
     stats_count_tasks(held, count);
+    counters.foreign_tasks += batch->home == this_home ? 0 : count;
     uint32_t prefetched = 0;
     for (uint32_t i = 0; i < count; i++) {
         if (i == prefetched)
@@ -87,8 +88,9 @@ void execute_tasks(struct plan *plan, const uint32_t *indexes, uint32_t count, s
             end_unit(&call, plan);
         }
     }
+    /* Even a read must not be answered before the writes that it may show are in the journal. */
     if (journal_is_on)
-        journal_note_run(runner, held);
+        order_note_run(homes.order, plan, held, runner->effect_count > 0);
 }
 
 void execute_now(struct batch *batch, uint32_t index)
@@ -99,6 +101,5 @@ void execute_now(struct batch *batch, uint32_t index)
     runner->task = index;
     prepare_call(&call, batch, task);
     call_run(&call);
-    task->runner = (uint8_t)shard_count;
     task->reply_end = output_mark(&runner->reply.output);
 }

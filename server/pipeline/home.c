@@ -125,7 +125,7 @@ static uint64_t run_batches(struct home *home)
         /* Other homes may have ordered commands behind a frozen one that they admitted under the old
          * settings. Its reply leaves only after the next batch, which waits for those. */
         if (froze) {
-            batch->plan.in_order = true;
+            plan_keep_in_order(&batch->plan);
         } else if (tasks - submitted_at >= TASKS_PER_SUBMISSION) {
             linger_end(&home->linger);
             home_send_output(home);
