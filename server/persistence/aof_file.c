@@ -50,6 +50,17 @@ static struct {
     atomic_bool is_listed;
 } file = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .fd = -1};
 
+/* Threads that need a commit share one. If they queued for the file's lock instead, they would be woken one
+ * by one, and those already served would wait behind the next commit too. */
+static struct {
+    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    pthread_cond_t ended;
+    atomic_bool has_leader; /* Changes under the lock. */
+} group = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_COND_INITIALIZER};
+
+/* About as long as a small write takes. */
+enum { GROUP_SPINS = 256 };
+
 static atomic_bool is_on;
 static atomic_int sync_policy;
 static atomic_bool sync_is_requested;
@@ -156,16 +167,45 @@ static void commit(void)
         atomic_store_explicit(&file.committed, file.written, memory_order_release);
 }
 
+/* After a failure it is the syncing thread that tries again. */
+static bool awaits_commit(uint64_t offset)
+{
+    return file.committed < offset && !file.write_error;
+}
+
+/* Waits while another thread commits. Returns true if this one must then make the next commit. */
+static bool join_group(uint64_t offset)
+{
+    for (unsigned spin = 0; spin < GROUP_SPINS && group.has_leader && awaits_commit(offset); spin++)
+        spin_pause();
+    pthread_mutex_lock(&group.lock);
+    while (group.has_leader && awaits_commit(offset))
+        pthread_cond_wait(&group.ended, &group.lock);
+    bool leads = !group.has_leader && awaits_commit(offset);
+    if (leads)
+        group.has_leader = true;
+    pthread_mutex_unlock(&group.lock);
+    return leads;
+}
+
+static void lead_group(uint64_t offset)
+{
+    pthread_mutex_lock(&file.lock);
+    if (awaits_commit(offset))
+        commit();
+    pthread_mutex_unlock(&file.lock);
+
+    pthread_mutex_lock(&group.lock);
+    group.has_leader = false;
+    pthread_mutex_unlock(&group.lock);
+    pthread_cond_broadcast(&group.ended);
+}
+
 bool aof_file_commit(void)
 {
     uint64_t target = atomic_load_explicit(&pending.end, memory_order_acquire);
-    /* After a failure it is the syncing thread that tries again. */
-    if (file.committed < target && !file.write_error) {
-        pthread_mutex_lock(&file.lock);
-        if (file.committed < target)
-            commit();
-        pthread_mutex_unlock(&file.lock);
-    }
+    if (awaits_commit(target) && join_group(target))
+        lead_group(target);
     return file.committed >= target && !journal_is_halted();
 }
 
