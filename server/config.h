@@ -43,6 +43,8 @@ struct config {
     /* Fixed at start. */
     int64_t shards; /* Never zero once the configuration is loaded. */
     int64_t io_backend;
+    char *server_cpulist;
+    char *bio_cpulist;
     int64_t databases;
     int64_t port;
     int64_t tls_port;

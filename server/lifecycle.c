@@ -10,6 +10,7 @@
 #include "server/config/tls.h"
 #include "server/http/http.h"
 #include "server/persistence/persistence.h"
+#include "server/pinning.h"
 #include "server/pipeline/home_clients.h"
 #include "server/replication/replication.h"
 #include "storage/base/log.h"
@@ -73,6 +74,7 @@ int server_run(void)
     int stop_fd = catch_stop_signals();
     CHECK(stop_fd >= 0);
     raise_descriptor_limit();
+    pinning_setup();
     databases_setup((unsigned)config.shards, (int)config.databases);
 
     replication_setup();

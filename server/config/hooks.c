@@ -10,6 +10,7 @@
 #include "server/config/machine.h"
 #include "server/config/setting.h"
 #include "server/config/text_file.h"
+#include "server/pinning.h"
 #include "server/pubsub.h"
 #include "shard/shards.h"
 #include "storage/base/alloc.h"
@@ -118,6 +119,8 @@ const char *hook_apply_shards(void)
 {
     if (config.shards == 0) {
         unsigned cores = machine_cores();
+        unsigned listed = pinning_server_cpu_count();
+        cores = listed && listed < cores ? listed : cores;
         config.shards = cores < SHARDS_MAX ? cores : SHARDS_MAX;
     }
     return NULL;

@@ -8,6 +8,7 @@
 #include "server/memory/client_eviction.h"
 #include "server/memory/policy.h"
 #include "server/observe/observe.h"
+#include "server/pinning.h"
 #include "server/replication/replication.h"
 #include "shard/shards.h"
 #include "storage/types/limits.h"
@@ -33,7 +34,7 @@
 #define ONE_CHANNEL "A full sync uses one connection."
 #define NO_CLUSTER "sherd has no cluster mode."
 #define NO_SYSLOG "sherd logs to standard output or to logfile."
-#define NO_PINNING "Threads are not pinned; use taskset or a cpuset."
+#define NO_CHILD_CPUS "There is no child process; bio-cpulist places the threads that do this."
 #define NO_TITLE "The process keeps its command line."
 #define NO_TUNING "Background work paces itself."
 #define ONE_DEFRAG_PACE "Defragmentation has one pace, active-defrag-cycle-max."
@@ -48,6 +49,12 @@ const struct setting settings[] = {
      .help = "Threads, and parts of the keyspace. 0 means the cores that the affinity mask and CPU quota allow."},
     {"io-backend", "auto", CHOICE(&config.io_backend, "auto, io_uring, epoll"), .flags = SETTING_FIXED,
      .help = "How sockets are served. auto uses io_uring where the kernel permits it."},
+    {"server-cpulist", "", TEXT(&config.server_cpulist), .aliases = "server_cpulist", .flags = SETTING_FIXED,
+     .apply = pinning_check_server_cpus,
+     .help = "Pins each shard's thread to one of these CPUs, such as 0-7:2. By default there is then a shard for each."},
+    {"bio-cpulist", "", TEXT(&config.bio_cpulist), .aliases = "bio_cpulist", .flags = SETTING_FIXED,
+     .apply = pinning_check_background_cpus,
+     .help = "The CPUs of the threads that sync, save, load and replicate."},
     {"busy-poll-us", "50", NUMBER(&config.busy_poll_us, 0, 1000000),
      .help = "Microseconds that a thread keeps looking for work before it sleeps; by default 0 under a CPU quota with no core to spare."},
 
@@ -379,10 +386,8 @@ const struct setting settings[] = {
     {"jemalloc-bg-thread", "yes", ANY_SWITCH, .ignored = "The allocator is mimalloc."},
     {"disable-thp", "yes", ANY_SWITCH, .ignored = "Huge pages slow down forks, and sherd does not fork to save."},
     {"locale-collate", "", ANY_TEXT, .ignored = "Text is always compared byte by byte."},
-    {"server-cpulist", "", ANY_TEXT, .aliases = "server_cpulist", .ignored = NO_PINNING},
-    {"bio-cpulist", "", ANY_TEXT, .aliases = "bio_cpulist", .ignored = NO_PINNING},
-    {"aof-rewrite-cpulist", "", ANY_TEXT, .aliases = "aof_rewrite_cpulist", .ignored = NO_PINNING},
-    {"bgsave-cpulist", "", ANY_TEXT, .aliases = "bgsave_cpulist", .ignored = NO_PINNING},
+    {"aof-rewrite-cpulist", "", ANY_TEXT, .aliases = "aof_rewrite_cpulist", .ignored = NO_CHILD_CPUS},
+    {"bgsave-cpulist", "", ANY_TEXT, .aliases = "bgsave_cpulist", .ignored = NO_CHILD_CPUS},
     {"oom-score-adj", "no", CHOICE(NULL, "no, yes, relative, absolute"),
      .ignored = "Set the score in the service manager."},
     {"oom-score-adj-values", "0 200 800", ANY_WORDS, .ignored = "Set the score in the service manager."},

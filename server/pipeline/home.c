@@ -7,6 +7,7 @@
 #include "server/memory/client_eviction.h"
 #include "server/memory/eviction.h"
 #include "server/persistence/snapshot_walk.h"
+#include "server/pinning.h"
 #include "server/pipeline/busy.h"
 #include "server/pipeline/chores.h"
 #include "server/pipeline/deliver.h"
@@ -194,6 +195,7 @@ static struct loop *open_loop(void)
 static void *run_home(void *argument)
 {
     struct home *home = this_home = argument;
+    pinning_place_home(home->index);
     char name[16];
     snprintf(name, sizeof name, "shard-%u", home->index);
     pthread_setname_np(pthread_self(), name);
