@@ -1,19 +1,16 @@
 #include "storage/types/block.h"
 
-enum { FILTER_WORDS = 16 };
+#include "storage/types/name_index.h"
 
-/* A bit for each name's length and ends spares most of the comparisons. */
+enum { FILTER_BITS = 10 };
+
+/* A bit for each name's print spares most of the comparisons. */
 static bool has_repeated_name(const struct slice *items, size_t count, size_t step)
 {
-    uint64_t seen[FILTER_WORDS] = {0};
+    uint64_t seen[(1 << FILTER_BITS) / 64] = {0};
     for (size_t i = 0; i < count; i++) {
         struct slice name = items[i * step];
-        uint64_t sample = name.len;
-        if (name.len >= 4)
-            sample ^= (uint64_t)load_u32(name.data) << 8 ^ (uint64_t)load_u32(name.data + name.len - 4) << 32;
-        for (size_t at = 0; name.len < 4 && at < name.len; at++)
-            sample = sample << 8 | (uint8_t)name.data[at];
-        size_t bit = sample * UINT64_C(0x9e3779b97f4a7c15) >> 54;
+        size_t bit = name_print(name, FILTER_BITS);
         for (size_t earlier = 0; seen[bit / 64] >> bit % 64 & 1 && earlier < i; earlier++) {
             if (slice_equal(items[earlier * step], name))
                 return true;

@@ -60,22 +60,28 @@ static inline bool block_admit(struct entry *entry, size_t count, int64_t count_
     return true;
 }
 
-/* Makes room for one more item, of `bytes`, at `offset` of the payload. */
-static inline char *block_insert(struct entry *entry, size_t offset, size_t bytes)
+/* Makes room for `count` more members, of `bytes` in all, at `offset` of the payload. */
+static inline char *block_insert(struct entry *entry, size_t offset, size_t bytes, size_t count)
 {
     unsigned header = block_header(entry);
     if (entry->size)
         entry_splice(entry, offset, 0, bytes);
     else
         entry_resize(entry, BLOCK_HEADER_BYTES + bytes);
-    block_set_header(entry, header + 1);
+    block_set_header(entry, header + count);
     return entry->payload + offset;
 }
 
-static inline void block_remove(struct entry *entry, size_t offset, size_t bytes)
+static inline void block_remove(struct entry *entry, size_t offset, size_t bytes, size_t count)
 {
-    block_set_header(entry, block_header(entry) - 1);
+    block_set_header(entry, block_header(entry) - count);
     entry_splice(entry, offset, bytes, 0);
+}
+
+/* Returns the offset after the item. */
+static inline size_t block_read(const struct entry *entry, size_t offset, struct slice *item)
+{
+    return (size_t)(packed_read(entry->payload + offset, item) - entry->payload);
 }
 
 /* The offset after the last item. */

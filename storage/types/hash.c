@@ -80,21 +80,42 @@ struct sample_source hash_sample_source(const struct entry *hash)
     return source;
 }
 
-void hash_prefetch(const struct entry *hash, const struct slice *fields, size_t count, size_t step)
+/* Hashes the fields, and fetches their buckets and records. */
+static void fetch_fields(const struct table *table, const struct slice *fields, size_t count, size_t step,
+                         uint64_t *hashes)
 {
-    const struct table *table = hash_table_of(hash);
-    if (!table || count == 1 || table_count(table) < TABLE_PREFETCH_COUNT_MIN)
-        return;
-
-    uint64_t hashes[HASH_PREFETCH_GROUP];
-    if (count > HASH_PREFETCH_GROUP)
-        count = HASH_PREFETCH_GROUP;
     for (size_t i = 0; i < count; i++) {
         hashes[i] = keyed_hash(fields[i * step]);
         table_prefetch_bucket(table, hashes[i]);
     }
     for (size_t i = 0; i < count; i++)
         table_prefetch_record(table, hashes[i]);
+}
+
+void hash_prefetch(const struct entry *hash, const struct slice *fields, size_t count, size_t step)
+{
+    const struct table *table = hash_table_of(hash);
+    uint64_t hashes[HASH_PREFETCH_GROUP];
+    if (table && count > 1 && table_count(table) >= TABLE_PREFETCH_COUNT_MIN)
+        fetch_fields(table, fields, count < HASH_PREFETCH_GROUP ? count : HASH_PREFETCH_GROUP, step, hashes);
+}
+
+name_mask hash_find_group(const struct entry *hash, const struct slice *fields, size_t count,
+                          struct hash_item *items)
+{
+    if (count == 1)
+        return hash_find(hash, fields[0], items);
+    const struct hash_table *table = large_form(hash);
+    if (!table)
+        return hash_packed_find_group(hash, fields, count, items);
+
+    uint64_t hashes[NAME_INDEX_MAX];
+    fetch_fields(&table->fields, fields, count, 1, hashes);
+    name_mask found = 0;
+    for (size_t i = 0; i < count; i++)
+        found |= (name_mask)read_if_found(table, table_find(&table->fields, fields[i], hashes[i]), &items[i])
+                 << i;
+    return found;
 }
 
 /* Deadlines. */
@@ -159,6 +180,13 @@ void hash_expect(struct entry *hash, size_t count)
         adopt_table(hash, table_from_block(hash, count));
 }
 
+bool hash_load(struct entry *hash, const struct slice *pairs, size_t count)
+{
+    return hash->size == 0 && entry_form(hash) == HASH_PACKED &&
+           block_load(hash, pairs, count, 2, type_limits.hash_max_listpack_entries,
+                      type_limits.hash_max_listpack_value);
+}
+
 static bool is_long(struct slice text)
 {
     return (int64_t)text.len > type_limits.hash_max_listpack_value;
@@ -217,7 +245,14 @@ void hash_set_deadline(struct entry *hash, const struct hash_item *item, int64_t
 bool hash_put(struct entry *hash, struct slice field, struct slice value)
 {
     struct hash_item item;
-    if (!hash_find(hash, field, &item)) {
+    struct hash_table *table = large_form(hash);
+    if (table) {
+        uint64_t field_hash = keyed_hash(field);
+        if (!read_if_found(table, table_find(&table->fields, field, field_hash), &item)) {
+            hash_table_add(table, field, field_hash, value, NO_DEADLINE);
+            return true;
+        }
+    } else if (!hash_packed_find(hash, field, &item)) {
         hash_add(hash, field, value, NO_DEADLINE);
         return true;
     }
@@ -232,7 +267,7 @@ void hash_remove(struct entry *hash, const struct hash_item *item)
     if (large_form(hash))
         hash_table_remove(entry_box(hash), item);
     else
-        block_remove(hash, item->place, item->next_place - item->place);
+        block_remove(hash, item->place, item->next_place - item->place, 1);
 }
 
 /* The keyspace's view. */

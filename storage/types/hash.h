@@ -10,6 +10,7 @@
  * hash_add(). Slices that point into a hash are valid until it changes, and must not be stored in it. */
 #pragma once
 
+#include "storage/types/name_index.h"
 #include "storage/types/sample.h"
 
 enum hash_form { HASH_PACKED, HASH_TIMED, HASH_TABLE };
@@ -30,6 +31,10 @@ size_t hash_count(const struct entry *hash);
 
 bool hash_find(const struct entry *hash, struct slice field, struct hash_item *item);
 
+/* Looks up at most NAME_INDEX_MAX fields together. Returns which were found, and fills in their items. */
+name_mask hash_find_group(const struct entry *hash, const struct slice *fields, size_t count,
+                          struct hash_item *items);
+
 /* for (struct hash_item item = {0}; hash_next(hash, &item);) visits every field. The hash must not change. */
 bool hash_next(const struct entry *hash, struct hash_item *item);
 
@@ -44,6 +49,10 @@ size_t hash_count_due(const struct entry *hash, int64_t now_ms);
 
 /* Chooses the form for `count` more fields, as HSET does in Redis. */
 void hash_expect(struct entry *hash, size_t count);
+
+/* Fills a new hash with `count` pairs at once. Returns false, and changes nothing, unless it is new, the
+ * fields are distinct and they suit a small hash. */
+bool hash_load(struct entry *hash, const struct slice *pairs, size_t count);
 
 /* Lets the hash hold deadlines, which changes a small one's encoding. It invalidates handles, and
  * must come before hash_set_deadline(). */

@@ -24,6 +24,26 @@ bool hash_packed_find(const struct entry *hash, struct slice field, struct hash_
     return false;
 }
 
+name_mask hash_packed_find_group(const struct entry *hash, const struct slice *fields, size_t count,
+                                 struct hash_item *items)
+{
+    struct name_index index = {fields};
+    for (unsigned i = 0; i < count; i++)
+        name_index_add(&index, i);
+
+    const struct entry block = *hash;
+    name_mask all = name_mask_first(count), found = 0;
+    struct hash_item next;
+    for (size_t offset = BLOCK_HEADER_BYTES; offset < block.size && found != all; offset = next.next_place) {
+        hash_packed_read(&block, offset, &next);
+        name_mask equal = name_index_find(&index, next.field);
+        found |= equal;
+        while (equal)
+            items[name_mask_take(&equal)] = next;
+    }
+    return found;
+}
+
 void hash_packed_make_timed(struct entry *hash)
 {
     /* Each item gains one byte. With the room opened in front, the items slide down into it one by one. */
@@ -60,7 +80,7 @@ void hash_packed_add(struct entry *hash, struct slice field, struct slice value,
     if (timed)
         bytes += varint_size(stored_deadline(deadline_ms));
 
-    char *to = block_insert(hash, offset_for(hash, deadline_ms), bytes);
+    char *to = block_insert(hash, offset_for(hash, deadline_ms), bytes, 1);
     to = packed_write(packed_write(to, field), value);
     if (timed)
         varint_write(to, stored_deadline(deadline_ms));

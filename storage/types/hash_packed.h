@@ -22,6 +22,8 @@ static inline void hash_packed_read(const struct entry *hash, size_t offset, str
 }
 
 bool hash_packed_find(const struct entry *hash, struct slice field, struct hash_item *item);
+name_mask hash_packed_find_group(const struct entry *hash, const struct slice *fields, size_t count,
+                                 struct hash_item *items);
 
 /* Turns HASH_PACKED into HASH_TIMED. This moves the items. */
 void hash_packed_make_timed(struct entry *hash);

@@ -4,6 +4,26 @@
 #include <immintrin.h>
 #endif
 
+/* A search for one value costs about as much as passing this many members. */
+enum { MEMBERS_PER_SEARCH = 32 };
+
+/* The payload, taken apart so that a loop that writes memory need not read it again. */
+struct view {
+    char *integers;
+    size_t width;
+    size_t count;
+};
+
+static struct view view_of(const struct entry *set)
+{
+    return (struct view){set->payload + INTSET_HEADER_BYTES, intset_width(set), intset_count(set)};
+}
+
+static inline int64_t member_at(struct view view, size_t index)
+{
+    return intset_load(view.integers, view.width, index);
+}
+
 static size_t width_for(int64_t value)
 {
     if (value == (int16_t)value)
@@ -23,16 +43,16 @@ static void store(char *integers, size_t width, size_t index, int64_t value)
 }
 
 /* Sets *index to where the value is or belongs. The halving has no branch to mispredict. */
-static bool search(const struct entry *set, int64_t value, size_t *index)
+static inline bool search(struct view view, int64_t value, size_t *index)
 {
-    size_t count = intset_count(set), low = 0;
     *index = 0;
-    if (count == 0)
+    if (view.count == 0)
         return false;
 
-    for (; count > 1; count -= count / 2)
-        low += intset_at(set, low + count / 2) <= value ? count / 2 : 0;
-    int64_t nearest = intset_at(set, low);
+    size_t low = 0;
+    for (size_t span = view.count; span > 1; span -= span / 2)
+        low += member_at(view, low + span / 2) <= value ? span / 2 : 0;
+    int64_t nearest = member_at(view, low);
     *index = low + (nearest < value);
     return nearest == value;
 }
@@ -40,58 +60,97 @@ static bool search(const struct entry *set, int64_t value, size_t *index)
 bool intset_contains(const struct entry *set, int64_t value)
 {
     size_t index;
-    return search(set, value, &index);
+    return search(view_of(set), value, &index);
 }
 
-static char *resize(struct entry *set, size_t width, size_t count)
+/* Makes room at the end for `count` ascending values, and widens the members if those need it. The view's
+ * count is still the old one. */
+static struct view make_room(struct entry *set, const int64_t *values, size_t count)
 {
-    char *payload = entry_resize(set, INTSET_HEADER_BYTES + count * width);
-    payload[0] = (char)width;
-    return payload + INTSET_HEADER_BYTES;
+    struct view view = view_of(set);
+    size_t old_width = view.width;
+    if (width_for(values[0]) > view.width)
+        view.width = width_for(values[0]);
+    if (width_for(values[count - 1]) > view.width)
+        view.width = width_for(values[count - 1]);
+
+    char *payload = entry_resize(set, INTSET_HEADER_BYTES + (view.count + count) * view.width);
+    payload[0] = (char)view.width;
+    view.integers = payload + INTSET_HEADER_BYTES;
+    if (view.width != old_width) {
+        for (size_t i = view.count; i-- > 0;)
+            store(view.integers, view.width, i, intset_load(view.integers, old_width, i));
+    }
+    return view;
+}
+
+static void move_members(struct view view, size_t to, size_t from, size_t count)
+{
+    if (count)
+        memmove(view.integers + to * view.width, view.integers + from * view.width, count * view.width);
 }
 
 bool intset_add(struct entry *set, int64_t value)
 {
     size_t index;
-    if (search(set, value, &index))
+    if (search(view_of(set), value, &index))
         return false;
-
-    size_t count = intset_count(set), old_width = intset_width(set);
-    size_t width = width_for(value) > old_width ? width_for(value) : old_width;
-    char *integers = resize(set, width, count + 1);
-    if (width != old_width) {
-        for (size_t i = count; i-- > 0;)
-            store(integers, width, i, intset_load(integers, old_width, i));
-    }
-    memmove(integers + (index + 1) * width, integers + index * width, (count - index) * width);
-    store(integers, width, index, value);
+    struct view view = make_room(set, &value, 1);
+    move_members(view, index + 1, index, view.count - index);
+    store(view.integers, view.width, index, value);
     return true;
 }
 
 bool intset_remove(struct entry *set, int64_t value)
 {
-    size_t index, width = intset_width(set);
-    if (!search(set, value, &index))
+    struct view view = view_of(set);
+    size_t index;
+    if (!search(view, value, &index))
         return false;
-    entry_splice(set, INTSET_HEADER_BYTES + index * width, width, 0);
+    entry_splice(set, INTSET_HEADER_BYTES + index * view.width, view.width, 0);
     return true;
 }
 
-void intset_assign(struct entry *set, const int64_t *values, size_t count)
+/* From the highest value down, so that each member moves once. */
+void intset_insert(struct entry *set, const int64_t *values, size_t count)
 {
-    size_t width = sizeof(int16_t);
-    if (count) {
-        size_t lowest = width_for(values[0]), highest = width_for(values[count - 1]);
-        width = lowest > highest ? lowest : highest;
+    struct view unmoved = make_room(set, values, count);
+    for (size_t left = count; left > 0; left--) {
+        size_t index;
+        search(unmoved, values[left - 1], &index);
+        move_members(unmoved, index + left, index, unmoved.count - index);
+        store(unmoved.integers, unmoved.width, index + left - 1, values[left - 1]);
+        unmoved.count = index;
     }
-    char *integers = resize(set, width, count);
-    for (size_t i = 0; i < count; i++)
-        store(integers, width, i, values[i]);
 }
 
-/* An intersection under way: values before `read` have been sought, and the first `kept` are those found.
+/* The holes gather into one gap, which moves up to each next member that goes. */
+void intset_erase(struct entry *set, const int64_t *values, size_t count)
+{
+    struct view view = view_of(set);
+    size_t gap_end = 0;
+    for (size_t gap = 0; gap < count; gap++) {
+        struct view rest = {view.integers + gap_end * view.width, view.width, view.count - gap_end};
+        size_t between;
+        search(rest, values[gap], &between);
+        if (gap > 0)
+            move_members(view, gap_end - gap, gap_end, between);
+        gap_end += between + 1;
+    }
+    entry_splice(set, INTSET_HEADER_BYTES + (gap_end - count) * view.width, count * view.width, 0);
+}
+
+size_t intset_unpack(const struct entry *set, int64_t *values)
+{
+    struct view view = view_of(set);
+    for (size_t i = 0; i < view.count; i++)
+        values[i] = member_at(view, i);
+    return view.count;
+}
+
+/* A filter under way: values before `read` have been sought, and the first `kept` are those that stay.
  * The set's members before `passed` are below every value that is left. */
-struct merge {
+struct progress {
     size_t read;
     size_t kept;
     size_t passed;
@@ -100,52 +159,84 @@ struct merge {
 #ifdef __x86_64__
 /* Skips whole vectors of members that are too low, then compares a value with a whole vector at once.
  * It stops where less than a vector is left. */
-__attribute__((target("avx2"))) static struct merge merge_vectors(const struct entry *set, int64_t *values,
-                                                                  size_t count)
+__attribute__((target("avx2"))) static struct progress filter_by_vectors(struct view view, int64_t *values,
+                                                                         size_t count, bool present)
 {
-    const char *integers = set->payload + INTSET_HEADER_BYTES;
-    size_t width = intset_width(set), members = intset_count(set), lanes = sizeof(__m256i) / width;
-    struct merge merge = {0};
+    size_t lanes = sizeof(__m256i) / view.width;
+    struct progress at = {0};
 
-    while (merge.read < count && merge.passed + lanes <= members) {
-        int64_t value = values[merge.read];
-        if (intset_load(integers, width, merge.passed + lanes - 1) < value) {
-            merge.passed += lanes;
+    while (at.read < count && at.passed + lanes <= view.count) {
+        int64_t value = values[at.read];
+        if (member_at(view, at.passed + lanes - 1) < value) {
+            at.passed += lanes;
             continue;
         }
-        __m256i vector = _mm256_loadu_si256((const void *)(integers + merge.passed * width)), equal;
-        if (width == sizeof(int16_t))
+        __m256i vector = _mm256_loadu_si256((const void *)(view.integers + at.passed * view.width)), equal;
+        if (view.width == sizeof(int16_t))
             equal = _mm256_cmpeq_epi16(vector, _mm256_set1_epi16((int16_t)value));
-        else if (width == sizeof(int32_t))
+        else if (view.width == sizeof(int32_t))
             equal = _mm256_cmpeq_epi32(vector, _mm256_set1_epi32((int32_t)value));
         else
             equal = _mm256_cmpeq_epi64(vector, _mm256_set1_epi64x(value));
 
         /* A value below the lowest member may be too wide for a lane, and match only in its low bits. */
-        bool in_range = value >= intset_load(integers, width, 0);
-        values[merge.kept] = value;
-        merge.kept += in_range & (_mm256_movemask_epi8(equal) != 0);
-        merge.read++;
+        bool found = (value >= member_at(view, 0)) & (_mm256_movemask_epi8(equal) != 0);
+        values[at.kept] = value;
+        at.kept += found == present;
+        at.read++;
     }
-    return merge;
+    return at;
 }
 #endif
 
-size_t intset_keep_common(const struct entry *set, int64_t *values, size_t count)
+static size_t filter_by_searching(struct view view, int64_t *values, size_t count, bool present)
 {
-    struct merge merge = {0};
+    size_t kept = 0;
+    for (size_t i = 0, index; i < count; i++) {
+        values[kept] = values[i];
+        kept += search(view, values[i], &index) == present;
+    }
+    return kept;
+}
+
+size_t intset_filter(const struct entry *set, int64_t *values, size_t count, bool present)
+{
+    struct view view = view_of(set);
+    if (count < view.count / MEMBERS_PER_SEARCH)
+        return filter_by_searching(view, values, count, present);
+
+    struct progress at = {0};
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2"))
-        merge = merge_vectors(set, values, count);
+        at = filter_by_vectors(view, values, count, present);
 #endif
-
-    size_t members = intset_count(set);
-    while (merge.read < count && merge.passed < members) {
-        int64_t value = values[merge.read], member = intset_at(set, merge.passed);
-        values[merge.kept] = value;
-        merge.kept += value == member;
-        merge.read += value <= member;
-        merge.passed += value >= member;
+    while (at.read < count && at.passed < view.count) {
+        int64_t value = values[at.read], member = member_at(view, at.passed);
+        values[at.kept] = value;
+        at.kept += present ? value == member : value < member;
+        at.read += value <= member;
+        at.passed += value >= member;
     }
-    return merge.kept;
+    while (!present && at.read < count)
+        values[at.kept++] = values[at.read++];
+    return at.kept;
+}
+
+size_t intset_merge(const struct entry *set, int64_t *values, size_t count)
+{
+    /* With the values moved up by the number of members, writing never overtakes reading. */
+    struct view view = view_of(set);
+    const int64_t *old = memmove(values + view.count, values, count * sizeof *values);
+    size_t read = 0, passed = 0, written = 0;
+    while (read < count && passed < view.count) {
+        int64_t value = old[read], member = member_at(view, passed);
+        values[written++] = value < member ? value : member;
+        read += value <= member;
+        passed += value >= member;
+    }
+    while (read < count)
+        values[written++] = old[read++];
+    while (passed < view.count)
+        values[written++] = member_at(view, passed++);
+    return written;
 }

@@ -15,11 +15,19 @@ bool intset_contains(const struct entry *set, int64_t value);
 bool intset_add(struct entry *set, int64_t value);
 bool intset_remove(struct entry *set, int64_t value);
 
-/* Replaces the payload with `values`, which ascend. */
-void intset_assign(struct entry *set, const int64_t *values, size_t count);
+/* The same for one or more ascending values, which must all be absent and present respectively. */
+void intset_insert(struct entry *set, const int64_t *values, size_t count);
+void intset_erase(struct entry *set, const int64_t *values, size_t count);
 
-/* Drops from `values`, which ascend, those that the set lacks. Returns how many are left. */
-size_t intset_keep_common(const struct entry *set, int64_t *values, size_t count);
+/* Set algebra works on an array of ascending values. Each function that changes it returns the new count. */
+
+size_t intset_unpack(const struct entry *set, int64_t *values);
+
+/* Keeps the values that are `present` in the set, or else those that are not. */
+size_t intset_filter(const struct entry *set, int64_t *values, size_t count, bool present);
+
+/* Adds the set's members. There must be room for all of them. */
+size_t intset_merge(const struct entry *set, int64_t *values, size_t count);
 
 static inline size_t intset_width(const struct entry *set)
 {

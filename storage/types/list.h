@@ -29,6 +29,7 @@ void list_start_building(struct entry *list);
 void list_finish_building(struct entry *list);
 
 void list_push(struct entry *list, enum list_end end, struct slice element);
+void list_push_many(struct entry *list, enum list_end end, const struct slice *elements, size_t count);
 
 /* Indexes count from the head, and the elements that these name must exist. */
 struct slice list_peek(const struct entry *list, enum list_end end);

@@ -1,10 +1,8 @@
 #include "storage/types/set.h"
 
 #include "storage/base/alloc.h"
-#include "storage/types/block.h"
-#include "storage/types/intset.h"
 #include "storage/types/item_queue.h"
-#include "storage/types/limits.h"
+#include "storage/types/set_forms.h"
 #include "storage/types/table_prefetch.h"
 
 static struct slice member_of(struct record record)
@@ -36,14 +34,14 @@ struct slice set_member_at(const struct entry *set, size_t place, char text[INT_
     if (entry_form(set) == SET_INTEGERS)
         return (struct slice){text, int_format(text, intset_at(set, place))};
     struct slice member;
-    packed_read(set->payload + place, &member);
+    block_read(set, place, &member);
     return member;
 }
 
 static size_t next_packed(const struct entry *set, size_t offset)
 {
     struct slice member;
-    return (size_t)(packed_read(set->payload + offset, &member) - set->payload);
+    return block_read(set, offset, &member);
 }
 
 struct sample_source set_sample_source(const struct entry *set)
@@ -69,7 +67,7 @@ static inline bool step(const struct entry *set, size_t *place, struct slice *me
         size_t offset = *place ? *place : BLOCK_HEADER_BYTES;
         if (offset >= set->size)
             return false;
-        *place = (size_t)(packed_read(set->payload + offset, member) - set->payload);
+        *place = block_read(set, offset, member);
     } else {
         if (*place >= intset_count(set))
             return false;
@@ -118,18 +116,13 @@ void set_make_table(struct entry *set, size_t count)
     entry_set_box(set, table);
 }
 
-static bool is_long(size_t len)
-{
-    return (int64_t)len > type_limits.set_max_listpack_value;
-}
-
 static void spell_out_integers(struct entry *set)
 {
     size_t header = intset_count(set);
     struct item_queue members = {0};
     for (struct set_walk walk = {0}; set_next(set, &walk);) {
         item_queue_add(&members, walk.member);
-        if (is_long(walk.member.len))
+        if (set_member_is_long(walk.member))
             header |= BLOCK_OVERSIZED;
     }
     if (set->size) {
@@ -157,17 +150,40 @@ void set_expect(struct entry *set, struct slice first, size_t count)
         set_make_table(set, count);
 }
 
+void set_fill_integers(struct entry *set, const int64_t *values, size_t count)
+{
+    if (count) {
+        intset_insert(set, values, count);
+        set_limit_integers(set);
+    }
+}
+
+void set_repack(struct entry *set)
+{
+    bool is_hashtable = set_table(set) || (entry_form(set) == SET_PACKED && block_is_oversized(set));
+    if (!is_hashtable || (int64_t)set_count(set) > type_limits.set_max_listpack_entries)
+        return;
+
+    struct item_queue members = {0};
+    for (struct set_walk walk = {0}; set_next(set, &walk);)
+        item_queue_add(&members, walk.member);
+    entry_reset(set, TYPE_SET, 0, entry_deadline(set));
+    entry_set_form(set, SET_PACKED);
+    for (struct slice member; item_queue_take(&members, &member);)
+        set_add(set, member);
+    item_queue_free(&members);
+}
+
 /* Single members. */
 
 /* Returns the member's offset in the payload, or zero. */
 static size_t find_packed(const struct entry *set, struct slice member)
 {
-    for (size_t offset = BLOCK_HEADER_BYTES; offset < set->size;) {
+    for (size_t offset = BLOCK_HEADER_BYTES, next; offset < set->size; offset = next) {
         struct slice item;
-        const char *next = packed_read(set->payload + offset, &item);
+        next = block_read(set, offset, &item);
         if (slice_equal(item, member))
             return offset;
-        offset = (size_t)(next - set->payload);
     }
     return 0;
 }
@@ -182,31 +198,14 @@ bool set_contains(const struct entry *set, struct slice member)
     return int_parse(member, &value) && intset_contains(set, value);
 }
 
-static bool add_to_table(struct table *table, struct slice member, uint64_t hash)
-{
-    if (table_find(table, member, hash).id)
-        return false;
-    table_insert(table, member, hash, 0);
-    return true;
-}
-
-static bool remove_from_table(struct table *table, struct slice member, uint64_t hash)
-{
-    record_id id = table_find(table, member, hash).id;
-    if (id)
-        table_remove(table, id, hash);
-    return id;
-}
-
 bool set_add(struct entry *set, struct slice member)
 {
     if (entry_form(set) == SET_INTEGERS) {
         int64_t value;
         if (int_parse(member, &value)) {
             bool added = intset_add(set, value);
-            if (added && ((int64_t)intset_count(set) > type_limits.set_max_intset_entries ||
-                          set->size > BLOCK_BYTES_MAX))
-                set_make_table(set, 0);
+            if (added)
+                set_limit_integers(set);
             return added;
         }
         if (intset_count(set) < BLOCK_COUNT_MAX)
@@ -218,110 +217,40 @@ bool set_add(struct entry *set, struct slice member)
             return false;
         size_t bytes = packed_size(member);
         if (block_admit(set, block_count(set) + 1, type_limits.set_max_listpack_entries, bytes,
-                        is_long(member.len))) {
-            packed_write(block_insert(set, block_end(set), bytes), member);
+                        set_member_is_long(member))) {
+            packed_write(block_insert(set, block_end(set), bytes, 1), member);
             return true;
         }
     }
 
     set_make_table(set, 0);
-    return add_to_table(entry_box(set), member, keyed_hash(member));
+    return set_table_add(entry_box(set), member, keyed_hash(member));
 }
 
 bool set_remove(struct entry *set, struct slice member)
 {
     if (entry_form(set) == SET_TABLE)
-        return remove_from_table(entry_box(set), member, keyed_hash(member));
+        return set_table_remove(entry_box(set), member, keyed_hash(member));
 
     if (entry_form(set) == SET_PACKED) {
         size_t offset = find_packed(set, member);
         if (offset)
-            block_remove(set, offset, packed_size(member));
+            block_remove(set, offset, packed_size(member), 1);
         return offset;
     }
     int64_t value;
     return int_parse(member, &value) && intset_remove(set, value);
 }
 
-/* Groups of members. */
-
-void set_group_fill(struct set_group *group, const struct slice *members, size_t count)
-{
-    group->count = count < SET_GROUP_MAX ? (unsigned)count : SET_GROUP_MAX;
-    group->hashed = false;
-    for (unsigned i = 0; i < group->count; i++)
-        group->members[i] = members[i];
-}
-
-void set_group_hash(struct set_group *group)
-{
-    if (group->hashed)
-        return;
-    for (unsigned i = 0; i < group->count; i++)
-        group->hashes[i] = keyed_hash(group->members[i]);
-    group->hashed = true;
-}
-
-/* Readies the group for a table, and returns the members of `mask` that may be in it. */
-static set_mask sift_group(const struct table *table, struct set_group *group, set_mask mask)
-{
-    set_group_hash(group);
-    for (set_mask left = mask; left;)
-        table_prefetch_bucket(table, group->hashes[set_mask_take(&left)]);
-
-    set_mask candidates = 0;
-    while (mask) {
-        unsigned i = set_mask_take(&mask);
-        candidates |= (set_mask)table_may_contain(table, group->hashes[i]) << i;
-    }
-    for (set_mask left = table_count(table) >= TABLE_PREFETCH_COUNT_MIN ? candidates : 0; left;)
-        table_prefetch_record(table, group->hashes[set_mask_take(&left)]);
-    return candidates;
-}
-
-set_mask set_contains_group(const struct entry *set, struct set_group *group, set_mask mask)
-{
-    const struct table *table = set_table(set);
-    if (table)
-        mask = sift_group(table, group, mask);
-    set_mask found = 0;
-    while (mask) {
-        unsigned i = set_mask_take(&mask);
-        bool present = table ? table_find(table, group->members[i], group->hashes[i]).id != 0
-                             : set_contains(set, group->members[i]);
-        found |= (set_mask)present << i;
-    }
-    return found;
-}
-
-set_mask set_add_group(struct entry *set, struct set_group *group, set_mask mask)
+void set_remove_at(struct entry *set, size_t place)
 {
     struct table *table = set_table(set);
     if (table)
-        sift_group(table, group, mask);
-    set_mask added = 0;
-    while (mask) {
-        unsigned i = set_mask_take(&mask);
-        bool is_new = table ? add_to_table(table, group->members[i], group->hashes[i])
-                            : set_add(set, group->members[i]);
-        added |= (set_mask)is_new << i;
-    }
-    return added;
-}
-
-set_mask set_remove_group(struct entry *set, struct set_group *group, set_mask mask)
-{
-    struct table *table = set_table(set);
-    if (table)
-        mask = sift_group(table, group, mask);
-    set_mask removed = 0;
-    while (mask) {
-        unsigned i = set_mask_take(&mask);
-        bool was_present = table ? remove_from_table(table, group->members[i], group->hashes[i])
-                                 : set_remove(set, group->members[i]);
-        removed |= (set_mask)was_present << i;
-    }
-    return removed;
+        table_remove(table, (record_id)place, keyed_hash(member_of(table_get(table, (record_id)place))));
+    else if (entry_form(set) == SET_PACKED)
+        block_remove(set, place, next_packed(set, place) - place, 1);
+    else
+        intset_remove(set, intset_at(set, place));
 }
 
 /* The keyspace's view. */

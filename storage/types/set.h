@@ -8,6 +8,7 @@
  * set_add(). Slices that point into a set are valid until it changes, and must not be added to it. */
 #pragma once
 
+#include "storage/types/name_index.h"
 #include "storage/types/sample.h"
 
 enum set_form { SET_INTEGERS, SET_PACKED, SET_TABLE };
@@ -19,11 +20,21 @@ bool set_contains(const struct entry *set, struct slice member);
 bool set_add(struct entry *set, struct slice member);
 bool set_remove(struct entry *set, struct slice member);
 
+/* Both return how many of the members changed the set. */
+size_t set_add_many(struct entry *set, const struct slice *members, size_t count);
+size_t set_remove_many(struct entry *set, const struct slice *members, size_t count);
+
 /* Chooses the form for `count` more members that start with `first`, as SADD does in Redis. */
 void set_expect(struct entry *set, struct slice first, size_t count);
 
 /* Turns a small set into a table now, with room for `count` members. */
 void set_make_table(struct entry *set, size_t count);
+
+/* Fills an empty set with distinct, ascending integers. */
+void set_fill_integers(struct entry *set, const int64_t *values, size_t count);
+
+/* Gives a set that Redis would call a "hashtable" the packed form, if its members allow that. */
+void set_repack(struct entry *set);
 
 /* NULL unless the form is SET_TABLE. */
 static inline struct table *set_table(const struct entry *set)
@@ -34,6 +45,7 @@ static inline struct table *set_table(const struct entry *set)
 /* Random picks. `text` is where an integer member is spelt. */
 struct sample_source set_sample_source(const struct entry *set);
 struct slice set_member_at(const struct entry *set, size_t place, char text[INT_TEXT_MAX]);
+void set_remove_at(struct entry *set, size_t place);
 
 /* for (struct set_walk walk = {0}; set_next(set, &walk);) visits every member. The set must not change. */
 struct set_walk {
@@ -46,17 +58,9 @@ bool set_next(const struct entry *set, struct set_walk *walk);
 
 /* Bulk work goes in groups, so that the cache misses of many members overlap and each is hashed once.
  * A mask picks members of a group: bit i stands for members[i]. */
-enum { SET_GROUP_MAX = 32 };
+enum { SET_GROUP_MAX = NAME_INDEX_MAX };
 
-typedef uint32_t set_mask;
-
-/* Clears the lowest bit of a mask that is not zero, and returns its index. */
-static inline unsigned set_mask_take(set_mask *mask)
-{
-    unsigned index = (unsigned)__builtin_ctz(*mask);
-    *mask &= *mask - 1;
-    return index;
-}
+typedef name_mask set_mask;
 
 struct set_group {
     struct slice members[SET_GROUP_MAX];
@@ -83,7 +87,7 @@ bool set_next_group(const struct entry *set, struct set_group *group);
 
 static inline set_mask set_group_all(const struct set_group *group)
 {
-    return (set_mask)((UINT64_C(1) << group->count) - 1);
+    return name_mask_first(group->count);
 }
 
 /* Which of the members in `mask` are in the set. */

@@ -72,27 +72,108 @@ Test(set, follows_a_model_through_its_forms)
     cr_assert(forms_seen[SET_INTEGERS] && forms_seen[SET_PACKED] && forms_seen[SET_TABLE]);
 }
 
-Test(set, integer_intersection_ignores_values_that_match_only_in_their_low_bits)
+static size_t count_marked(const bool *model)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < UNIVERSE; i++)
+        count += model[i];
+    return count;
+}
+
+/* Adds or removes some members of a random group, in which repeats are likely. */
+static void change_a_group(struct entry *set, bool *model, unsigned variety, unsigned first_word)
+{
+    char texts[SET_GROUP_MAX][NAME_MAX_BYTES];
+    struct slice members[SET_GROUP_MAX];
+    unsigned numbers[SET_GROUP_MAX];
+    size_t count = 1 + random_below(random_below(2) ? 4 : SET_GROUP_MAX);
+    set_mask present = 0;
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = (unsigned)random_below(variety);
+        members[i] = member_for(numbers[i], first_word, texts[i]);
+        present |= (set_mask)model[numbers[i]] << i;
+    }
+    struct set_group group;
+    set_group_fill(&group, members, count);
+    set_mask mask = set_group_all(&group) & (set_mask)(random_next() | random_next());
+    CHECK(set_contains_group(set, &group, mask) == (present & mask));
+
+    bool adding = random_below(2);
+    set_mask changed = 0;
+    for (set_mask left = mask; left;) {
+        unsigned i = name_mask_take(&left);
+        changed |= (set_mask)(model[numbers[i]] != adding) << i;
+        model[numbers[i]] = adding;
+    }
+    CHECK((adding ? set_add_group(set, &group, mask) : set_remove_group(set, &group, mask)) == changed);
+    CHECK(set_count(set) == count_marked(model));
+}
+
+Test(set, groups_follow_a_model_through_its_forms)
+{
+    bool forms_seen[3] = {0};
+    for (unsigned round = 0; round < 90; round++) {
+        unsigned variety = 4 + (unsigned)random_below(round % 2 ? 50 : UNIVERSE - 4);
+        unsigned first_word = round % 3 ? variety : (unsigned)random_below(variety);
+        if (round % 9 == 3) { /* No long words, so that the set stays packed. */
+            variety = 16;
+            first_word = 3;
+        }
+        bool model[UNIVERSE] = {0};
+        struct entry set;
+        entry_init_detached(&set, TYPE_SET);
+        for (int step = 0; step < 60; step++) {
+            change_a_group(&set, model, variety, first_word);
+            forms_seen[entry_form(&set)] = true;
+        }
+        entry_discard(&set);
+    }
+    cr_assert(forms_seen[SET_INTEGERS] && forms_seen[SET_PACKED] && forms_seen[SET_TABLE]);
+}
+
+/* A third of the values are in the set's range. The others match its members in their low bits. */
+static size_t values_around(int64_t scale, size_t most_step, int64_t *values)
+{
+    size_t count = 0;
+    for (int64_t wrap = -1; wrap <= 1; wrap++) {
+        for (int64_t i = -50; i < 50; i += 1 + (int64_t)random_below(most_step))
+            values[count++] = i * scale + wrap * (INT64_C(1) << 48);
+    }
+    return count;
+}
+
+static void check_filter(const struct entry *set, const int64_t *values, size_t count, bool present)
+{
+    int64_t filtered[UNIVERSE];
+    memcpy(filtered, values, count * sizeof *values);
+    size_t kept = intset_filter(set, filtered, count, present), expected = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (intset_contains(set, values[i]) == present)
+            CHECK(expected < kept && filtered[expected++] == values[i]);
+    }
+    cr_assert_eq(kept, expected);
+}
+
+Test(set, integer_algebra_agrees_with_single_lookups)
 {
     const int64_t scales[] = {1, 1 << 16, INT64_C(1) << 32};
     for (size_t round = 0; round < 90; round++) {
         struct entry set;
         entry_init_detached(&set, TYPE_SET);
-        for (size_t i = random_below(100); i > 0; i--)
-            intset_add(&set, ((int64_t)random_below(100) - 50) * scales[round % 3]);
+        for (size_t i = random_below(round % 2 ? 100 : 600); i > 0; i--)
+            intset_add(&set, ((int64_t)random_below(400) - 200) * scales[round % 3]);
 
-        int64_t values[UNIVERSE], expected[UNIVERSE];
-        size_t count = 0, common = 0;
-        for (int64_t wrap = -1; wrap <= 1; wrap++) {
-            for (int64_t i = -50; i < 50; i += 1 + (int64_t)random_below(3)) {
-                values[count] = i * scales[round % 3] + wrap * (INT64_C(1) << 48);
-                if (intset_contains(&set, values[count]))
-                    expected[common++] = values[count];
-                count++;
-            }
-        }
-        cr_assert_eq(intset_keep_common(&set, values, count), common);
-        cr_assert_arr_eq(values, expected, common * sizeof *values);
+        int64_t values[UNIVERSE], merged[UNIVERSE + 400], expected[UNIVERSE + 400];
+        size_t count = values_around(scales[round % 3], round % 4 ? 3 : 100, values);
+        check_filter(&set, values, count, true);
+        check_filter(&set, values, count, false);
+
+        memcpy(merged, values, count * sizeof *values);
+        size_t merged_count = intset_merge(&set, merged, count);
+        for (size_t i = 0; i < count; i++)
+            intset_add(&set, values[i]);
+        cr_assert_eq(merged_count, intset_unpack(&set, expected));
+        cr_assert_arr_eq(merged, expected, merged_count * sizeof *merged);
         entry_discard(&set);
     }
 }

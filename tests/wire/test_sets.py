@@ -54,6 +54,14 @@ def test_a_set_popped_almost_empty_is_packed_again_and_keeps_its_deadline(client
     assert client("PEXPIRETIME", "s") == 4102444800000
 
 
+def test_a_few_members_popped_down_to_a_short_one_are_packed_again(client):
+    client("SADD", "s", "x" * 100, *"abcdef")
+    client("SREM", "s", "x" * 100)
+    assert client("OBJECT", "ENCODING", "s") == b"hashtable"
+    assert len(client("SPOP", "s", 5)) == 5
+    assert client("OBJECT", "ENCODING", "s") == b"listpack"
+
+
 def test_a_counted_pop_is_a_set_in_resp3(client3):
     client3("SADD", "s", "only")
     assert client3("SRANDMEMBER", "s", 1) == [b"only"]

@@ -251,15 +251,15 @@ static void reply_deadlines(struct call *call, int64_t origin_ms, int64_t unit_m
         return;
 
     reply_array(call->reply, fields.count);
+    struct field_reader reader;
     for (size_t i = 0; i < fields.count; i++) {
-        struct hash_item item;
-        if (state == KEY_MISSING || !hash_find(&hash, *fields_at(fields, i, &hash), &item) ||
-            item.deadline_ms <= call->now_ms)
+        const struct hash_item *item = fields_find(&reader, fields, i, state == KEY_FOUND ? &hash : NULL);
+        if (!item || item->deadline_ms <= call->now_ms)
             reply_integer(call->reply, FIELD_MISSING);
-        else if (item.deadline_ms == NO_DEADLINE)
+        else if (item->deadline_ms == NO_DEADLINE)
             reply_integer(call->reply, FIELD_HAS_NO_DEADLINE);
         else
-            reply_integer(call->reply, (item.deadline_ms - origin_ms + unit_ms - 1) / unit_ms);
+            reply_integer(call->reply, (item->deadline_ms - origin_ms + unit_ms - 1) / unit_ms);
     }
 }
 

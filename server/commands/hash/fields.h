@@ -39,6 +39,24 @@ static inline const struct slice *fields_at(struct fields fields, size_t index, 
     return field;
 }
 
+/* Looks up fields that have no values, for a command that changes nothing. */
+struct field_reader {
+    name_mask found;
+    struct hash_item items[NAME_INDEX_MAX];
+};
+
+/* Use it in order, from index 0. `hash` may be NULL. Returns NULL for a missing field. */
+static inline const struct hash_item *fields_find(struct field_reader *reader, struct fields fields,
+                                                  size_t index, const struct entry *hash)
+{
+    size_t in_group = index % NAME_INDEX_MAX;
+    if (in_group == 0) {
+        size_t count = fields.count - index < NAME_INDEX_MAX ? fields.count - index : NAME_INDEX_MAX;
+        reader->found = hash ? hash_find_group(hash, fields.first + index, count, reader->items) : 0;
+    }
+    return reader->found >> in_group & 1 ? &reader->items[in_group] : NULL;
+}
+
 /* Expiry. The key is the first argument. Each returns the key's state afterwards. */
 
 enum key_state fields_remove_due(struct call *call, struct fields fields, struct entry *hash);

@@ -54,10 +54,11 @@ static void cmd_hmget(struct call *call)
         return;
 
     reply_array(call->reply, fields.count);
+    struct field_reader reader;
     for (size_t i = 0; i < fields.count; i++) {
-        struct slice value;
-        if (state == KEY_FOUND && hash_get(&hash, *fields_at(fields, i, &hash), call->now_ms, &value))
-            reply_bulk(call->reply, value);
+        const struct hash_item *item = fields_find(&reader, fields, i, state == KEY_FOUND ? &hash : NULL);
+        if (item && item->deadline_ms >= call->now_ms)
+            reply_bulk(call->reply, item->value);
         else
             reply_null(call->reply);
     }

@@ -16,6 +16,18 @@ static inline bool write_or_create(struct call *call, struct fields fields, stru
     return true;
 }
 
+/* Returns how many fields were new. */
+static size_t put_each(struct entry *hash, struct fields fields)
+{
+    hash_expect(hash, fields.count);
+    size_t added = 0;
+    for (size_t i = 0; i < fields.count; i++) {
+        const struct slice *pair = fields_at(fields, i, hash);
+        added += hash_put(hash, pair[0], pair[1]);
+    }
+    return added;
+}
+
 /* Returns how many fields were new, or -1 after an error reply. */
 static int64_t put_pairs(struct call *call)
 {
@@ -28,14 +40,9 @@ static int64_t put_pairs(struct call *call)
     if (!write_or_create(call, fields, &hash))
         return -1;
 
-    hash_expect(&hash, fields.count);
-    int64_t added = 0;
-    for (size_t i = 0; i < fields.count; i++) {
-        const struct slice *pair = fields_at(fields, i, &hash);
-        added += hash_put(&hash, pair[0], pair[1]);
-    }
+    size_t added = hash_load(&hash, fields.first, fields.count) ? fields.count : put_each(&hash, fields);
     fields_report(call, "hset", fields);
-    return added;
+    return (int64_t)added;
 }
 
 static void cmd_hset(struct call *call)

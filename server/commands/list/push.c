@@ -8,8 +8,7 @@ static void push_elements(struct call *call, struct slice key, struct entry *lis
                           const struct slice *elements, size_t count)
 {
     list_expect(list, elements, count);
-    for (size_t i = 0; i < count; i++)
-        list_push(list, end, elements[i]);
+    list_push_many(list, end, elements, count);
     call_changed_many(call, key, EVENT_LIST, list_push_event(end), count);
 }
 

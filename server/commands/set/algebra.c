@@ -11,7 +11,9 @@
 
 enum {
     STACK_OPERANDS = 8,
-    STACK_INTEGERS = 512,
+    STACK_INTEGERS = 1024,
+    /* Each merge passes over all the integers so far, so many sets are united in a table instead. */
+    UNION_BY_MERGING_MAX = 16,
     /* Up to this many sets, probing the earlier ones is cheaper than building their union. */
     UNION_BY_PROBING_MAX = 4,
 };
@@ -79,15 +81,42 @@ static int larger_first(const void *a, const void *b)
     return -smaller_first(a, b);
 }
 
+/* Two sets are the usual case, and qsort() would cost as much as intersecting small ones. */
+static void sort_sets(struct entry *sets, size_t count, int (*compare)(const void *, const void *))
+{
+    if (count > 2) {
+        qsort(sets, count, sizeof *sets, compare);
+    } else if (count == 2 && compare(&sets[0], &sets[1]) > 0) {
+        struct entry first = sets[0];
+        sets[0] = sets[1];
+        sets[1] = first;
+    }
+}
+
+static size_t total_count(const struct operands *operands)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < operands->count; i++)
+        total += set_count(&operands->sets[i]);
+    return total;
+}
+
+static bool is_same_set(const struct entry *a, const struct entry *b)
+{
+    return a->payload == b->payload;
+}
+
 static void emit(struct outcome *outcome, struct set_group *group, set_mask mask)
 {
+    if (!mask)
+        return;
     if (outcome->result) {
         set_add_group(outcome->result, group, mask);
         return;
     }
     outcome->count += (size_t)__builtin_popcount(mask);
     while (outcome->reply && mask)
-        reply_bulk(outcome->reply, group->members[set_mask_take(&mask)]);
+        reply_bulk(outcome->reply, group->members[name_mask_take(&mask)]);
 }
 
 /* Emits the members of `set` that are in none of `others`. */
@@ -119,29 +148,33 @@ static void build_then_emit(struct operands *operands, struct outcome *outcome, 
     entry_discard(&scratch);
 }
 
-/* Intersection. */
+enum integer_operation { KEEP_COMMON, KEEP_OTHERS, ADD_ALL };
 
-static void intersect_integers(const struct operands *operands, struct outcome *outcome)
+/* Applies each later set to the first. They must all be sets of integers, which are never spelt out here. */
+static void combine_integers(const struct operands *operands, enum integer_operation operation,
+                             struct outcome *outcome)
 {
-    size_t count = intset_count(&operands->sets[0]);
+    const struct entry *sets = operands->sets;
+    size_t room = operation == ADD_ALL ? total_count(operands) : intset_count(&sets[0]);
     int64_t on_stack[STACK_INTEGERS];
-    int64_t *values = count <= STACK_INTEGERS ? on_stack : mem_alloc(count * sizeof *values);
-    for (size_t i = 0; i < count; i++)
-        values[i] = intset_at(&operands->sets[0], i);
-    for (size_t i = 1; i < operands->count; i++)
-        count = intset_keep_common(&operands->sets[i], values, count);
+    int64_t *values = room <= STACK_INTEGERS ? on_stack : mem_alloc(room * sizeof *values);
+
+    size_t count = intset_unpack(&sets[0], values);
+    for (size_t i = 1; i < operands->count; i++) {
+        count = operation == ADD_ALL ? intset_merge(&sets[i], values, count)
+                                     : intset_filter(&sets[i], values, count, operation == KEEP_COMMON);
+    }
 
     outcome->count = count;
-    if (outcome->result) {
-        intset_assign(outcome->result, values, count);
-        if ((int64_t)count > type_limits.set_max_intset_entries)
-            set_make_table(outcome->result, count);
-    }
+    if (outcome->result)
+        set_fill_integers(outcome->result, values, count);
     for (size_t i = 0; outcome->reply && i < count; i++)
         reply_bulk_integer(outcome->reply, values[i]);
     if (values != on_stack)
         mem_free(values);
 }
+
+/* Intersection. */
 
 /* Redis stores an intersection in the order found, unless all of it turns out to be integers. */
 static void prefer_integers(struct entry *result)
@@ -165,9 +198,9 @@ static void intersect(struct operands *operands, struct outcome *outcome)
     if (operands->any_missing)
         return;
     struct entry *sets = operands->sets;
-    qsort(sets, operands->count, sizeof *sets, smaller_first);
+    sort_sets(sets, operands->count, smaller_first);
     if (all_integers(operands)) {
-        intersect_integers(operands, outcome);
+        combine_integers(operands, KEEP_COMMON, outcome);
         return;
     }
 
@@ -177,8 +210,10 @@ static void intersect(struct operands *operands, struct outcome *outcome)
     struct set_group group;
     for (set_group_start(&group); outcome->count < outcome->limit && set_next_group(&sets[0], &group);) {
         set_mask mask = set_group_all(&group);
-        for (size_t i = 1; i < operands->count && mask; i++)
-            mask = set_contains_group(&sets[i], &group, mask);
+        for (size_t i = 1; i < operands->count && mask; i++) {
+            if (!is_same_set(&sets[i], &sets[0]))
+                mask = set_contains_group(&sets[i], &group, mask);
+        }
         emit(outcome, &group, mask);
     }
     if (starts_packed)
@@ -204,11 +239,17 @@ static void build_union(struct operands *operands, struct outcome *outcome)
 
 static void unite(struct operands *operands, struct outcome *outcome)
 {
-    if (outcome->result || operands->count > UNION_BY_PROBING_MAX || all_integers(operands)) {
+    if (operands->count == 0)
+        return;
+    if (operands->count <= UNION_BY_MERGING_MAX && all_integers(operands)) {
+        combine_integers(operands, ADD_ALL, outcome);
+        return;
+    }
+    if (outcome->result || operands->count > UNION_BY_PROBING_MAX) {
         build_then_emit(operands, outcome, build_union);
         return;
     }
-    qsort(operands->sets, operands->count, sizeof *operands->sets, larger_first);
+    sort_sets(operands->sets, operands->count, larger_first);
     for (size_t i = 0; i < operands->count; i++)
         emit_unless_in(outcome, &operands->sets[i], operands->sets, i);
 }
@@ -229,19 +270,21 @@ static void subtract(struct operands *operands, struct outcome *outcome)
 {
     if (operands->first_missing)
         return;
+    struct entry *sets = operands->sets;
+    for (size_t i = 1; i < operands->count; i++) {
+        if (is_same_set(&sets[i], &sets[0]))
+            return;
+    }
 
     /* Probing grows with the first set times the number of sets, and removing with all their members. */
-    struct entry *sets = operands->sets;
-    size_t removing_cost = 0, probing_cost = set_count(&sets[0]) * operands->count / 2;
-    for (size_t i = 0; i < operands->count; i++)
-        removing_cost += set_count(&sets[i]);
-
-    if (probing_cost > removing_cost) {
+    if (set_count(&sets[0]) * operands->count / 2 > total_count(operands)) {
         build_then_emit(operands, outcome, build_difference);
-        return;
+    } else if (all_integers(operands)) {
+        combine_integers(operands, KEEP_OTHERS, outcome);
+    } else {
+        sort_sets(sets + 1, operands->count - 1, larger_first);
+        emit_unless_in(outcome, &sets[0], sets + 1, operands->count - 1);
     }
-    qsort(sets + 1, operands->count - 1, sizeof *sets, larger_first);
-    emit_unless_in(outcome, &sets[0], sets + 1, operands->count - 1);
 }
 
 /* The commands. */

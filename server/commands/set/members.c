@@ -3,8 +3,6 @@
 
 #include "server/commands/scan.h"
 
-typedef set_mask group_change(struct entry *set, struct set_group *group, set_mask mask);
-
 void reply_members(struct reply *reply, const struct entry *set)
 {
     reply_set(reply, set_count(set));
@@ -15,30 +13,19 @@ void reply_members(struct reply *reply, const struct entry *set)
     }
 }
 
-/* Applies `change` to the arguments after the key, and returns how many of them changed the set. */
-static int64_t change_members(const struct call *call, struct entry *set, group_change *change)
-{
-    int64_t changed = 0;
-    struct set_group group;
-    for (int i = 2; i < call->argc; i += (int)group.count) {
-        set_group_fill(&group, call->argv + i, (size_t)(call->argc - i));
-        changed += __builtin_popcount(change(set, &group, set_group_all(&group)));
-    }
-    return changed;
-}
-
 static void cmd_sadd(struct call *call)
 {
-    struct slice key = call->argv[1], first = call->argv[2];
+    struct slice key = call->argv[1];
     struct entry set;
     if (!call_write_or_create(call, key, TYPE_SET, &set))
         return;
 
-    set_expect(&set, first, (size_t)call->argc - 2);
-    int64_t added = call->argc == 3 ? set_add(&set, first) : change_members(call, &set, set_add_group);
+    size_t count = (size_t)call->argc - 2;
+    set_expect(&set, call->argv[2], count);
+    size_t added = set_add_many(&set, call->argv + 2, count);
     if (added)
-        call_changed_many(call, key, EVENT_SET, "sadd", (size_t)added);
-    reply_integer(call->reply, added);
+        call_changed_many(call, key, EVENT_SET, "sadd", added);
+    reply_integer(call->reply, (int64_t)added);
 }
 
 static void report_removal(struct call *call, struct slice key, struct entry *set, size_t count)
@@ -56,13 +43,10 @@ static void cmd_srem(struct call *call)
     if (state == KEY_WRONG_TYPE)
         return;
 
-    int64_t removed = 0;
-    if (state == KEY_FOUND)
-        removed =
-            call->argc == 3 ? set_remove(&set, call->argv[2]) : change_members(call, &set, set_remove_group);
+    size_t removed = state == KEY_FOUND ? set_remove_many(&set, call->argv + 2, (size_t)call->argc - 2) : 0;
     if (removed)
-        report_removal(call, key, &set, (size_t)removed);
-    reply_integer(call->reply, removed);
+        report_removal(call, key, &set, removed);
+    reply_integer(call->reply, (int64_t)removed);
 }
 
 static void cmd_smove(struct call *call)

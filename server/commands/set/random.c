@@ -3,7 +3,6 @@
 #include "server/commands/picks.h"
 #include "server/commands/set/members.h"
 #include "storage/types/item_queue.h"
-#include "storage/types/limits.h"
 
 enum {
     /* Keeps each journaled SREM of a huge SPOP to a size that any reader accepts. */
@@ -58,11 +57,12 @@ static void cmd_srandmember(struct call *call)
 static void pop_one(struct call *call, struct slice key, struct entry *set)
 {
     char text[INT_TEXT_MAX];
-    struct slice member = set_member_at(set, random_place(set), text);
+    size_t place = random_place(set);
+    struct slice member = set_member_at(set, place, text);
     reply_bulk(call->reply, member);
     call_journal(call, (struct slice[]){SLICE("SREM"), key, member}, 3);
 
-    set_remove(set, member);
+    set_remove_at(set, place);
     call_changed(call, key, EVENT_SET, "spop");
     if (set_count(set) == 0)
         call_delete_emptied(call, key, set);
@@ -84,21 +84,6 @@ static bool copy_member(void *context, size_t place)
     return true;
 }
 
-/* Turns a table with few members left back into a packed set. */
-static void repack(struct entry *set)
-{
-    struct item_queue members = {0};
-    for (struct set_walk walk = {0}; set_next(set, &walk);)
-        item_queue_add(&members, walk.member);
-
-    entry_reset(set, TYPE_SET, 0, entry_deadline(set));
-    entry_set_form(set, SET_PACKED);
-    struct slice member;
-    while (item_queue_take(&members, &member))
-        set_add(set, member);
-    item_queue_free(&members);
-}
-
 /* `count` is less than the size of the set. */
 static void pop_some(struct call *call, struct slice key, struct entry *set, size_t count)
 {
@@ -111,20 +96,18 @@ static void pop_some(struct call *call, struct slice key, struct entry *set, siz
     srem[0] = SLICE("SREM");
     srem[1] = key;
     for (size_t left = count; left;) {
-        int argc = 2;
-        for (; argc < (int)COUNT_OF(srem) && item_queue_take(&popping.members, &srem[argc]); argc++) {
-            reply_bulk(call->reply, srem[argc]);
-            set_remove(set, srem[argc]);
-            left--;
-        }
-        call_journal(call, srem, argc);
+        struct slice *members = srem + 2;
+        size_t taken = 0;
+        for (; taken < SREM_MEMBERS_MAX && item_queue_take(&popping.members, &members[taken]); taken++)
+            reply_bulk(call->reply, members[taken]);
+        set_remove_many(set, members, taken);
+        call_journal(call, srem, 2 + (int)taken);
+        left -= taken;
     }
     item_queue_free(&popping.members);
 
-    size_t kept = set_count(set);
-    if (set_table(set) && kept * REBUILD_RATIO <= count &&
-        (int64_t)kept <= type_limits.set_max_listpack_entries)
-        repack(set);
+    if (set_count(set) * REBUILD_RATIO <= count)
+        set_repack(set);
     call_changed_many(call, key, EVENT_SET, "spop", count);
 }
 

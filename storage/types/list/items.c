@@ -13,17 +13,19 @@ static size_t remove_from_head(struct items *items, struct slice element, size_t
         }
     }
 
-    /* Back from the last match, each item that stays moves up against those after it. */
-    char *kept = items->begin + (last_end - items->begin);
-    for (const char *end = last_end; end > items->begin;) {
-        const char *start = item_read_before(end, &item);
-        if (!slice_equal(item, element)) {
-            kept -= end - start;
-            memmove(kept, start, (size_t)(end - start));
+    /* Back from the last match, each run of items that stay moves up against those after it. */
+    size_t size = item_size(element), gap = 0;
+    char *run_end = (char *)last_end;
+    for (char *at = run_end; gap < found * size;) {
+        at = (char *)item_read_before(at, &item);
+        if (slice_equal(item, element)) {
+            memmove(at + size + gap, at + size, (size_t)(run_end - at) - size);
+            run_end = at;
+            gap += size;
         }
-        end = start;
     }
-    items->begin = kept;
+    if (found > 0)
+        items->begin = memmove(items->begin + gap, items->begin, (size_t)(run_end - items->begin));
     return found;
 }
 
@@ -40,16 +42,19 @@ static size_t remove_from_tail(struct items *items, struct slice element, size_t
         }
     }
 
-    char *kept = items->begin + (last_start - items->begin);
-    for (const char *start = last_start; start < items->end;) {
-        const char *end = item_read(start, &item);
-        if (!slice_equal(item, element)) {
-            memmove(kept, start, (size_t)(end - start));
-            kept += end - start;
+    size_t size = item_size(element), gap = 0;
+    char *run = (char *)last_start;
+    for (char *at = run; gap < found * size;) {
+        at = (char *)item_read(at, &item);
+        if (slice_equal(item, element)) {
+            memmove(run - gap, run, (size_t)(at - run) - size);
+            run = at;
+            gap += size;
         }
-        start = end;
     }
-    items->end = kept;
+    if (found > 0)
+        memmove(run - gap, run, (size_t)(items->end - run));
+    items->end -= gap;
     return found;
 }
 

@@ -136,25 +136,40 @@ void list_finish_building(struct entry *list)
     settle(list, 1);
 }
 
-static void inline_insert(struct entry *list, size_t offset, struct slice element)
-{
-    item_write(inline_splice(list, offset, 0, item_size(element), list_count(list) + 1), element);
-}
-
 void list_push(struct entry *list, enum list_end end, struct slice element)
 {
-    if (fits_inline(list, element))
-        inline_insert(list, end == LIST_HEAD ? 0 : inline_used(list), element);
-    else
-        chain_push(box(list), end, element);
+    list_push_many(list, end, &element, 1);
+}
+
+void list_push_many(struct entry *list, enum list_end end, const struct slice *elements, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count && !entry_is_boxed(list); i++)
+        bytes += item_size(elements[i]);
+    if (entry_is_boxed(list) || inline_used(list) + bytes > INLINE_MAX_BYTES) {
+        struct chain *chain = box(list);
+        for (size_t i = 0; i < count; i++)
+            chain_push(chain, end, elements[i]);
+        return;
+    }
+
+    char *to =
+        inline_splice(list, end == LIST_HEAD ? 0 : inline_used(list), 0, bytes, list_count(list) + count);
+    for (size_t i = 0; i < count; i++) {
+        struct slice element = elements[end == LIST_HEAD ? count - 1 - i : i];
+        item_write(to, element);
+        to += item_size(element);
+    }
 }
 
 void list_insert(struct entry *list, size_t index, enum list_end side, struct slice element)
 {
-    if (fits_inline(list, element))
-        inline_insert(list, items_offset(inline_items(list), index + (side == LIST_TAIL)), element);
-    else
+    if (!fits_inline(list, element)) {
         chain_insert(box(list), index, side, element);
+        return;
+    }
+    size_t offset = items_offset(inline_items(list), index + (side == LIST_TAIL));
+    item_write(inline_splice(list, offset, 0, item_size(element), list_count(list) + 1), element);
 }
 
 void list_set(struct entry *list, size_t index, struct slice element)
