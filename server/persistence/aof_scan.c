@@ -39,8 +39,10 @@ static inline bool take_header(const struct aof_scan *scan, size_t *at, char typ
         unsigned digit = (unsigned)(scan->bytes.data[*at] - '0');
         if (digit > 9)
             break;
+        /* The parser that replays the command refuses leading zeros. */
+        bool follows_zero = *number == 0 && *at > start;
         *number = *number * 10 + digit;
-        if (*number > INT32_MAX)
+        if (*number > INT32_MAX || follows_zero)
             return false;
     }
     return *at > start && take(scan, at, '\r') && take(scan, at, '\n');
