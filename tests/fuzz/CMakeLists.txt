@@ -1,5 +1,6 @@
 file(GLOB FUZZ_SOURCES CONFIGURE_DEPENDS *.c)
 list(FILTER FUZZ_SOURCES EXCLUDE REGEX "/main_[a-z]+\\.c$")
+add_link_options(LINKER:--wrap=pthread_create,--wrap=pthread_join,--wrap=pthread_setname_np)
 
 add_executable(fuzz-replay main_replay.c ${FUZZ_SOURCES})
 target_link_libraries(fuzz-replay PRIVATE core)

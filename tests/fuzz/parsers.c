@@ -4,6 +4,7 @@
 #include "net/request.h"
 #include "server/acl/user.h"
 #include "server/config/setting.h"
+#include "server/config/text_file.h"
 #include "server/scripting/proof.h"
 #include "storage/base/alloc.h"
 #include "storage/base/glob.h"
@@ -58,9 +59,34 @@ void fuzz_glob(struct slice input)
     buffer_free(&starred);
 }
 
+/* Splits a config file into lines and words. Each word, quoted as by CONFIG REWRITE, must read back. */
+static void check_quoting(struct slice text)
+{
+    struct arguments words = {0}, again = {0};
+    struct buffer quoted = {0};
+    for (struct slice line; text_next_line(&text, &line);) {
+        char *copy = memcpy(mem_alloc(line.len), line.data, line.len);
+        words.count = again.count = quoted.len = 0;
+        request_split_line(copy, line.len, &words);
+        for (size_t i = 0; i < words.count; i++) {
+            text_append_word(&quoted, words.items[i]);
+            buffer_append(&quoted, SLICE(" "));
+        }
+        CHECK(words.count == 0 || request_split_line(quoted.data, quoted.len, &again));
+        CHECK(again.count == words.count);
+        for (size_t i = 0; i < words.count; i++)
+            CHECK(slice_equal(words.items[i], again.items[i]));
+        mem_free(copy);
+    }
+    buffer_free(&quoted);
+    mem_free(words.items);
+    mem_free(again.items);
+}
+
 /* A setting's name, a line end, and a value. What is shown of a stored value must store the same again. */
 void fuzz_config(struct slice input)
 {
+    check_quoting(input);
     const struct setting *setting = setting_named(fuzz_take_line(&input));
     /* Storing a protected setting may touch the file system. */
     if (!setting || setting->flags & SETTING_PROTECTED)
@@ -105,9 +131,11 @@ static bool describe_rules(struct slice rules, struct buffer *description)
     return valid;
 }
 
-/* A user who has been saved must load again, unchanged. */
+/* One user's rules, or a file of users. A user who has been saved must load again, unchanged. */
 void fuzz_acl(struct slice input)
 {
+    if (memchr(input.data, '\n', input.len))
+        fuzz_acl_file(input);
     const size_t opening = SLICE("user u ").len;
     struct buffer saved = {0}, saved_again = {0};
     if (describe_rules(input, &saved)) {

@@ -28,5 +28,10 @@ void fuzz_cmsgpack(struct slice input);
 void fuzz_struct(struct slice input);
 void fuzz_cjson(struct slice input);
 
+/* In files.c. The last is a part of fuzz_acl(): a file loads as it would be saved, or changes nothing. */
+void fuzz_rdb(struct slice input);
+void fuzz_aof(struct slice input);
+void fuzz_acl_file(struct slice text);
+
 /* Takes the text up to the first line end, or all of it, from the front of `*input`. */
 struct slice fuzz_take_line(struct slice *input);
