@@ -37,6 +37,9 @@ const char *replication_apply_settings(void)
 
 const char *replication_write_refusal(void)
 {
+    /* Writers stay held until the other server has agreed to take their writes. */
+    if (failover_state() == FAILOVER_HANDING_OVER)
+        return NULL;
     if (server_is_replica())
         return replication.read_only ? ERR_READ_ONLY : NULL;
     if (replication.min_replicas_max_lag && replicas_good_count() < replication.min_replicas)

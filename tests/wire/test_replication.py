@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import signal
 import time
 
 import pytest
@@ -409,10 +410,24 @@ def test_failover_swaps_roles_without_losing_a_write(primary, replica):
         assert client("FAILOVER", "TO", "127.0.0.1", replica.port) == "OK"
 
     count = run_together(count_up, fail_over)[0]
-    wait_until(lambda: replica.connect()("ROLE")[0] == b"master")
     assert replica.connect()("INCR", "n") == count + 1
     catch_up(primary, replica)
     assert int(primary.connect()("GET", "n")) == count + 1 and sync_counts(replica) == (0, 1)
+
+
+def test_failover_holds_writers_until_the_replica_has_taken_over(primary, replica):
+    client, writer = primary.connect(), primary.connect()
+    assert client.pipeline([("SET", "n", 1), ("WAIT", 1, 0)]) == ["OK", 1]
+    replica.process.send_signal(signal.SIGSTOP)
+    try:
+        assert client("FAILOVER", "TO", "127.0.0.1", replica.port, "FORCE", "TIMEOUT", 1) == "OK"
+        wait_until(lambda: client.info("replication")["master_failover_state"] == "failover-in-progress")
+        writer.send("INCR", "n")
+        primary.wait_for_blocked(1)
+    finally:
+        replica.process.send_signal(signal.SIGCONT)
+    assert writer.read() == READ_ONLY
+    assert replica.connect()("INCR", "n") == 2
 
 
 def test_failover_can_time_out_or_be_aborted(primary, start_server):
