@@ -64,7 +64,7 @@ void entry_release_box(struct entry *entry)
 {
     if (!entry_is_boxed(entry))
         return;
-    reclaim(value_ops[entry_type(entry)]->release, entry_box(entry), entry_form(entry));
+    value_release(entry_type(entry), entry_box(entry), entry_form(entry));
     set_flags(entry, entry_flags(entry) & ~ENTRY_BOXED);
 }
 

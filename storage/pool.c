@@ -320,6 +320,16 @@ size_t pool_next_many(const struct pool *pool, record_id after, struct record *r
     return count;
 }
 
+void pool_copy_live_bits(const struct pool *pool, uint64_t *bits)
+{
+    for (uint32_t page = 0; page < pool->page_count; page++, bits += POOL_PAGE_SLOTS / 64) {
+        if (pool->pages[page].slots)
+            memcpy(bits, header_of(pool, page)->live, POOL_PAGE_SLOTS / 8);
+        else
+            memset(bits, 0, POOL_PAGE_SLOTS / 8);
+    }
+}
+
 bool pool_release(struct pool *pool, size_t *budget)
 {
     for (; pool->page_count > 1; pool->page_count--) {

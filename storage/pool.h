@@ -67,6 +67,9 @@ struct record pool_next(const struct pool *pool, record_id after);
 /* The same for up to `most` records in a row, which is several times quicker. Returns how many there are. */
 size_t pool_next_many(const struct pool *pool, record_id after, struct record *records, size_t most);
 
+/* Sets a bit for each live record, at its id. `bits` has POOL_PAGE_SLOTS of them for each of `page_count`. */
+void pool_copy_live_bits(const struct pool *pool, uint64_t *bits);
+
 /* Frees pages until *budget runs out. Returns true when the pool is empty and zeroed. */
 bool pool_release(struct pool *pool, size_t *budget);
 

@@ -81,6 +81,7 @@ void table_replace_id(struct table *table, uint64_t hash, record_id old_id, reco
 
 struct record table_resize(struct table *table, struct record record, uint64_t hash, size_t size)
 {
+    table_before_change(table, record.id);
     struct record resized = pool_resize(&table->pool, record, size);
     if (resized.id != record.id)
         table_replace_id(table, hash, record.id, resized.id);
@@ -89,6 +90,7 @@ struct record table_resize(struct table *table, struct record record, uint64_t h
 
 void table_remove(struct table *table, record_id id, uint64_t hash)
 {
+    table_before_change(table, id);
     struct table_segment *head = segment_head(table, hash);
     for (unsigned index = home_bucket(head, hash);; index = next_bucket(head, index)) {
         struct bucket *bucket = &head->buckets[index];

@@ -13,6 +13,7 @@
 
 #include "storage/base/keyed_hash.h"
 #include "storage/base/number.h"
+#include "storage/guard.h"
 #include "storage/pool.h"
 
 struct table_layout {
@@ -27,6 +28,7 @@ struct table {
     uint32_t deepest_segments; /* How many segments need the directory's full depth. */
     uint8_t depth;             /* The directory has 2^depth places. */
     struct table_layout layout;
+    struct guard *guard;
 };
 
 /* SCAN cursors are positions in hash space, below 2^TABLE_CURSOR_BITS. */
@@ -97,6 +99,13 @@ bool table_defragment(struct table *table, struct defrag *defrag, struct defrag_
 
 /* Heap bytes held, not counting the struct itself. */
 size_t table_bytes(const struct table *table);
+
+/* Call before writing into a record of a value's table. Resizing and removing do it themselves. */
+static inline void table_before_change(const struct table *table, record_id id)
+{
+    if (unlikely(table->guard))
+        guard_before_change(table->guard, &(record_id){id});
+}
 
 static inline size_t table_count(const struct table *table)
 {

@@ -33,6 +33,28 @@ void reclaim(bool (*release)(void *box, unsigned form, size_t *budget), void *bo
     atomic_fetch_add_explicit(&pending_count, 1, memory_order_relaxed);
 }
 
+void value_release(enum value_type type, void *box, unsigned form)
+{
+    struct guard **place = value_guard_place(type, box);
+    if (place && *place) {
+        (*place)->owns_box = true;
+        atomic_fetch_add_explicit(&pending_count, 1, memory_order_relaxed);
+    } else {
+        reclaim(value_ops[type]->release, box, form);
+    }
+}
+
+void value_end_guard(enum value_type type, void *box, unsigned form)
+{
+    struct guard **place = value_guard_place(type, box);
+    bool is_released = (*place)->owns_box;
+    *place = NULL;
+    if (is_released) {
+        value_release(type, box, form);
+        atomic_fetch_sub_explicit(&pending_count, 1, memory_order_relaxed);
+    }
+}
+
 bool reclaim_step(void)
 {
     size_t budget = STEP_BUDGET + owed_budget;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "storage/entry.h"
+#include "storage/guard.h"
 
 /* Prefetching goes one cache miss deeper with each stage. The record and the first line of its box have been
  * fetched before the first. */
@@ -27,6 +28,9 @@ struct value_ops {
 
     /* Optional: no later than the earliest deadline inside the value, or NO_DEADLINE. Must be quick. */
     int64_t (*next_deadline)(const struct entry *entry);
+
+    /* Optional: where a box keeps its pointer to a guard. */
+    size_t guard_offset;
 };
 
 extern const struct value_ops *value_ops[TYPE_COUNT];
@@ -37,6 +41,17 @@ extern const struct value_ops *value_ops[TYPE_COUNT];
     {                                                             \
         value_ops[type] = &(ops);                                 \
     }
+
+/* Of a boxed value; NULL if its type takes no guard. */
+static inline struct guard **value_guard_place(enum value_type type, void *box)
+{
+    size_t offset = value_ops[type]->guard_offset;
+    return offset ? (struct guard **)((char *)box + offset) : NULL;
+}
+
+/* Frees a box through reclaim(). One that has a guard counts as pending until value_end_guard(). */
+void value_release(enum value_type type, void *box, unsigned form);
+void value_end_guard(enum value_type type, void *box, unsigned form);
 
 /* Frees a little at once, and queues the rest on this thread for reclaim_step(). */
 void reclaim(bool (*release)(void *box, unsigned form, size_t *budget), void *box, unsigned form);

@@ -288,6 +288,7 @@ static const struct value_ops hash_ops = {
     .defragment = hash_table_defragment,
     .prefetch = table_prefetch_member,
     .next_deadline = hash_next_deadline,
+    .guard_offset = offsetof(struct hash_table, fields.guard),
 };
 
 VALUE_TYPE(TYPE_HASH, hash_ops)

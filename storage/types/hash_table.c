@@ -133,9 +133,15 @@ void hash_table_add(struct hash_table *table, struct slice field, uint64_t hash,
         heap_add(table, record.id, deadline_ms);
 }
 
+static struct record record_to_change(const struct hash_table *table, const struct hash_item *item)
+{
+    table_before_change(&table->fields, (record_id)item->place);
+    return table_get(&table->fields, (record_id)item->place);
+}
+
 void hash_table_set_value(struct hash_table *table, const struct hash_item *item, struct slice value)
 {
-    struct record record = table_get(&table->fields, (record_id)item->place);
+    struct record record = record_to_change(table, item);
     size_t offset = (size_t)(item->value.data - record.data);
     if (value.len != item->value.len) {
         size_t position = is_timed(record) ? position_of(record) : 0;
@@ -149,7 +155,7 @@ void hash_table_set_value(struct hash_table *table, const struct hash_item *item
 
 void hash_table_set_deadline(struct hash_table *table, const struct hash_item *item, int64_t deadline_ms)
 {
-    struct record record = table_get(&table->fields, (record_id)item->place);
+    struct record record = record_to_change(table, item);
     bool timed = deadline_ms != NO_DEADLINE;
     if (timed && is_timed(record)) {
         heap_settle(table, position_of(record), (struct hash_deadline){deadline_ms, record.id});
@@ -166,7 +172,7 @@ void hash_table_set_deadline(struct hash_table *table, const struct hash_item *i
 
 void hash_table_remove(struct hash_table *table, const struct hash_item *item)
 {
-    struct record record = table_get(&table->fields, (record_id)item->place);
+    struct record record = record_to_change(table, item);
     if (is_timed(record))
         heap_remove(table, position_of(record));
     table_remove(&table->fields, record.id, keyed_hash(item->field));

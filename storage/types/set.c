@@ -299,6 +299,7 @@ static const struct value_ops set_ops = {
     .bytes = set_bytes,
     .defragment = set_defragment,
     .prefetch = table_prefetch_member,
+    .guard_offset = offsetof(struct table, guard),
 };
 
 VALUE_TYPE(TYPE_SET, set_ops)

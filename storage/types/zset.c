@@ -267,6 +267,7 @@ static const struct value_ops zset_ops = {
     .bytes = box_bytes,
     .defragment = box_defragment,
     .prefetch = box_prefetch,
+    .guard_offset = offsetof(struct ztree, table.guard),
 };
 
 VALUE_TYPE(TYPE_ZSET, zset_ops)

@@ -12,7 +12,8 @@
 struct list_block {
     char *begin;
     char *end;
-    size_t count;
+    uint32_t count;
+    uint32_t unsaved_rank; /* The guard's, while the chain has one. */
     size_t listpack_bytes; /* The sum of listpack_item_size(). */
     char *memory;
     size_t capacity;

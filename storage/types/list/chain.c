@@ -165,6 +165,7 @@ void chain_push(struct chain *chain, enum list_end end, struct slice element)
     if (unlikely(!has_room(chain, end == LIST_HEAD ? 0 : chain->block_count - 1, element)))
         add_end_block(chain, end);
     struct list_block *block = chain_end_block(chain, end);
+    guard_before_change(chain->guard, block);
     list_block_push(block, end, element);
     block->position -= end == LIST_HEAD;
     chain->count++;
@@ -175,6 +176,7 @@ void chain_drop(struct chain *chain, enum list_end end, size_t count)
     chain->count -= count;
     while (count > 0) {
         struct list_block *block = chain_end_block(chain, end);
+        guard_before_change(chain->guard, block);
         if (count < block->count) {
             list_block_drop(block, end, count);
             block->position += end == LIST_HEAD ? (int64_t)count : 0;
@@ -247,6 +249,8 @@ static void insert_in_block(struct chain *chain, size_t number, size_t index, en
 void chain_insert(struct chain *chain, size_t index, enum list_end side, struct slice element)
 {
     size_t number = chain_locate(chain, &index);
+    for (size_t near = number < 2 ? 0 : number - 2; near <= number + 2 && near < chain->block_count; near++)
+        guard_before_change(chain->guard, &chain->blocks[near]);
     insert_in_block(chain, number, index, side, element);
     chain->count++;
     renumber(chain, number < 2 ? 0 : number - 2, number + 2);
@@ -273,6 +277,7 @@ void chain_set(struct chain *chain, size_t index, struct slice element)
      * change the encoding, so that editing a block stays cheap. */
     bool overgrown = is_oversized(chain, block->listpack_bytes / 4);
     if (!is_oversized(chain, element.len) && !holds_oversized && !overgrown) {
+        guard_before_change(chain->guard, block);
         list_block_set(block, index_in_block, element);
     } else {
         chain_insert(chain, index, LIST_TAIL, element);
@@ -288,6 +293,7 @@ size_t chain_remove(struct chain *chain, enum list_end from, struct slice elemen
     size_t last = chain->block_count - 1;
     for (; visited <= last && removed < most; visited++) {
         struct list_block *block = &chain->blocks[from == LIST_HEAD ? visited : last - visited];
+        guard_before_change(chain->guard, block);
         removed += list_block_remove(block, from, element, most - removed);
         if (block->count == 0) {
             mem_free(block->memory);

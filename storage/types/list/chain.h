@@ -7,6 +7,7 @@
 #pragma once
 
 #include "storage/defrag.h"
+#include "storage/guard.h"
 #include "storage/types/list/block.h"
 
 struct block_limit {
@@ -19,6 +20,7 @@ struct chain {
     size_t block_count;
     size_t count;
     struct block_limit limit;
+    struct guard *guard;
     struct list_block *array;
     size_t array_capacity;
 };

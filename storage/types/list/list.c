@@ -301,6 +301,7 @@ static const struct value_ops list_ops = {
     .release = list_release,
     .bytes = list_bytes,
     .defragment = list_defragment,
+    .guard_offset = offsetof(struct chain, guard),
     .prefetch = list_prefetch,
 };
 VALUE_TYPE(TYPE_LIST, list_ops)

@@ -50,6 +50,7 @@ void stream_add_block(struct stream *stream, struct stream_block *block)
 
 void stream_remove_block(struct stream *stream, struct stream_block *block)
 {
+    guard_before_change(stream->guard, block);
     *(block->previous ? &block->previous->next : &stream->head) = block->next;
     *(block->next ? &block->next->previous : &stream->tail) = block->previous;
     id_tree_remove(&stream->index, block->base_id, NULL);
@@ -72,6 +73,8 @@ static void start_block(struct stream *stream, struct stream_id id, const struct
 
 void stream_append(struct stream *stream, struct stream_id id, const struct stream_fields *fields)
 {
+    if (unlikely(stream->guard) && stream->tail)
+        guard_before_change(stream->guard, stream->tail);
     if (unlikely(!stream->tail || !stream_block_accepts(stream->tail, fields)))
         start_block(stream, id, fields);
     size_t old_bytes = stream_block_bytes(stream->tail);
@@ -88,8 +91,10 @@ void stream_set_last_id(struct stream *stream, struct stream_id id)
     /* Ids above it may now be used again, so deleted entries that have them must go for good. */
     while (stream->tail && stream_id_less(id, stream->tail->base_id))
         stream_remove_block(stream, stream->tail);
-    if (stream->tail)
+    if (stream->tail) {
+        guard_before_change(stream->guard, stream->tail);
         stream_block_drop_above(stream->tail, id);
+    }
     stream->last_id = id;
 }
 
@@ -172,6 +177,7 @@ bool stream_delete(struct stream *stream, struct stream_id id)
     struct stream_cursor cursor = stream_seek(stream, id);
     if (!is_at(cursor, id))
         return false;
+    guard_before_change(stream->guard, cursor.block);
     stream_block_mark_deleted(cursor.block, cursor.index);
     stream->length--;
     if (cursor.block->live_count == 0)

@@ -20,6 +20,7 @@ struct stream {
     struct stream_id first_id;       /* Of the first entry, or 0-0. */
     struct stream_id max_deleted_id; /* Trimming does not count. */
     size_t block_bytes;
+    struct guard *guard;
     struct id_tree index; /* Finds blocks by their base ids. */
     struct map groups;    /* Of struct stream_group. */
     struct stream_group *recent_group;

@@ -29,6 +29,7 @@ static void trim_inside(struct stream *stream, struct stream_block *block, const
             continue;
         if (trim->references == STREAM_DELETE_REFERENCES)
             stream_delete_references(stream, id);
+        guard_before_change(stream->guard, block);
         stream_block_mark_deleted(block, index);
         stream->length--;
         trimmed->count++;

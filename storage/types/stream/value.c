@@ -96,6 +96,7 @@ static const struct value_ops stream_ops = {
     .bytes = stream_bytes,
     .prefetch = stream_prefetch,
     .next_deadline = stream_next_deadline,
+    .guard_offset = offsetof(struct stream, guard),
 };
 
 VALUE_TYPE(TYPE_STREAM, stream_ops)

@@ -117,6 +117,7 @@ void zlarge_read(const struct ztree *tree, size_t first, size_t count, struct zs
 void zlarge_put(struct ztree *tree, const struct zset_slot *slot, double score)
 {
     if (slot->found) {
+        table_before_change(&tree->table, (record_id)slot->position);
         ztree_rescore(tree, table_get(&tree->table, (record_id)slot->position), score);
         return;
     }
