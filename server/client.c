@@ -10,7 +10,8 @@
 #include "server/transaction.h"
 #include "server/waiters.h"
 
-void clients_visit(bool (*visit)(void *context, struct client *client), void *context)
+static void visit_clients(bool (*visit)(void *context, struct client *client), void *context,
+                          bool even_killed)
 {
     struct client *next[SHARDS_MAX] = {0};
     for (unsigned index = 0; index < shard_count; index++)
@@ -25,9 +26,19 @@ void clients_visit(bool (*visit)(void *context, struct client *client), void *co
             return;
         struct client *client = *oldest;
         *oldest = client->next;
-        if (!client->killed && !visit(context, client))
+        if ((even_killed || !client->killed) && !visit(context, client))
             return;
     }
+}
+
+void clients_visit(bool (*visit)(void *context, struct client *client), void *context)
+{
+    visit_clients(visit, context, false);
+}
+
+void clients_visit_even_killed(bool (*visit)(void *context, struct client *client), void *context)
+{
+    visit_clients(visit, context, true);
 }
 
 struct client *client_with_id(uint64_t id)

@@ -92,6 +92,7 @@ struct client {
 
 /* Visits every client, in order of id, until `visit` returns false. Only while frozen. */
 void clients_visit(bool (*visit)(void *context, struct client *client), void *context);
+void clients_visit_even_killed(bool (*visit)(void *context, struct client *client), void *context);
 struct client *client_with_id(uint64_t id);
 
 /* Connections open now. Any thread may ask. */

@@ -46,12 +46,9 @@ struct config {
     char *server_cpulist;
     char *bio_cpulist;
     int64_t databases;
-    int64_t port;
-    int64_t tls_port;
     int64_t http_port;
     char *http_bind;
     int64_t http_timeout_ms;
-    char *bind; /* Addresses separated by spaces. */
     char *unixsocket;
     int64_t unixsocketperm;
     int64_t tcp_backlog;
@@ -63,6 +60,9 @@ struct config {
     int64_t enable_protected_configs;
 
     /* Connections. */
+    int64_t port;
+    int64_t tls_port;
+    char *bind; /* Addresses separated by spaces. */
     bool protected_mode;
     char *requirepass;
     int64_t maxclients;

@@ -6,15 +6,16 @@
 #include "server/acl/file.h"
 #include "server/admin/help.h"
 #include "server/args.h"
+#include "server/config/text_file.h"
+#include "storage/base/hex.h"
 #include "storage/base/log.h"
-#include "storage/base/random.h"
 
 enum { GENPASS_BITS = 256, GENPASS_BITS_MAX = 4096, LOG_ENTRIES_SHOWN = 10 };
 
 static void cmd_acl_setuser(struct call *call)
 {
     struct slice name = call->argv[2];
-    if (!user_name_is_valid(name)) {
+    if (!text_fits_one_word(name)) {
         reply_error(call->reply, "ERR Usernames can't contain spaces or null characters");
         return;
     }
@@ -102,10 +103,9 @@ static void cmd_acl_getuser(struct call *call)
     reply_text(reply, "passwords");
     reply_array(reply, user->password_count);
     for (size_t i = 0; i < user->password_count; i++) {
-        struct buffer hex = {0};
-        hex_append(&hex, user->passwords[i].digest, PASSWORD_DIGEST_BYTES);
-        reply_bulk(reply, buffer_slice(&hex));
-        buffer_free(&hex);
+        char hex[PASSWORD_HEX_LEN];
+        hex_write(hex, user->passwords[i].digest, PASSWORD_DIGEST_BYTES);
+        reply_bulk(reply, (struct slice){hex, sizeof hex});
     }
 
     reply_selector(reply, &user->selectors[0]);
@@ -224,13 +224,10 @@ static void cmd_acl_genpass(struct call *call)
             GENPASS_BITS_MAX);
         return;
     }
-    unsigned char bytes[GENPASS_BITS_MAX / 8];
-    size_t byte_count = ((size_t)bits + 7) / 8;
-    struct buffer hex = {0};
-    random_secure(bytes, byte_count);
-    hex_append(&hex, bytes, byte_count);
-    reply_bulk(call->reply, (struct slice){hex.data, ((size_t)bits + 3) / 4});
-    buffer_free(&hex);
+    char hex[GENPASS_BITS_MAX / 4];
+    size_t digit_count = ((size_t)bits + 3) / 4;
+    hex_write_random(hex, digit_count);
+    reply_bulk(call->reply, (struct slice){hex, digit_count});
 }
 
 static void cmd_acl_log(struct call *call)
@@ -318,7 +315,8 @@ static const struct command acl_commands[] = {
     {"acl|setuser", cmd_acl_setuser, .arity = -3, .flags = CHANGES, .since = "6.0.0", .tips = ON_ALL_NODES,
      .syntax = "username [rule [rule ...]]", .summary = "Creates a user or changes its rules.",
      .differs = "skip-sanitize-payload is remembered but has no effect. A rule that names a command which "
-                "sherd leaves out is refused."},
+                "sherd leaves out is refused. Valkey's alldbs is accepted, and its limits on databases are "
+                "refused."},
     {"acl|users", cmd_acl_users, .arity = 2, .flags = READS, .since = "6.0.0", .summary = "Lists the users."},
     {"acl|whoami", cmd_acl_whoami, .arity = 2, .flags = OPEN, .since = "6.0.0",
      .summary = "Returns the connection's user."},

@@ -39,7 +39,7 @@ static void explain(const struct rule_error *failure, struct buffer *error)
 /* `words` are the name and the rules. */
 static bool build_user(struct user *user, const struct slice *words, size_t count, struct buffer *error)
 {
-    if (!user_name_is_valid(words[0])) {
+    if (!text_fits_one_word(words[0])) {
         buffer_printf(error, "Spaces not allowed in ACL usernames");
         return false;
     }

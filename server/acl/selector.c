@@ -5,6 +5,7 @@
 
 #include "server/acl/categories.h"
 #include "server/config.h"
+#include "server/config/text_file.h"
 #include "storage/base/alloc.h"
 
 #define BAD_SYNTAX "Syntax error"
@@ -80,16 +81,6 @@ void selector_free(struct selector *selector)
     patterns_clear(&selector->rules);
 }
 
-/* A rule must survive being written to a file and split at blanks again. */
-static bool is_one_word(struct slice text)
-{
-    for (size_t i = 0; i < text.len; i++) {
-        if (text.data[i] == '\0' || isspace((unsigned char)text.data[i]))
-            return false;
-    }
-    return true;
-}
-
 /* "~pattern", or "%RW~pattern" with either letter or both. */
 static const char *add_key_pattern(struct selector *selector, struct slice rule)
 {
@@ -105,7 +96,7 @@ static const char *add_key_pattern(struct selector *selector, struct slice rule)
             return BAD_SYNTAX;
         permission |= letter == 'R' ? MAY_READ : MAY_WRITE;
     }
-    if (!permission || !is_one_word(rule))
+    if (!permission || !text_fits_one_word(rule))
         return BAD_SYNTAX;
     struct slice pattern = after(rule, tilde < rule.len ? tilde + 1 : rule.len);
     patterns_find_or_add(&selector->keys, pattern)->detail |= permission;
@@ -117,7 +108,7 @@ static const char *add_channel_pattern(struct selector *selector, struct slice p
     if (selector->all_channels)
         return "Adding a pattern after the * pattern (or the 'allchannels' flag) is not valid and does not "
                "have any effect. Try 'resetchannels' to start with an empty list of channels";
-    if (!is_one_word(pattern))
+    if (!text_fits_one_word(pattern))
         return BAD_SYNTAX;
     patterns_find_or_add(&selector->channels, pattern);
     return NULL;
@@ -175,7 +166,7 @@ static const char *allow_first_argument(struct selector *selector, struct slice 
     if (command->parent)
         return "Allowing first-arg of a subcommand is not supported";
     struct slice argument = after(name, (size_t)(bar + 1 - name.data));
-    if (argument.len == 0 || !is_one_word(argument))
+    if (argument.len == 0 || !text_fits_one_word(argument))
         return BAD_SYNTAX;
     if (command->has_subcommands)
         return UNKNOWN_NAME;
@@ -224,7 +215,8 @@ const char *selector_apply(struct selector *selector, struct slice rule)
         return add_channel_pattern(selector, after(rule, 1));
     } else if (sign == '+' || sign == '-') {
         return apply_command_rule(selector, after(rule, 1), sign == '+');
-    } else {
+    } else if (!slice_is(rule, "alldbs")) {
+        /* Valkey writes "alldbs" into the files that it saves. Here every user has all databases anyway. */
         return BAD_SYNTAX;
     }
     return NULL;

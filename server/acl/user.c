@@ -5,9 +5,7 @@
 
 #include "server/config/text_file.h"
 #include "storage/base/alloc.h"
-
-static const char hex_digits[16] = {'0', '1', '2', '3', '4', '5', '6', '7',
-                                    '8', '9', 'a', 'b', 'c', 'd', 'e', 'f'};
+#include "storage/base/hex.h"
 
 static struct selector *add_selector(struct user *user)
 {
@@ -64,14 +62,15 @@ static struct password digest_of(struct slice text)
 
 static bool parse_digest(struct slice hex, struct password *password)
 {
+    static const char digits[] = "0123456789abcdef";
     *password = (struct password){0};
-    if (hex.len != 2 * sizeof password->digest)
+    if (hex.len != PASSWORD_HEX_LEN)
         return false;
     for (size_t i = 0; i < hex.len; i++) {
-        const char *digit = memchr(hex_digits, hex.data[i], sizeof hex_digits);
+        const char *digit = memchr(digits, hex.data[i], sizeof digits - 1);
         if (!digit)
             return false;
-        password->digest[i / 2] = (unsigned char)(password->digest[i / 2] << 4 | (digit - hex_digits));
+        password->digest[i / 2] = (unsigned char)(password->digest[i / 2] << 4 | (digit - digits));
     }
     return true;
 }
@@ -229,21 +228,14 @@ bool user_allows_channel(const struct user *user, struct slice channel, bool is_
     return false;
 }
 
-void hex_append(struct buffer *text, const unsigned char *bytes, size_t len)
-{
-    for (size_t i = 0; i < len; i++)
-        buffer_append(text,
-                      (struct slice){(char[]){hex_digits[bytes[i] >> 4], hex_digits[bytes[i] & 15]}, 2});
-}
-
 void user_describe(const struct user *user, struct buffer *text)
 {
     buffer_printf(text, "user %s %s %s%ssanitize-payload ", user->name, user->enabled ? "on" : "off",
                   user->needs_no_password ? "nopass " : "", user->skips_sanitizing ? "skip-" : "");
     for (size_t i = 0; i < user->password_count; i++) {
-        buffer_append(text, SLICE("#"));
-        hex_append(text, user->passwords[i].digest, PASSWORD_DIGEST_BYTES);
-        buffer_append(text, SLICE(" "));
+        char hex[PASSWORD_HEX_LEN];
+        hex_write(hex, user->passwords[i].digest, PASSWORD_DIGEST_BYTES);
+        buffer_printf(text, "#%.*s ", PASSWORD_HEX_LEN, hex);
     }
     selector_describe(&user->selectors[0], text);
     text->len--;

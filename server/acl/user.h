@@ -4,7 +4,7 @@
 
 #include "server/acl/selector.h"
 
-enum { PASSWORD_DIGEST_BYTES = 32 };
+enum { PASSWORD_DIGEST_BYTES = 32, PASSWORD_HEX_LEN = 2 * PASSWORD_DIGEST_BYTES };
 
 struct password {
     unsigned char digest[PASSWORD_DIGEST_BYTES];
@@ -51,5 +51,3 @@ bool user_allows_channel(const struct user *user, struct slice channel, bool is_
 
 /* Appends the line that would recreate it: "user NAME RULE ...". */
 void user_describe(const struct user *user, struct buffer *text);
-
-void hex_append(struct buffer *text, const unsigned char *bytes, size_t len);

@@ -1,14 +1,12 @@
 #include "server/acl/users.h"
 
-#include <ctype.h>
-
 #include "server/admin/clients.h"
 #include "server/pubsub.h"
 #include "storage/base/alloc.h"
 
 struct user default_user;
 
-/* Stands in for a deleted user while its clients' last commands drain. Having no selector, it allows nothing.
+/* Stands in for a deleted user while its clients' last commands drain. With no selector, it allows nothing.
  */
 static struct user nobody = {.name = "(deleted)"};
 
@@ -51,18 +49,6 @@ void users_setup(void)
 {
     users_init_default(&default_user);
     insert(&default_user);
-}
-
-void users_free(void)
-{
-    for (size_t i = 0; i < user_count; i++) {
-        user_free(users[i]);
-        if (users[i] != &default_user)
-            mem_free(users[i]);
-    }
-    mem_free(users);
-    users = NULL;
-    user_count = user_capacity = 0;
 }
 
 const char *users_apply_requirepass(void)
@@ -112,7 +98,8 @@ static bool close_if_of_user(void *context, struct client *client)
     const struct deletion *deletion = context;
     if (client->user == deletion->user) {
         client->user = &nobody;
-        client_dismiss(client, deletion->current);
+        if (!client->killed)
+            client_dismiss(client, deletion->current);
     }
     return true;
 }
@@ -120,7 +107,8 @@ static bool close_if_of_user(void *context, struct client *client)
 void users_delete(struct user *user, struct client *current)
 {
     CHECK(user != &default_user);
-    clients_visit(close_if_of_user, &(struct deletion){user, current});
+    /* One that has just been killed may still have commands in the order, which will look at its user. */
+    clients_visit_even_killed(close_if_of_user, &(struct deletion){user, current});
 
     size_t position = position_of(slice_of(user->name));
     memmove(users + position, users + position + 1, (--user_count - position) * sizeof(struct user *));
@@ -144,13 +132,4 @@ static bool close_if_forbidden(void *current, struct client *client)
 void users_close_forbidden_subscribers(struct client *current)
 {
     clients_visit(close_if_forbidden, current);
-}
-
-bool user_name_is_valid(struct slice name)
-{
-    for (size_t i = 0; i < name.len; i++) {
-        if (name.data[i] == '\0' || isspace((unsigned char)name.data[i]))
-            return false;
-    }
-    return true;
 }

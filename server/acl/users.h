@@ -8,7 +8,6 @@ extern struct user default_user;
 
 /* Leaves only the default user, as requirepass describes it. The command table must have been built. */
 void users_setup(void);
-void users_free(void);
 
 /* What the default user is until something says otherwise. */
 void users_init_default(struct user *user);
@@ -30,5 +29,3 @@ void users_delete(struct user *user, struct client *current);
 
 /* After users have changed: closes the clients that are subscribed to what they may no longer hear. */
 void users_close_forbidden_subscribers(struct client *current);
-
-bool user_name_is_valid(struct slice name);

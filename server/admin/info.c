@@ -92,8 +92,8 @@ static const struct command info_commands[] = {
      .differs =
          "Fields about Redis's internals are left out, and the section Shards is added. The times of "
          "constant-time commands are estimated from a sample. The count of unsaved changes takes a stored "
-         "result, a BITFIELD, "
-         "an XDELEX or a change to a consumer group as one, whatever its size. keyspace_hits leaves out "
+         "result, a BITFIELD, an XDELEX or a change to a consumer group as one, whatever its size. "
+         "keyspace_hits leaves out "
          "the second lookups of XREADGROUP, SPOP and a conditional SET."},
 };
 

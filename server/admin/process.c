@@ -11,9 +11,9 @@
 #include "server/config.h"
 #include "storage/base/check.h"
 #include "storage/base/clock.h"
+#include "storage/base/hex.h"
 #include "storage/base/log.h"
 #include "storage/base/number.h"
-#include "storage/base/random.h"
 
 enum { BACKTRACE_FRAMES = 64 };
 
@@ -78,11 +78,7 @@ void process_start(void)
         write_pidfile();
     catch_crashes();
 
-    unsigned char bytes[RUN_ID_LEN / 2];
-    random_secure(bytes, sizeof bytes);
-    for (size_t i = 0; i < sizeof bytes; i++)
-        snprintf(process.run_id + 2 * i, 3, "%02x", bytes[i]);
-    process.started_unix_ms = clock_unix_ms();
+    hex_write_random(process.run_id, RUN_ID_LEN);
     process.started_steady_us = clock_steady_us();
 }
 

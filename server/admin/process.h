@@ -9,7 +9,6 @@ enum { RUN_ID_LEN = 40 };
 /* Set by process_start(). */
 struct process {
     char run_id[RUN_ID_LEN + 1];
-    int64_t started_unix_ms;
     int64_t started_steady_us;
 };
 

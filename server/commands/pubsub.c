@@ -1,4 +1,5 @@
 /* Subscribing, publishing, and PUBSUB. */
+#include "server/admin/help.h"
 #include "server/args.h"
 #include "server/client.h"
 #include "server/persistence/persistence.h"
@@ -174,24 +175,6 @@ static void cmd_pubsub_numpat(struct call *call)
     reply_integer(call->reply, (int64_t)pubsub_name_count(SUBSCRIBED_PATTERN));
 }
 
-static void cmd_pubsub_help(struct call *call)
-{
-    static const char *const lines[] = {
-        "CHANNELS [<pattern>]",
-        "    List the channels that have subscribers, or those of them that match <pattern>.",
-        "NUMPAT",
-        "    Count the distinct patterns that have subscribers.",
-        "NUMSUB [<channel> ...]",
-        "    Count each channel's subscribers, leaving out those who listen through a pattern.",
-        "SHARDCHANNELS [<pattern>]",
-        "    As CHANNELS, for shard channels.",
-        "SHARDNUMSUB [<shardchannel> ...]",
-        "    As NUMSUB, for shard channels.",
-        NULL,
-    };
-    reply_help(call->reply, "PUBSUB", lines);
-}
-
 /* Without names, a command concerns subscriptions that may be on any shard. */
 static uint32_t solo_without_names(const struct slice *argv, int argc)
 {
@@ -255,7 +238,7 @@ static const struct command pubsub_commands[] = {
      .summary = "Counts the subscribers of shard channels."},
     {"pubsub|numpat", cmd_pubsub_numpat, .arity = 2, .flags = QUERY | CMD_SOLO, .since = "2.8.0",
      .summary = "Counts the distinct patterns that have subscribers."},
-    {"pubsub|help", cmd_pubsub_help, .arity = 2, .flags = CMD_LOADING | CMD_STALE, .since = "6.2.0",
+    {"pubsub|help", help_from_rows, .arity = 2, .flags = CMD_LOADING | CMD_STALE, .since = "6.2.0",
      .summary = "Describes the subcommands of PUBSUB."},
 };
 COMMAND_FAMILY("pubsub", pubsub_commands)

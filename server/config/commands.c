@@ -90,11 +90,16 @@ static bool make_changes(struct call *call, const struct change *changes, size_t
     return true;
 }
 
+static const char *apply_reversibly(const struct setting *setting)
+{
+    return setting->apply && !(setting->flags & SETTING_IRREVERSIBLE) ? setting->apply() : NULL;
+}
+
 /* Returns how many were applied before one failed. */
 static size_t apply_changes(struct call *call, const struct change *changes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const char *error = changes[i].setting->apply ? changes[i].setting->apply() : NULL;
+        const char *error = apply_reversibly(changes[i].setting);
         if (error) {
             fail_change(call, slice_of(changes[i].setting->name), error);
             return i;
@@ -108,10 +113,19 @@ static void undo_changes(const struct change *changes, size_t count, size_t appl
     for (size_t i = 0; i < count; i++)
         setting_store(changes[i].setting, buffer_slice(&changes[i].old_value));
     for (size_t i = 0; i < applied; i++) {
-        if (changes[i].setting->apply && changes[i].setting->apply())
+        if (apply_reversibly(changes[i].setting))
             log_write(LOG_WARNING, "Could not restore '%s' after a failed CONFIG SET",
                       changes[i].setting->name);
     }
+}
+
+static void conclude_change(const struct change *change)
+{
+    const struct setting *setting = change->setting;
+    if (setting->flags & SETTING_IRREVERSIBLE && !setting_reads_as(setting, buffer_slice(&change->old_value)))
+        setting->apply();
+    if (setting->ignored)
+        setting_log_ignored(setting);
 }
 
 static void change_all_or_nothing(struct call *call, struct change *changes, size_t count)
@@ -126,8 +140,8 @@ static void change_all_or_nothing(struct call *call, struct change *changes, siz
         undo_changes(changes, count, applied);
 
     for (size_t i = 0; i < count; i++) {
-        if (applied == count && changes[i].setting->ignored)
-            setting_log_ignored(changes[i].setting);
+        if (applied == count)
+            conclude_change(&changes[i]);
         buffer_free(&changes[i].old_value);
     }
 }
@@ -184,7 +198,7 @@ static const struct command config_commands[] = {
      .syntax = "parameter [parameter ...]", .summary = "Returns the settings that match patterns."},
     {"config|set", cmd_config_set, .arity = -4, .flags = CONFIG_FLAGS | CMD_FREEZE, .since = "2.0.0",
      .syntax = "parameter value [parameter value ...]", .tips = ON_ALL_NODES,
-     .summary = "Changes settings, all or none.", .differs = "port and bind can be set only at start."},
+     .summary = "Changes settings, all or none."},
     {"config|rewrite", cmd_config_rewrite, .arity = 2, .flags = CONFIG_FLAGS | CMD_FREEZE, .since = "2.8.0",
      .tips = ON_ALL_NODES, .summary = "Writes the settings in force to the config file."},
     {"config|resetstat", cmd_config_resetstat, .arity = 2, .flags = CONFIG_FLAGS | CMD_FREEZE,

@@ -115,14 +115,16 @@ void hook_format_percentiles(struct buffer *text)
         buffer_printf(text, "%s%.9g", i ? " " : "", config.latency_percentiles[i]);
 }
 
+int64_t hook_default_shards(void)
+{
+    unsigned cores = machine_cores();
+    return cores < SHARDS_MAX ? cores : SHARDS_MAX;
+}
+
 const char *hook_apply_shards(void)
 {
-    if (config.shards == 0) {
-        unsigned cores = machine_cores();
-        unsigned listed = pinning_server_cpu_count();
-        cores = listed && listed < cores ? listed : cores;
-        config.shards = cores < SHARDS_MAX ? cores : SHARDS_MAX;
-    }
+    if (config.shards == 0)
+        config.shards = hook_default_shards();
     return NULL;
 }
 

@@ -15,6 +15,9 @@ void hook_format_notify_flags(struct buffer *text);
 const char *hook_parse_percentiles(struct slice text);
 void hook_format_percentiles(struct buffer *text);
 
+/* What "shards 0" means on this machine. */
+int64_t hook_default_shards(void);
+
 const char *hook_apply_shards(void);
 const char *hook_apply_loglevel(void);
 const char *hook_apply_logfile(void);

@@ -26,19 +26,20 @@ struct user_line {
     struct buffer words; /* Quoted again. */
 };
 
-struct loading {
-    bool *mentioned; /* By row: the settings given so far. */
-    struct user_line *users;
-    size_t user_count;
-    size_t user_capacity;
-};
+/* By row: the settings that the file or the flags have named. */
+static bool *mentioned;
+
+static struct {
+    struct user_line *items;
+    size_t count;
+    size_t capacity;
+} user_lines;
 
 /* Where a directive came from. */
 struct origin {
     const char *file; /* NULL for a flag. */
     size_t line;
     unsigned depth;
-    struct loading *loading;
 };
 
 static void load_file(const char *path, const struct origin *includer);
@@ -46,6 +47,9 @@ static void load_file(const char *path, const struct origin *includer);
 /* The caller frees it. Only the directive's name is repeated, since its value may be a password. */
 static char *place_of(const struct origin *origin, struct slice name)
 {
+    const char *equals_sign = memchr(name.data, '=', name.len);
+    if (equals_sign)
+        name.len = (size_t)(equals_sign + 1 - name.data);
     struct buffer place = {0};
     if (origin->file)
         buffer_printf(&place, "%s, line %zu: '%.*s'%c", origin->file, origin->line, SLICE_ARGS(name), '\0');
@@ -81,9 +85,11 @@ static void load_include(struct slice pattern, const struct origin *origin)
     mem_free(text);
 }
 
-static const char *load_setting(const struct slice *words, size_t count, const struct origin *origin)
+static const char *load_setting(const struct slice *words, size_t count)
 {
     const struct setting *setting = setting_named(words[0]);
+    if (!setting && memchr(words[0].data, '=', words[0].len))
+        return "put a space between the name and its value, not '='";
     if (!setting)
         return "unknown setting; sherd --help lists them";
     if (count < 2 || (count > 2 && !(setting->flags & SETTING_WORDS)))
@@ -96,28 +102,27 @@ static const char *load_setting(const struct slice *words, size_t count, const s
     }
     const char *error = setting_store(setting, buffer_slice(&value));
     buffer_free(&value);
-    origin->loading->mentioned[setting - settings] = true;
+    mentioned[setting - settings] = true;
     return error;
 }
 
 static void keep_user_line(const struct slice *words, size_t count, const struct origin *origin)
 {
-    struct loading *loading = origin->loading;
     struct user_line line = {place_of(origin, words[0])};
     for (size_t i = 1; i < count; i++) {
         text_append_quoted(&line.words, words[i]);
         buffer_append(&line.words, SLICE(" "));
     }
-    ARRAY_RESERVE(loading->users, loading->user_capacity, loading->user_count + 1);
-    loading->users[loading->user_count++] = line;
+    ARRAY_RESERVE(user_lines.items, user_lines.capacity, user_lines.count + 1);
+    user_lines.items[user_lines.count++] = line;
 }
 
-static void load_users(struct loading *loading)
+static void load_users(void)
 {
     struct buffer error = {0};
     struct arguments words = {0};
     users_setup();
-    for (struct user_line *line = loading->users; line < loading->users + loading->user_count; line++) {
+    for (struct user_line *line = user_lines.items; line < user_lines.items + user_lines.count; line++) {
         if (*config.aclfile)
             fail(line->place, SLICE("users go either here or in the aclfile, not in both"));
         words.count = 0;
@@ -130,7 +135,7 @@ static void load_users(struct loading *loading)
     if (*config.aclfile && !acl_file_load(NULL, &error))
         fail("aclfile", buffer_slice(&error));
     mem_free(words.items);
-    mem_free(loading->users);
+    mem_free(user_lines.items);
 }
 
 static void load_directive(const struct slice *words, size_t count, const struct origin *origin)
@@ -148,7 +153,7 @@ static void load_directive(const struct slice *words, size_t count, const struct
     else if (slice_is(words[0], "loadmodule"))
         error = "sherd has no modules";
     else
-        error = load_setting(words, count, origin);
+        error = load_setting(words, count);
     if (error)
         refuse(origin, words[0], error);
 }
@@ -163,7 +168,7 @@ static void load_file(const char *path, const struct origin *includer)
         fail(includer->file ? place_of(includer, SLICE("include")) : "config file", buffer_slice(&text));
     }
 
-    struct origin origin = {.file = path, .depth = includer->depth + 1, .loading = includer->loading};
+    struct origin origin = {.file = path, .depth = includer->depth + 1};
     struct arguments words = {0};
     struct slice rest = buffer_slice(&text), line;
     while (text_next_line(&rest, &line)) {
@@ -235,7 +240,7 @@ static void apply_all(void)
 }
 
 /* A stock file spells out dozens of these at their defaults, so those share one line. */
-static void log_ignored(const bool *mentioned)
+static void log_ignored(void)
 {
     struct buffer at_default = {0};
     for (size_t i = 0; i < setting_count; i++) {
@@ -252,8 +257,6 @@ static void log_ignored(const bool *mentioned)
     buffer_free(&at_default);
 }
 
-static const bool *mentioned_at_start;
-
 void config_load_defaults(void)
 {
     store_defaults();
@@ -266,8 +269,8 @@ void config_load(int argc, char **argv)
         exit(EXIT_SUCCESS);
     store_defaults();
 
-    struct loading loading = {.mentioned = mem_zalloc(setting_count * sizeof(bool))};
-    struct origin origin = {.loading = &loading};
+    mentioned = mem_zalloc(setting_count * sizeof *mentioned);
+    const struct origin origin = {0};
     int next = 1;
     if (next < argc && !is_flag(argv[next])) {
         remember_file(argv[next]);
@@ -284,19 +287,19 @@ void config_load(int argc, char **argv)
     if (ends_with_stdin)
         load_file("-", &origin);
 
-    if (!loading.mentioned[setting_named(SLICE("maxmemory")) - settings])
+    if (!config_mentions("maxmemory"))
         config.maxmemory = policy_default_maxmemory(machine_memory_limit());
     apply_all();
     /* Polling would use up a quota that the shards need, and then the kernel would stop them all. */
     bool short_of_quota = machine_cpu_quota() && machine_cpu_quota() <= config.shards;
-    if (short_of_quota && !loading.mentioned[setting_named(SLICE("busy-poll-us")) - settings])
+    if (short_of_quota && !config_mentions("busy-poll-us"))
         config.busy_poll_us = 0;
-    load_users(&loading);
-    log_ignored(loading.mentioned);
-    mentioned_at_start = loading.mentioned;
+    load_users();
+    log_ignored();
+    settings_note_start();
 }
 
 bool config_mentions(const char *name)
 {
-    return mentioned_at_start && mentioned_at_start[setting_named(slice_of(name)) - settings];
+    return mentioned && mentioned[setting_named(slice_of(name)) - settings];
 }

@@ -75,8 +75,7 @@ struct cgroup_limits cgroup_limits_read(const char *membership, const char *moun
     if (!file)
         return limits;
 
-    /* Each line is "id:controllers:/path". Under v1 the controllers name a folder; under v2 they are empty.
-     */
+    /* Each line is "id:controllers:/path". The controllers name a folder under v1, and are empty under v2. */
     char line[PATH_MAX];
     while (fgets(line, sizeof line, file)) {
         char *rest = line;

@@ -16,6 +16,9 @@ union spare_value {
 /* By row, for the rows that name no variable. */
 static union spare_value *spare_values;
 
+/* By row. */
+static struct buffer *values_at_start;
+
 static void *value_of(const struct setting *setting)
 {
     if (setting->value)
@@ -25,7 +28,7 @@ static void *value_of(const struct setting *setting)
     return &spare_values[setting - settings];
 }
 
-__attribute__((format(printf, 1, 2))) static const char *reason(const char *format, ...)
+const char *setting_reason(const char *format, ...)
 {
     static _Thread_local char text[256];
     va_list args;
@@ -114,9 +117,10 @@ static const char *store_number(const struct setting *setting, struct slice text
 
     if (number < setting->min || number > setting->max) {
         if (setting->kind == SETTING_OCTAL)
-            return reason("argument must be between 0 and %" PRIo64 " inclusive", (uint64_t)setting->max);
-        return reason("argument must be between %" PRId64 " and %" PRId64 " inclusive", setting->min,
-                      setting->max);
+            return setting_reason("argument must be between 0 and %" PRIo64 " inclusive",
+                                  (uint64_t)setting->max);
+        return setting_reason("argument must be between %" PRId64 " and %" PRId64 " inclusive", setting->min,
+                              setting->max);
     }
     *(int64_t *)value_of(setting) = number;
     return NULL;
@@ -126,7 +130,7 @@ static const char *store_choice(const struct setting *setting, struct slice text
 {
     int64_t position = list_find(setting->choices, text);
     if (position < 0)
-        return reason("argument(s) must be one of the following: %s", setting->choices);
+        return setting_reason("argument(s) must be one of the following: %s", setting->choices);
     *(int64_t *)value_of(setting) = position;
     return NULL;
 }
@@ -174,7 +178,7 @@ const char *setting_store(const struct setting *setting, struct slice text)
     if (error || !setting->refused || setting_is_initial(setting))
         return error;
     store_by_kind(setting, slice_of(setting->initial));
-    return reason("only \"%s\" is accepted: %s", setting->initial, setting->refused);
+    return setting_reason("only \"%s\" is accepted: %s", setting->initial, setting->refused);
 }
 
 static struct slice choice_name(const struct setting *setting)
@@ -213,17 +217,33 @@ void setting_format(const struct setting *setting, struct buffer *text)
     }
 }
 
+bool setting_reads_as(const struct setting *setting, struct slice text)
+{
+    struct buffer value = {0};
+    setting_format(setting, &value);
+    bool same = slice_equal(buffer_slice(&value), text);
+    buffer_free(&value);
+    return same;
+}
+
 bool setting_is_initial(const struct setting *setting)
 {
     int64_t bytes;
     if (setting->kind == SETTING_BYTES && bytes_parse(slice_of(setting->initial), &bytes))
         return bytes == *(int64_t *)value_of(setting);
+    return setting_reads_as(setting, slice_of(setting->initial));
+}
 
-    struct buffer text = {0};
-    setting_format(setting, &text);
-    bool same = slice_equal(buffer_slice(&text), slice_of(setting->initial));
-    buffer_free(&text);
-    return same;
+void settings_note_start(void)
+{
+    values_at_start = mem_zalloc(setting_count * sizeof *values_at_start);
+    for (size_t i = 0; i < setting_count; i++)
+        setting_format(&settings[i], &values_at_start[i]);
+}
+
+bool setting_has_changed_since_start(const struct setting *setting)
+{
+    return !setting_reads_as(setting, buffer_slice(&values_at_start[setting - settings]));
 }
 
 void setting_log_ignored(const struct setting *setting)

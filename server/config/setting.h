@@ -21,6 +21,9 @@ enum setting_flag {
     SETTING_PROTECTED = 1 << 1, /* CONFIG SET needs enable-protected-configs. */
     SETTING_SENSITIVE = 1 << 2, /* Its value is kept out of logs. */
     SETTING_WORDS = 1 << 3,     /* In a file or flag it takes several words, which are joined by spaces. */
+    /* `apply` cannot fail, and overwrites more than the value holds. So CONFIG SET runs it last, and only for
+     * a new value. */
+    SETTING_IRREVERSIBLE = 1 << 4,
 };
 
 struct setting {
@@ -64,7 +67,17 @@ const char *setting_store(const struct setting *setting, struct slice text);
 /* Appends the value in the form that CONFIG GET shows, and that setting_store() reads. */
 void setting_format(const struct setting *setting, struct buffer *text);
 
+/* Whether setting_format() would give this text. */
+bool setting_reads_as(const struct setting *setting, struct slice text);
+
 bool setting_is_initial(const struct setting *setting);
+
+/* Remembers the present values, as those with which the server started. */
+void settings_note_start(void);
+bool setting_has_changed_since_start(const struct setting *setting);
+
+/* Formats a reason for failure, which lasts until this thread's next call. */
+const char *setting_reason(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Says in the log that a setting has no effect, and why. */
 void setting_log_ignored(const struct setting *setting);

@@ -3,8 +3,8 @@
 #include "server/acl/users.h"
 #include "server/config.h"
 #include "server/config/hooks.h"
+#include "server/config/network.h"
 #include "server/config/setting.h"
-#include "server/config/tls.h"
 #include "server/memory/client_eviction.h"
 #include "server/memory/policy.h"
 #include "server/observe/observe.h"
@@ -20,7 +20,7 @@
 #define BYTES(variable, low, high) .kind = SETTING_BYTES, .value = (variable), .min = (low), .max = (high)
 #define CHOICE(variable, list) .kind = SETTING_CHOICE, .value = (variable), .choices = (list)
 #define CUSTOM(parser, formatter) .kind = SETTING_CUSTOM, .parse = (parser), .format = (formatter)
-#define TLS_TEXT(field) TEXT(&config.tls.field), .apply = tls_settings_apply
+#define TLS_TEXT(field) TEXT(&config.tls.field), .apply = network_apply_tls
 
 /* For settings that nothing reads. */
 #define ANY_TEXT TEXT(NULL)
@@ -59,9 +59,9 @@ const struct setting settings[] = {
      .help = "Microseconds that a thread keeps looking for work before it sleeps; by default 0 under a CPU quota with no core to spare."},
 
     /* The network. */
-    {"port", "6379", NUMBER(&config.port, 0, 65535), .flags = SETTING_FIXED,
+    {"port", "6379", NUMBER(&config.port, 0, 65535), .apply = network_apply_port,
      .help = "The TCP port. 0 turns TCP off."},
-    {"bind", "* -::*", TEXT(&config.bind), .flags = SETTING_FIXED | SETTING_WORDS,
+    {"bind", "* -::*", TEXT(&config.bind), .flags = SETTING_WORDS, .apply = network_apply_bind,
      .help = "Addresses to listen on. One that starts with - is skipped if it is unavailable."},
     {"unixsocket", "", TEXT(&config.unixsocket), .flags = SETTING_FIXED,
      .help = "The path of a Unix socket to listen on."},
@@ -73,7 +73,7 @@ const struct setting settings[] = {
      .help = "Seconds of silence before a peer is probed. 0 turns probes off."},
     {"timeout", "0", NUMBER(&config.timeout, 0, INT32_MAX),
      .help = "Seconds after which an idle client is closed. 0 means never."},
-    {"maxclients", "10000", NUMBER(&config.maxclients, 1, UINT32_MAX),
+    {"maxclients", "10000", NUMBER(&config.maxclients, 1, UINT32_MAX), .apply = network_apply_maxclients,
      .help = "Clients that may be connected at once."},
     {"proto-max-bulk-len", "512mb", BYTES(&config.proto_max_bulk_len, MB, 2000 * MB),
      .help = "The longest argument or string value, from 1mb to 2000mb."},
@@ -86,8 +86,8 @@ const struct setting settings[] = {
     /* Access. */
     {"protected-mode", "yes", SWITCH(&config.protected_mode),
      .help = "Serve only local clients while the default user has no password."},
-    {"requirepass", "", TEXT(&config.requirepass), .flags = SETTING_SENSITIVE, .apply = users_apply_requirepass,
-     .help = "The default user's password."},
+    {"requirepass", "", TEXT(&config.requirepass), .flags = SETTING_SENSITIVE | SETTING_IRREVERSIBLE,
+     .apply = users_apply_requirepass, .help = "The default user's password."},
     {"enable-debug-command", "no", CHOICE(&config.enable_debug_command, "no, yes, local"),
      .flags = SETTING_FIXED, .help = "Which connections may use DEBUG."},
     {"enable-protected-configs", "no", CHOICE(&config.enable_protected_configs, "no, yes, local"),
@@ -142,7 +142,7 @@ const struct setting settings[] = {
     {"http-port", "0", NUMBER(&config.http_port, 0, 65535), .flags = SETTING_FIXED,
      .help = "The port for /metrics, /livez and /readyz, which ask for no password. 0 turns it off."},
     {"http-bind", "", TEXT(&config.http_bind), .flags = SETTING_FIXED | SETTING_WORDS,
-     .help = "Addresses for http-port. Empty means those of bind."},
+     .help = "Addresses for http-port. Empty means those that bind has at start."},
     {"http-timeout-ms", "4000", NUMBER(&config.http_timeout_ms, 1, 600000), .flags = SETTING_FIXED,
      .help = "How long an HTTP request waits for the shards before it is answered with 503."},
 
@@ -199,6 +199,7 @@ const struct setting settings[] = {
     {"active-defrag-cycle-max", "25", NUMBER(&config.active_defrag_cycle_max, 1, 99),
      .help = "The percentage of each shard's time that defragmentation may take."},
     {"active-defrag-cycle-min", "1", NUMBER(NULL, 1, 99), .ignored = ONE_DEFRAG_PACE},
+    {"active-defrag-cycle-us", "500", ANY_NUMBER, .ignored = ONE_DEFRAG_PACE},
     {"active-defrag-threshold-upper", "100", NUMBER(NULL, 0, 1000), .ignored = ONE_DEFRAG_PACE},
     {"active-defrag-max-scan-fields", "1000", NUMBER(NULL, 1, INT64_MAX),
      .ignored = "Every value is defragmented in slices."},
@@ -211,8 +212,8 @@ const struct setting settings[] = {
      .apply = persistence_apply_settings, .help = "The name of the snapshot file in dir."},
     {"stop-writes-on-bgsave-error", "yes", SWITCH(&config.stop_writes_on_bgsave_error),
      .apply = persistence_apply_settings, .help = "With save rules, refuse writes while background saves fail."},
-    {"rdbcompression", "yes", SWITCH(&config.rdbcompression), .help =
-     "Compress strings of 64 bytes or more in snapshots and DUMP payloads."},
+    {"rdbcompression", "yes", SWITCH(&config.rdbcompression),
+     .help = "Compress strings of 64 bytes or more in snapshots and DUMP payloads."},
     {"rdbchecksum", "yes", SWITCH(&config.rdbchecksum), .help = "Write and check the checksums of snapshots."},
     {"rdb-del-sync-files", "no", ANY_SWITCH, .ignored = "Replication writes no files of its own."},
     {"rdb-save-incremental-fsync", "yes", ANY_SWITCH, .ignored = ALWAYS_INCREMENTAL},
@@ -244,6 +245,7 @@ const struct setting settings[] = {
      .help = "The longest corrupt tail that is cut off too."},
     {"aof-use-rdb-preamble", "yes", ANY_SWITCH, .ignored = "A base is always written as an RDB."},
     {"aof-timestamp-enabled", "no", ANY_SWITCH, .ignored = "Timestamps are read past, but not written."},
+    {"aof-disable-auto-gc", "no", ANY_SWITCH, .refused = "A rewrite always removes the parts that it replaces."},
     {"aof-rewrite-incremental-fsync", "yes", ANY_SWITCH, .ignored = ALWAYS_INCREMENTAL},
 
     /* Replication. */
@@ -301,7 +303,7 @@ const struct setting settings[] = {
     {"dual-channel-replication-enabled", "no", ANY_SWITCH, .aliases = "repl-rdb-channel", .ignored = ONE_CHANNEL},
 
     /* TLS. */
-    {"tls-port", "0", NUMBER(&config.tls_port, 0, 65535), .flags = SETTING_FIXED,
+    {"tls-port", "0", NUMBER(&config.tls_port, 0, 65535), .apply = network_apply_tls_port,
      .help = "The port for TLS, on the addresses of bind. 0 turns it off."},
     {"tls-cert-file", "", TLS_TEXT(server.cert_file),
      .help = "The server's certificate chain, in PEM. Setting it, even to the same path, reads all TLS files again."},
@@ -315,26 +317,26 @@ const struct setting settings[] = {
      .help = "The password of tls-client-key-file, if it is encrypted."},
     {"tls-ca-cert-file", "", TLS_TEXT(ca_cert_file), .help = "The authorities that may sign peers' certificates."},
     {"tls-ca-cert-dir", "", TLS_TEXT(ca_cert_dir), .help = "A folder of such authorities, prepared by openssl rehash."},
-    {"tls-auth-clients", "yes", CHOICE(&config.tls.auth_clients, "no, yes, optional"), .apply = tls_settings_apply,
+    {"tls-auth-clients", "yes", CHOICE(&config.tls.auth_clients, "no, yes, optional"), .apply = network_apply_tls,
      .help = "Whether clients must show a certificate. With optional, one that is shown must be valid."},
     {"tls-auth-clients-user", "off", CHOICE(&config.tls_auth_clients_user, "CN, off"),
      .help = "With CN, a client is logged in as the ACL user that its certificate's common name names."},
-    {"tls-replication", "no", SWITCH(&config.tls.replication), .apply = tls_settings_apply,
+    {"tls-replication", "no", SWITCH(&config.tls.replication), .apply = network_apply_tls,
      .help = "A replica connects to its primary with TLS."},
     {"tls-protocols", "", TLS_TEXT(protocols), .flags = SETTING_WORDS,
      .help = "Any of TLSv1, TLSv1.1, TLSv1.2 and TLSv1.3. Empty means the last two."},
     {"tls-ciphers", "", TLS_TEXT(ciphers), .help = "The ciphers for TLS 1.2 and older, in OpenSSL's syntax."},
     {"tls-ciphersuites", "", TLS_TEXT(ciphersuites), .help = "The cipher suites for TLS 1.3, in OpenSSL's syntax."},
-    {"tls-prefer-server-ciphers", "no", SWITCH(&config.tls.prefer_server_ciphers), .apply = tls_settings_apply,
+    {"tls-prefer-server-ciphers", "no", SWITCH(&config.tls.prefer_server_ciphers), .apply = network_apply_tls,
      .help = "Choose a cipher by the server's order, not the client's."},
     {"tls-dh-params-file", "", TLS_TEXT(dh_params_file),
      .help = "Parameters for finite-field Diffie-Hellman. Empty means OpenSSL's own."},
-    {"tls-session-caching", "yes", SWITCH(&config.tls.session_caching), .apply = tls_settings_apply,
+    {"tls-session-caching", "yes", SWITCH(&config.tls.session_caching), .apply = network_apply_tls,
      .help = "Let clients resume TLS sessions."},
     {"tls-session-cache-size", "20480", NUMBER(&config.tls.session_cache_size, 0, INT32_MAX),
-     .apply = tls_settings_apply, .help = "Sessions that are remembered. 0 means no limit."},
+     .apply = network_apply_tls, .help = "Sessions that are remembered. 0 means no limit."},
     {"tls-session-cache-timeout", "300", NUMBER(&config.tls.session_cache_timeout, 0, INT32_MAX),
-     .apply = tls_settings_apply, .help = "Seconds for which a session can be resumed."},
+     .apply = network_apply_tls, .help = "Seconds for which a session can be resumed."},
     {"tls-cluster", "no", ANY_SWITCH, .ignored = NO_CLUSTER},
     {"tls-auto-reload-interval", "0", ANY_NUMBER, .refused = "Reload certificates with CONFIG SET tls-cert-file."},
 

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "storage/base/hex.h"
+
 enum { READ_BYTES = 16384 };
 
 static const char *read_all(int fd, struct buffer *text)
@@ -74,6 +76,15 @@ bool text_next_word(struct slice *rest, struct slice *word)
     return word->len > 0;
 }
 
+bool text_fits_one_word(struct slice text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        if (text.data[i] == '\0' || isspace((unsigned char)text.data[i]))
+            return false;
+    }
+    return true;
+}
+
 static bool write_all(int fd, struct slice text)
 {
     for (size_t done = 0; done < text.len;) {
@@ -121,18 +132,21 @@ bool text_file_replace(const char *path, struct slice text)
 
 void text_append_quoted(struct buffer *text, struct slice bytes)
 {
-    static const char special[] = "\\\"\n\r\t\a\b", letters[] = "\\\"nrtab", digits[] = "0123456789abcdef";
+    static const char special[] = "\\\"\n\r\t\a\b", letters[] = "\\\"nrtab";
 
     buffer_append(text, SLICE("\""));
     for (size_t i = 0; i < bytes.len; i++) {
         unsigned char byte = (unsigned char)bytes.data[i];
         const char *found = memchr(special, byte, sizeof special - 1);
-        if (found)
+        if (found) {
             buffer_append(text, (struct slice){(char[]){'\\', letters[found - special]}, 2});
-        else if (byte < ' ' || byte > '~')
-            buffer_append(text, (struct slice){(char[]){'\\', 'x', digits[byte >> 4], digits[byte & 15]}, 4});
-        else
+        } else if (byte < ' ' || byte > '~') {
+            char escape[4] = {'\\', 'x'};
+            hex_write(escape + 2, &byte, 1);
+            buffer_append(text, (struct slice){escape, sizeof escape});
+        } else {
             buffer_append(text, (struct slice){bytes.data + i, 1});
+        }
     }
     buffer_append(text, SLICE("\""));
 }

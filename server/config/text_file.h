@@ -13,6 +13,9 @@ bool text_next_line(struct slice *rest, struct slice *line);
 /* The same for a run of bytes between blanks. It knows no quotes. */
 bool text_next_word(struct slice *rest, struct slice *word);
 
+/* Whether it has no blank and no zero byte, and so survives being written to a file without quotes. */
+bool text_fits_one_word(struct slice text);
+
 /* Replaces a file so that a crash leaves either the old or the new one. On failure errno says why. */
 bool text_file_replace(const char *path, struct slice text);
 

@@ -2,7 +2,7 @@
 
 #include <microhttpd.h>
 
-#include "net/acceptor.h"
+#include "net/listeners.h"
 #include "server/config.h"
 #include "server/http/info_text.h"
 #include "server/http/metrics.h"
@@ -12,7 +12,7 @@
 /* One peer cannot take all the connections and so keep the probes out. */
 enum { CONNECTIONS_PER_PEER_MAX = 16, IDLE_SECONDS = 10 };
 
-static struct acceptor listeners;
+static struct listeners listeners;
 static struct MHD_Daemon *daemons[LISTENERS_MAX];
 static int daemon_count;
 
@@ -109,7 +109,7 @@ bool http_listen(void)
 {
     const char *addresses = *config.http_bind ? config.http_bind : config.bind;
     return !config.http_port ||
-           acceptor_listen_tcp(&listeners, addresses, (int)config.http_port, (int)config.tcp_backlog);
+           listeners_open_tcp(&listeners, addresses, (int)config.http_port, (int)config.tcp_backlog);
 }
 
 void http_start(void)

@@ -87,13 +87,6 @@ void slowlog_add(const struct call *call, int64_t duration_us)
     pthread_mutex_unlock(&lock);
 }
 
-void slowlog_clear(void)
-{
-    pthread_mutex_lock(&lock);
-    keep_newest(0);
-    pthread_mutex_unlock(&lock);
-}
-
 static void cmd_slowlog_get(struct call *call)
 {
     int64_t wanted = ENTRIES_SHOWN;
@@ -125,7 +118,9 @@ static void cmd_slowlog_len(struct call *call)
 
 static void cmd_slowlog_reset(struct call *call)
 {
-    slowlog_clear();
+    pthread_mutex_lock(&lock);
+    keep_newest(0);
+    pthread_mutex_unlock(&lock);
     reply_ok(call->reply);
 }
 

@@ -4,4 +4,3 @@
 #include "server/call.h"
 
 void slowlog_add(const struct call *call, int64_t duration_us);
-void slowlog_clear(void);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "net/acceptor.h"
 #include "net/address.h"
+#include "net/listeners.h"
 #include "net/tls.h"
 #include "server/acl/acl.h"
 #include "server/memory/client_eviction.h"

@@ -36,7 +36,7 @@ void script_flags_reply(struct reply *reply, unsigned flags)
 
 static bool has_shebang(struct slice source)
 {
-    return source.len >= 2 && source.data[0] == '#' && source.data[1] == '!';
+    return slice_starts_with(source, SLICE("#!"));
 }
 
 struct slice shebang_skip(struct slice source)

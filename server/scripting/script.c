@@ -58,7 +58,7 @@ static bool read_shebang_words(const struct arguments *words, unsigned *flags, s
     const struct slice option = SLICE("flags=");
     for (size_t i = 1; i < words->count; i++) {
         struct slice word = words->items[i];
-        if (word.len < option.len || memcmp(word.data, option.data, option.len) != 0) {
+        if (!slice_starts_with(word, option)) {
             reply_errorf(reply, "ERR Unknown lua shebang option: %.*s", SLICE_ARGS(word));
             return false;
         }

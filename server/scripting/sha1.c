@@ -2,17 +2,15 @@
 
 #include <openssl/sha.h>
 
+#include "storage/base/hex.h"
+
 struct sha1 sha1_of(struct slice bytes)
 {
-    static const char digits[] = "0123456789abcdef";
     unsigned char digest[SHA_DIGEST_LENGTH];
     SHA1((const unsigned char *)bytes.data, bytes.len, digest);
 
     struct sha1 sha = {0};
-    for (size_t i = 0; i < sizeof digest; i++) {
-        sha.hex[2 * i] = digits[digest[i] >> 4];
-        sha.hex[2 * i + 1] = digits[digest[i] & 0xf];
-    }
+    hex_write(sha.hex, digest, sizeof digest);
     return sha;
 }
 

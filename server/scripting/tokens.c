@@ -65,7 +65,7 @@ static bool is_name_byte(char byte)
 
 static bool starts_with(struct slice rest, const char *text)
 {
-    return rest.len >= strlen(text) && memcmp(rest.data, text, strlen(text)) == 0;
+    return slice_starts_with(rest, slice_of(text));
 }
 
 /* For "[==[ ... ]==]". Zero if there is none. */
@@ -128,7 +128,7 @@ static size_t number_length(struct slice rest)
 static size_t symbol_length(struct slice rest)
 {
     static const char *const longer[] = {"...", "..", "==", "~=", "<=", ">=", "::"};
-    for (size_t i = 0; i < sizeof longer / sizeof *longer; i++) {
+    for (size_t i = 0; i < COUNT_OF(longer); i++) {
         if (starts_with(rest, longer[i]))
             return strlen(longer[i]);
     }

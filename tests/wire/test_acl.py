@@ -5,6 +5,7 @@ import hashlib
 import pytest
 
 from harness import Error
+from harness.client import encode
 
 NO_KEY = Error("NOPERM No permissions to access a key")
 WRONG_PASSWORD = Error("WRONGPASS invalid username-password pair or user is disabled.")
@@ -159,3 +160,36 @@ def test_a_renamed_command_answers_only_to_its_new_name(start_server):
     assert client("TUNE", "GET", "timeout") == [b"timeout", b"0"]
     assert client("G", "k") is None
     assert "Unknown Redis command" in client("EVAL", "return redis.call('flushall')", 0).text
+
+
+def test_requirepass_leaves_the_default_user_alone_unless_it_changes(start_server):
+    server = start_server()
+    admin = server.connect()
+    assert admin("ACL", "SETUSER", "default", ">secret") == "OK"
+    assert admin("CONFIG", "SET", "requirepass", "") == "OK"
+    assert admin("CONFIG", "SET", "requirepass", "other", "shutdown-on-sigint", "never").code == "ERR"
+    assert server.connect().pipeline([("PING",), ("AUTH", "other"), ("AUTH", "secret")]) == [
+        Error("NOAUTH Authentication required."),
+        WRONG_PASSWORD,
+        "OK",
+    ]
+
+
+def test_a_user_may_be_deleted_under_its_killed_clients_last_scripts(client, log_in):
+    for _ in range(20):
+        users = [log_in("+@all", "~a") for _ in range(3)]
+        for user in users:
+            user.send_raw(encode("EVAL", "return redis.call('get', 'a')", 0) * 300)
+        commands = [("MULTI",), ("CLIENT", "KILL", "USER", "u"), ("ACL", "DELUSER", "u"), ("EXEC",)]
+        assert client.pipeline(commands)[-1] == [3, 1]
+
+
+def test_users_that_valkey_saved_are_read_unless_they_limit_databases(start_server, tmp_path):
+    path = tmp_path / "users.acl"
+    path.write_text("user ann on nopass ~a resetchannels alldbs -@all +get (~b alldbs -@all +set)\n")
+    server = start_server("--aclfile", path)
+    ann = server.connect()
+    commands = [("AUTH", "ann", ""), ("GET", "a"), ("SET", "b", 1), ("GET", "b")]
+    assert ann.pipeline(commands) == ["OK", None, "OK", NO_KEY]
+    path.write_text("user ann on nopass ~* db=0 +@all\n")
+    assert f"{path}:1: Syntax error" in server.connect()("ACL", "LOAD").text

@@ -1,7 +1,9 @@
 """Flags, the config file and CONFIG."""
 
 import os
+import resource
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -54,6 +56,7 @@ def test_an_untidy_file_reads_like_a_clean_one(start_server, tmp_path, line_end)
         ("port 65536", "between 0 and 65535"),
         ("requirepass two secrets", "wrong number of arguments"),
         ('requirepass "secrets', "unbalanced quotes"),
+        ("requirepass=secrets", "not '='"),
         ("maxmemmory 1", "unknown setting"),
         ("cluster-enabled yes", "no cluster mode"),
         ("loadmodule x.so", "no modules"),
@@ -156,3 +159,61 @@ def test_a_crash_logs_a_backtrace(start_server):
     server.connect().send("DEBUG", "PANIC")
     assert server.wait() == -signal.SIGABRT
     assert "crashed with signal 6" in server.log() and "sherd(" in server.log()
+
+
+def test_a_rewrite_keeps_a_return_to_the_default(start_server, tmp_path):
+    (tmp_path / "base.conf").write_text("timeout 1000\nhz 10\n")
+    path = tmp_path / "a.conf"
+    path.write_text(f"include {tmp_path}/base.conf\n")
+    client = start_server(config_file=path).connect()
+    assert client.pipeline([("CONFIG", "SET", "timeout", 0), ("CONFIG", "REWRITE")]) == ["OK", "OK"]
+    names = dict(line.partition(" ")[::2] for line in path.read_text().splitlines())
+    assert names["timeout"] == "0" and "dir" in names
+    assert not {"hz", "maxmemory", "busy-poll-us"} & set(names)
+
+
+def listens(host, port):
+    with socket.socket() as probe:
+        return probe.connect_ex((host, port)) == 0
+
+
+def test_the_port_and_addresses_change_while_clients_stay(start_server):
+    server, port = start_server(), free_port()
+    client = server.connect()
+    assert client("CONFIG", "SET", "port", port) == "OK"
+    assert not listens("127.0.0.1", server.port)
+    assert client("CONFIG", "SET", "bind", "127.0.0.1 127.0.0.2") == "OK"
+    for host in "127.0.0.1", "127.0.0.2":
+        with Client((host, port)) as other:
+            assert other.info("server")["tcp_port"] == str(port)
+    assert client("CONFIG", "SET", "bind", "127.0.0.2", "port", server.port) == "OK"
+    assert listens("127.0.0.2", server.port) and not listens("127.0.0.2", port)
+
+
+def test_a_port_that_is_taken_leaves_the_old_one_open(start_server):
+    server = start_server()
+    client = server.connect()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        reply = client("CONFIG", "SET", "port", taken.getsockname()[1])
+    assert reply.text.endswith("'port') - Unable to listen on this port. Check server logs.")
+    with socket.create_server(("127.0.0.2", server.port)):
+        reply = client("CONFIG", "SET", "bind", "127.0.0.3 127.0.0.2")
+    assert reply.text.endswith("'bind') - Failed to bind to specified addresses.")
+    assert client("CONFIG", "SET", "port", free_port(), "shutdown-on-sigint", "never").code == "ERR"
+    assert (value(client, "port"), value(client, "bind")) == (str(server.port), "127.0.0.1")
+    assert server.connect()("PING") == "PONG" and not listens("127.0.0.3", server.port)
+
+
+def test_maxclients_cannot_pass_the_limit_on_open_files(client):
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    reply = client("CONFIG", "SET", "maxclients", most_files)
+    assert "not able to handle the specified number of clients" in reply.text
+    assert client("CONFIG", "SET", "maxclients", reply.text.split()[-1]) == "OK"
+
+
+def test_the_log_follows_a_rotation(start_server, tmp_path):
+    log = tmp_path / "log"
+    client = start_server("--logfile", log, "--enable-debug-command", "local").connect()
+    old = log.rename(tmp_path / "log.1")
+    assert client("DEBUG", "LOG", "after the move") == "OK"
+    assert "after the move" in log.read_text() and "after the move" not in old.read_text()

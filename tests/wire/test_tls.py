@@ -190,3 +190,18 @@ def test_the_server_does_not_start_without_its_certificate(tmp_path):
     command = [SHERD, "--port", "0", "--bind", "127.0.0.1", "--tls-port", str(free_port())]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=20)
     assert result.returncode == 1 and "tls-cert-file must be set" in result.stdout
+
+
+@one_config
+def test_tls_can_take_over_the_port_of_a_running_server(start_server, pki):
+    server = start_server()
+    admin = server.connect()
+    assert "Unable to update TLS configuration" in admin("CONFIG", "SET", "tls-port", free_port()).text
+    assert admin("CONFIG", "SET", "port", 0, "tls-port", server.port).code == "ERR"
+    assert server.connect()("PING") == "PONG"
+
+    files = [str(word).removeprefix("--") for word in pki.authority.server_flags(pki.server)]
+    assert admin("CONFIG", "SET", "port", 0, "tls-port", server.port, *files) == "OK"
+    with Client(server.address, tls=pki.authority.client_context(pki.alice)) as client:
+        assert client("CONFIG", "SET", "tls-port", 0, "port", server.port) == "OK"
+    assert server.connect()("PING") == "PONG"
