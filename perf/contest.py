@@ -13,11 +13,17 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 ROOT = Path(__file__).resolve().parents[1]
 START_SECONDS = 10
 
 Figures = dict[str, float]
+Reply = bytes | list["Reply"]
+
+
+class LoadFailed(SystemExit):
+    """Ends the benchmark with its message, unless the caller expects it."""
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
@@ -27,6 +33,23 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--shards", type=int, default=1, help="and cores for every server (1)")
     parser.add_argument("--rounds", type=int, default=3, help="the median is shown (3)")
     return parser
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def read_reply(stream: BinaryIO) -> Reply:
+    line = stream.readline().rstrip()
+    kind, rest = line[:1], line[1:]
+    if kind == b"*":
+        return [read_reply(stream) for _ in range(int(rest))]
+    if kind == b"$":
+        return b"" if rest == b"-1" else stream.read(int(rest) + 2)[:-2]
+    if kind in (b"+", b":"):
+        return rest
+    raise LoadFailed(f"the server replied: {line.decode(errors='replace')}")
 
 
 class Server:
@@ -42,6 +65,13 @@ class Server:
                     return
             time.sleep(0.02)
         sys.exit(f"{self.label} did not start")
+
+    def call(self, *words: str) -> Reply:
+        """Runs one command on a connection of its own. Numbers come back as their digits."""
+        request = "".join(f"${len(word.encode())}\r\n{word}\r\n" for word in words)
+        with socket.create_connection(("127.0.0.1", self.port)) as link, link.makefile("rb") as stream:
+            link.sendall(f"*{len(words)}\r\n{request}".encode())
+            return read_reply(stream)
 
     def cpu_nanoseconds(self) -> int:
         """User and system time of all its threads."""
@@ -77,8 +107,7 @@ class Contest:
             yield [self._start(label, stack) for label in self.commands]
 
     def _start(self, label: str, stack: contextlib.ExitStack) -> Server:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         directory = stack.enter_context(tempfile.TemporaryDirectory())
         flags = ["--port", str(port), "--bind", "127.0.0.1", "--save", "", "--dir", directory]
         command = pinned(self.server_cores, [*self.commands[label], *flags])
@@ -92,7 +121,7 @@ class Contest:
         """Runs a load generator to its end and returns its output."""
         result = subprocess.run(pinned(self.load_cores, command), capture_output=True, text=True)
         if result.returncode != 0:
-            sys.exit(f"{command[0]} failed: {result.stderr.strip()}")
+            raise LoadFailed(f"{command[0]} failed: {result.stderr.strip()}")
         return result.stdout
 
     def alternate(self, servers: list[Server], measure: Callable[[Server], Figures]) -> dict[str, Figures]:

@@ -1,10 +1,7 @@
 #include "perf/driver/load.h"
 
-#include <arpa/inet.h>
 #include <err.h>
-#include <errno.h>
-#include <netinet/tcp.h>
-#include <stdbool.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -12,11 +9,12 @@
 #include <unistd.h>
 
 #include "perf/driver/replies.h"
+#include "perf/driver/wire.h"
 
 enum { INPUT_BYTES = 1 << 18, LINE_BYTES = 512, SILENCE_MS = 10000, EVENTS_PER_WAIT = 256 };
 
 struct connection {
-    int fd;
+    struct wire wire;
     const struct group *group;
     struct hole_values values;
     int next_command;
@@ -32,23 +30,36 @@ struct connection {
 struct driver {
     const struct load *load;
     int poller;
-    uint64_t turns_started;
+    SSL_CTX *tls;
+    uint64_t turns_started, turn_limit;
     size_t replies_due;
     struct load_result result;
     char input[INPUT_BYTES]; /* shared by all connections, so that it stays in the cache */
 };
 
-static double now_seconds(void)
+static double read_seconds(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+static double server_cpu_seconds(const struct load *load)
+{
+    if (load->server_pid == 0)
+        return 0;
+    clockid_t clock;
+    if (clock_getcpuclockid(load->server_pid, &clock) != 0)
+        errx(1, "the server has exited");
+    /* The clock of another process lags by up to a tick while it runs, so let the server fall asleep. */
+    usleep(500);
+    return read_seconds(clock);
 }
 
 static void watch(struct driver *driver, struct connection *connection, int operation)
 {
     struct epoll_event event = {EPOLLIN | (connection->wants_to_write ? EPOLLOUT : 0), {.ptr = connection}};
-    if (epoll_ctl(driver->poller, operation, connection->fd, &event) != 0)
+    if (epoll_ctl(driver->poller, operation, connection->wire.fd, &event) != 0)
         err(1, "epoll_ctl");
 }
 
@@ -66,10 +77,7 @@ static void flush(struct driver *driver, struct connection *connection)
     if (unsent == 0)
         return;
     const char *bytes = connection->output + connection->output_sent;
-    ssize_t sent = send(connection->fd, bytes, unsent, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN)
-        err(1, "send");
-    connection->output_sent += sent > 0 ? sent : 0;
+    connection->output_sent += wire_send(connection->wire, bytes, unsent);
 
     bool unfinished = connection->output_sent < connection->output_length;
     if (!unfinished)
@@ -85,10 +93,9 @@ static void queue_batch(struct driver *driver, struct connection *connection)
     const struct command_list *run = &connection->group->run;
     for (int i = 0; run->count > 0 && i < connection->group->depth; i++) {
         if (connection->next_command == 0) {
-            if (driver->turns_started == driver->load->turns)
+            if (driver->turns_started == driver->turn_limit)
                 return;
-            connection->values.seq = driver->turns_started++;
-            connection->values.turn++;
+            pattern_start_turn(&connection->values, driver->turns_started++);
         }
         append(driver, connection, &run->patterns[connection->next_command]);
         if (++connection->next_command == run->count)
@@ -100,12 +107,7 @@ static void receive(struct driver *driver, struct connection *connection)
 {
     size_t length = connection->partial_length;
     memcpy(driver->input, connection->partial_line, length);
-    ssize_t received = recv(connection->fd, driver->input + length, INPUT_BYTES - length, MSG_DONTWAIT);
-    if (received < 0 && errno == EAGAIN)
-        return;
-    if (received <= 0)
-        errx(1, "the server closed a connection");
-    length += received;
+    length += wire_receive(connection->wire, driver->input + length, INPUT_BYTES - length);
 
     size_t count = 0;
     size_t used = replies_scan(&connection->scanner, driver->input, length, &count);
@@ -146,11 +148,7 @@ static size_t total_length(const struct command_list *list)
 
 static void open_connection(struct driver *driver, struct connection *connection)
 {
-    struct sockaddr_in address = {AF_INET, htons(driver->load->port), {htonl(INADDR_LOOPBACK)}};
-    connection->fd = socket(AF_INET, SOCK_STREAM, 0);
-    if (connection->fd < 0 || connect(connection->fd, (struct sockaddr *)&address, sizeof address) != 0)
-        err(1, "connect");
-    setsockopt(connection->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    connection->wire = wire_open(driver->load->port, driver->tls);
     watch(driver, connection, EPOLL_CTL_ADD);
 
     const struct group *group = connection->group;
@@ -177,9 +175,9 @@ static struct connection *open_connections(struct driver *driver, int *count)
             int number = (*count)++;
             struct connection *connection = &connections[number];
             connection->group = group;
-            connection->values = (struct hole_values){.key_count = load->key_count, .conn = number};
+            connection->values = (struct hole_values){load->sizes, .conn = number, .conn_count = total};
             /* Fixed seeds give every server the same data and the same commands. */
-            connection->values.random_state = (number + 1) * 0x9e3779b97f4a7c15u;
+            connection->values.random_state = (load->seed * total + number + 1) * 0x9e3779b97f4a7c15u;
             open_connection(driver, connection);
         }
     }
@@ -188,28 +186,36 @@ static struct connection *open_connections(struct driver *driver, int *count)
 
 struct load_result load_run(const struct load *load)
 {
-    struct driver driver = {.load = load, .poller = epoll_create1(0)};
+    struct driver driver = {.load = load, .poller = epoll_create1(0), .turn_limit = load->turns};
+    if (load->tls && !(driver.tls = SSL_CTX_new(TLS_client_method())))
+        errx(1, "cannot set up TLS");
     int count = 0;
     struct connection *connections = open_connections(&driver, &count);
     while (driver.replies_due > 0)
         serve_events(&driver, false);
 
     driver.result = (struct load_result){0};
-    double start = now_seconds();
+    double cpu_before = server_cpu_seconds(load);
+    double start = read_seconds(CLOCK_MONOTONIC);
     for (int i = 0; i < count; i++) {
         queue_batch(&driver, &connections[i]);
         flush(&driver, &connections[i]);
     }
-    while (driver.replies_due > 0 && driver.result.seconds < load->seconds) {
+    while (driver.replies_due > 0 && (load->finish_turns || driver.result.seconds < load->seconds)) {
         serve_events(&driver, true);
-        driver.result.seconds = now_seconds() - start;
+        driver.result.seconds = read_seconds(CLOCK_MONOTONIC) - start;
+        if (driver.result.seconds >= load->seconds)
+            driver.turn_limit = driver.turns_started;
     }
+    driver.result.server_cpu_seconds = server_cpu_seconds(load) - cpu_before;
 
     for (int i = 0; i < count; i++) {
-        close(connections[i].fd);
+        driver.result.misses += connections[i].scanner.misses;
+        wire_close(connections[i].wire);
         free(connections[i].output);
     }
     free(connections);
+    SSL_CTX_free(driver.tls);
     close(driver.poller);
     return driver.result;
 }

@@ -1,6 +1,8 @@
 /* Runs a load against a server on loopback, from one thread. Exits on any error, hang-up or long silence. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "perf/driver/pattern.h"
 
 enum { LOAD_MAX_GROUPS = 4, LOAD_MAX_COMMANDS = 16 };
@@ -19,16 +21,21 @@ struct group {
 
 struct load {
     int port;
-    uint32_t key_count;
+    bool tls;
+    int server_pid; /* or 0 */
+    struct data_sizes sizes;
+    uint32_t seed;
     uint64_t turns; /* the load ends after this many turns in all, or after `seconds` */
     double seconds;
+    bool finish_turns; /* those under way when the time is up, so that paired commands leave the data whole */
     struct group groups[LOAD_MAX_GROUPS];
     int group_count;
 };
 
 struct load_result {
-    uint64_t commands, messages;
+    uint64_t commands, messages, misses;
     double seconds;
+    double server_cpu_seconds; /* without that of making the connections; 0 if there is no `server_pid` */
 };
 
 struct load_result load_run(const struct load *load);

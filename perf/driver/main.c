@@ -8,15 +8,26 @@
 #include "perf/driver/load.h"
 
 static const char usage[] =
-    "usage: load-driver --port N [--seconds N] [--turns N] [--keys N] [--bytes N] GROUP...\n"
+    "usage: load-driver --port N [--tls] [--pid N] [--seconds N] [--turns N] [--finish-turns]\n"
+    "                   [--seed N] [--keys N] [--items N] [--bytes N] GROUP...\n"
     "a GROUP is: --connections N [--depth N] [--once COMMAND]... [--run COMMAND]...";
 
 static const struct option options[] = {
-    {"port", required_argument, NULL, 'p'},  {"seconds", required_argument, NULL, 's'},
-    {"turns", required_argument, NULL, 't'}, {"keys", required_argument, NULL, 'k'},
-    {"bytes", required_argument, NULL, 'b'}, {"connections", required_argument, NULL, 'c'},
-    {"depth", required_argument, NULL, 'd'}, {"once", required_argument, NULL, 'o'},
-    {"run", required_argument, NULL, 'r'},   {0},
+    {"port", required_argument, NULL, 'p'},
+    {"seconds", required_argument, NULL, 's'},
+    {"turns", required_argument, NULL, 't'},
+    {"keys", required_argument, NULL, 'k'},
+    {"bytes", required_argument, NULL, 'b'},
+    {"connections", required_argument, NULL, 'c'},
+    {"depth", required_argument, NULL, 'd'},
+    {"once", required_argument, NULL, 'o'},
+    {"run", required_argument, NULL, 'r'},
+    {"items", required_argument, NULL, 'i'},
+    {"pid", required_argument, NULL, 'P'},
+    {"seed", required_argument, NULL, 'S'},
+    {"tls", no_argument, NULL, 'T'},
+    {"finish-turns", no_argument, NULL, 'f'},
+    {0},
 };
 
 static double parse_number(const char *text, double least, double most)
@@ -42,16 +53,15 @@ static void add_group(struct load *load, int connections)
     load->groups[load->group_count++] = (struct group){.connections = connections, .depth = 1};
 }
 
-static void add_command(struct command_list *list, const char *text, size_t value_bytes)
+static void add_command(struct command_list *list, const char *text, const struct data_sizes *sizes)
 {
     if (list->count == LOAD_MAX_COMMANDS)
         errx(2, "too many commands in one group");
-    pattern_compile(&list->patterns[list->count++], text, value_bytes);
+    pattern_compile(&list->patterns[list->count++], text, sizes);
 }
 
 static void parse_arguments(struct load *load, int argc, char **argv)
 {
-    size_t value_bytes = 32;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         switch (option) {
         case 'p':
@@ -64,10 +74,25 @@ static void parse_arguments(struct load *load, int argc, char **argv)
             load->turns = parse_number(optarg, 1, UINT32_MAX);
             break;
         case 'k':
-            load->key_count = parse_number(optarg, 1, UINT32_MAX);
+            load->sizes.keys = parse_number(optarg, 1, UINT32_MAX);
+            break;
+        case 'i':
+            load->sizes.items = parse_number(optarg, 1, UINT32_MAX);
+            break;
+        case 'P':
+            load->server_pid = parse_number(optarg, 1, INT32_MAX);
+            break;
+        case 'S':
+            load->seed = parse_number(optarg, 0, UINT32_MAX);
+            break;
+        case 'T':
+            load->tls = true;
+            break;
+        case 'f':
+            load->finish_turns = true;
             break;
         case 'b':
-            value_bytes = parse_number(optarg, 0, 1 << 26);
+            load->sizes.value_bytes = parse_number(optarg, 0, 1 << 26);
             break;
         case 'c':
             add_group(load, parse_number(optarg, 1, 2000));
@@ -76,10 +101,10 @@ static void parse_arguments(struct load *load, int argc, char **argv)
             last_group(load)->depth = parse_number(optarg, 1, 10000);
             break;
         case 'o':
-            add_command(&last_group(load)->once, optarg, value_bytes);
+            add_command(&last_group(load)->once, optarg, &load->sizes);
             break;
         case 'r':
-            add_command(&last_group(load)->run, optarg, value_bytes);
+            add_command(&last_group(load)->run, optarg, &load->sizes);
             break;
         default:
             errx(2, "%s", usage);
@@ -91,11 +116,13 @@ static void parse_arguments(struct load *load, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    static struct load load = {.key_count = 1000000, .turns = UINT64_MAX, .seconds = 5};
+    static struct load load = {
+        .sizes = {.keys = 1000000, .items = 1, .value_bytes = 32}, .turns = UINT64_MAX, .seconds = 5};
     parse_arguments(&load, argc, argv);
 
     struct load_result result = load_run(&load);
-    printf("{\"commands\": %" PRIu64 ", \"messages\": %" PRIu64 ", \"seconds\": %f}\n", result.commands,
-           result.messages, result.seconds);
+    printf("{\"commands\": %" PRIu64 ", \"messages\": %" PRIu64 ", \"misses\": %" PRIu64 ", ",
+           result.commands, result.messages, result.misses);
+    printf("\"seconds\": %f, \"server_cpu_seconds\": %.9f}\n", result.seconds, result.server_cpu_seconds);
     return 0;
 }

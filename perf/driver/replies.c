@@ -15,12 +15,42 @@ static void scan_line(struct reply_scanner *scanner, const char *line, int lengt
 {
     if (scanner->values_missing > 0)
         scanner->values_missing--;
-    if (line[0] == '*')
-        scanner->values_missing += read_length(line + 1);
-    else if (line[0] == '$')
-        scanner->bytes_to_skip = line[1] == '-' ? 0 : read_length(line + 1) + 2;
-    else if (line[0] != '+' && line[0] != ':')
+    else
+        scanner->judged = false;
+
+    bool miss = false;
+    switch (line[0]) {
+    case '*':
+    case '~':
+    case '>':
+    case '%': {
+        size_t values = read_length(line + 1) * (line[0] == '%' ? 2 : 1);
+        scanner->values_missing += values;
+        if (values > 0)
+            return;
+        miss = true;
+        break;
+    }
+    case '$':
+    case '=':
+        miss = line[1] == '-';
+        scanner->bytes_to_skip = miss ? 0 : read_length(line + 1) + 2;
+        break;
+    case ':':
+        miss = line[1] == '-' || line[1] == '0';
+        break;
+    case '_':
+        miss = true;
+        break;
+    case '+':
+    case ',':
+    case '#':
+        break;
+    default:
         errx(1, "the server replied: %.*s", length, line);
+    }
+    scanner->misses += miss && !scanner->judged;
+    scanner->judged = true;
 }
 
 size_t replies_scan(struct reply_scanner *scanner, const char *bytes, size_t length, size_t *count)
