@@ -1,7 +1,6 @@
 #include "storage/rdb/read.h"
 
 #include "storage/rdb/coding.h"
-#include "storage/types/block.h"
 #include "storage/types/bloom.h"
 #include "storage/types/hash.h"
 #include "storage/types/limits.h"
@@ -100,10 +99,6 @@ static bool read_packed_set(struct rdb_reader *reader, enum rdb_type type, struc
         set_make_table(set, reader->items.count);
     else if (!integers)
         entry_set_form(set, SET_PACKED);
-    if (entry_form(set) == SET_PACKED &&
-        block_load(set, reader->items.at, reader->items.count, 1, type_limits.set_max_listpack_entries,
-                   type_limits.set_max_listpack_value))
-        return true;
     return add_members(reader, set);
 }
 

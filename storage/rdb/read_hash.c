@@ -1,7 +1,6 @@
 /* Hashes, in their nine forms. */
 #include "storage/rdb/coding.h"
 #include "storage/rdb/read.h"
-#include "storage/types/block.h"
 #include "storage/types/hash.h"
 #include "storage/types/limits.h"
 
@@ -27,8 +26,7 @@ static bool add_items(struct rdb_reader *reader, bool timed, struct entry *hash)
     size_t step = timed ? 3 : 2;
     if (reader->items.count % step != 0)
         return false;
-    if (!timed && block_load(hash, reader->items.at, reader->items.count / step, step,
-                             type_limits.hash_max_listpack_entries, type_limits.hash_max_listpack_value))
+    if (!timed && hash_load(hash, reader->items.at, reader->items.count / step))
         return true;
     hash_expect(hash, reader->items.count / step);
     if (timed)

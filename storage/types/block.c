@@ -20,23 +20,16 @@ static bool has_repeated_name(const struct slice *items, size_t count, size_t st
     return false;
 }
 
-bool block_load(struct entry *entry, const struct slice *items, size_t count, size_t step,
-                int64_t count_setting, int64_t len_setting)
+bool block_admit_all(const struct slice *items, size_t count, size_t step, int64_t count_setting,
+                     int64_t len_setting)
 {
     if (count == 0 || (int64_t)count > count_setting || count > BLOCK_COUNT_MAX)
         return false;
-    size_t bytes = BLOCK_HEADER_BYTES;
+    size_t bytes = 0;
     for (size_t i = 0; i < count * step; i++) {
         if ((int64_t)items[i].len > len_setting)
             return false;
-        bytes += packed_size(items[i]);
+        bytes += items[i].len;
     }
-    if (bytes > BLOCK_BYTES_MAX || has_repeated_name(items, count, step))
-        return false;
-
-    char *to = entry_resize(entry, bytes) + BLOCK_HEADER_BYTES;
-    block_set_header(entry, count);
-    for (size_t i = 0; i < count * step; i++)
-        to = packed_write(to, items[i]);
-    return true;
+    return bytes <= BLOCK_BYTES_MAX && !has_repeated_name(items, count, step);
 }

@@ -1,4 +1,4 @@
-/* The payload of a small set or hash: a count, then packed items (see packed.h).
+/* The payload of a small set or hash: a count, then items as the type lays them out.
  *
  *     | oversized:1  count:15 | items |        or nothing at all, before the first item
  *
@@ -8,7 +8,6 @@
 #pragma once
 
 #include "storage/entry.h"
-#include "storage/types/packed.h"
 
 enum {
     BLOCK_HEADER_BYTES = 2,
@@ -60,37 +59,13 @@ static inline bool block_admit(struct entry *entry, size_t count, int64_t count_
     return true;
 }
 
-/* Makes room for `count` more members, of `bytes` in all, at `offset` of the payload. */
-static inline char *block_insert(struct entry *entry, size_t offset, size_t bytes, size_t count)
-{
-    unsigned header = block_header(entry);
-    if (entry->size)
-        entry_splice(entry, offset, 0, bytes);
-    else
-        entry_resize(entry, BLOCK_HEADER_BYTES + bytes);
-    block_set_header(entry, header + count);
-    return entry->payload + offset;
-}
-
-static inline void block_remove(struct entry *entry, size_t offset, size_t bytes, size_t count)
-{
-    block_set_header(entry, block_header(entry) - count);
-    entry_splice(entry, offset, bytes, 0);
-}
-
-/* Returns the offset after the item. */
-static inline size_t block_read(const struct entry *entry, size_t offset, struct slice *item)
-{
-    return (size_t)(packed_read(entry->payload + offset, item) - entry->payload);
-}
-
 /* The offset after the last item. */
 static inline size_t block_end(const struct entry *entry)
 {
     return entry->size ? entry->size : BLOCK_HEADER_BYTES;
 }
 
-/* Fills an empty payload at once with `count` members of `step` items each, the first of which is its name.
- * Returns false, and changes nothing, if a name is repeated or the settings are passed. */
-bool block_load(struct entry *entry, const struct slice *items, size_t count, size_t step,
-                int64_t count_setting, int64_t len_setting);
+/* Whether a new block may hold `count` members of `step` items each, the first of which is its name: no name
+ * is repeated, and the settings are not passed. */
+bool block_admit_all(const struct slice *items, size_t count, size_t step, int64_t count_setting,
+                     int64_t len_setting);

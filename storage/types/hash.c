@@ -5,6 +5,9 @@
 #include "storage/types/limits.h"
 #include "storage/types/table_prefetch.h"
 
+/* Fewer fields are found sooner by a search for each, as any number are where there are tags. */
+enum { ONE_PASS_FIELDS_MIN = 8 };
+
 /* NULL for the small forms. */
 static struct hash_table *large_form(const struct entry *hash)
 {
@@ -47,10 +50,10 @@ bool hash_next(const struct entry *hash, struct hash_item *item)
     if (table)
         return read_if_found(table, table_next(&table->fields, (record_id)item->next_place), item);
 
-    size_t offset = item->next_place ? item->next_place : BLOCK_HEADER_BYTES;
-    if (offset >= hash->size)
+    struct packed_hash packed = hash_packed_open(hash);
+    if (place_index(item->next_place) == packed.count)
         return false;
-    hash_packed_read(hash, offset, item);
+    hash_packed_read(packed, item->next_place, item);
     return true;
 }
 
@@ -60,23 +63,14 @@ void hash_item_at(const struct entry *hash, size_t place, struct hash_item *item
     if (table)
         hash_table_read(table, table_get(&table->fields, (record_id)place), item);
     else
-        hash_packed_read(hash, place, item);
-}
-
-static size_t next_packed(const struct entry *hash, size_t offset)
-{
-    struct hash_item item;
-    hash_packed_read(hash, offset, &item);
-    return item.next_place;
+        hash_packed_read(hash_packed_open(hash), place, item);
 }
 
 struct sample_source hash_sample_source(const struct entry *hash)
 {
     struct sample_source source = {hash, hash_count(hash), hash_table_of(hash)};
-    if (!source.table) {
-        source.first = BLOCK_HEADER_BYTES;
-        source.next = next_packed;
-    }
+    if (!source.table)
+        source.skip = hash_packed_skip;
     return source;
 }
 
@@ -103,15 +97,18 @@ void hash_prefetch(const struct entry *hash, const struct slice *fields, size_t 
 name_mask hash_find_group(const struct entry *hash, const struct slice *fields, size_t count,
                           struct hash_item *items)
 {
-    if (count == 1)
-        return hash_find(hash, fields[0], items);
+    name_mask found = 0;
     const struct hash_table *table = large_form(hash);
-    if (!table)
+    if (entry_form(hash) == HASH_PACKED && count >= ONE_PASS_FIELDS_MIN)
         return hash_packed_find_group(hash, fields, count, items);
+    if (!table || count == 1) {
+        for (size_t i = 0; i < count; i++)
+            found |= (name_mask)hash_find(hash, fields[i], &items[i]) << i;
+        return found;
+    }
 
     uint64_t hashes[NAME_INDEX_MAX];
     fetch_fields(&table->fields, fields, count, 1, hashes);
-    name_mask found = 0;
     for (size_t i = 0; i < count; i++)
         found |= (name_mask)read_if_found(table, table_find(&table->fields, fields[i], hashes[i]), &items[i])
                  << i;
@@ -182,9 +179,12 @@ void hash_expect(struct entry *hash, size_t count)
 
 bool hash_load(struct entry *hash, const struct slice *pairs, size_t count)
 {
-    return hash->size == 0 && entry_form(hash) == HASH_PACKED &&
-           block_load(hash, pairs, count, 2, type_limits.hash_max_listpack_entries,
-                      type_limits.hash_max_listpack_value);
+    if (hash->size > 0 || entry_form(hash) != HASH_PACKED ||
+        !block_admit_all(pairs, count, 2, type_limits.hash_max_listpack_entries,
+                         type_limits.hash_max_listpack_value))
+        return false;
+    hash_packed_load(hash, pairs, count);
+    return true;
 }
 
 static bool is_long(struct slice text)
@@ -267,7 +267,7 @@ void hash_remove(struct entry *hash, const struct hash_item *item)
     if (large_form(hash))
         hash_table_remove(entry_box(hash), item);
     else
-        block_remove(hash, item->place, item->next_place - item->place, 1);
+        hash_packed_remove(hash, item);
 }
 
 /* The keyspace's view. */

@@ -5,14 +5,15 @@
 #include "storage/entry.h"
 #include "storage/table.h"
 
-/* With `table`, a place is a record id. With `next`, places start at `first` and follow one another, as the
- * offsets in a packed block do. With neither, a place is an index below `count`. */
+/* With `table`, a place is a record id. With `skip`, which gives the place `count` items further on,
+ * places start at `first`, as the offsets in a packed block do. With neither, a place is an index below
+ * `count`. */
 struct sample_source {
     const struct entry *entry;
     size_t count; /* Not zero. */
     const struct table *table;
     size_t first;
-    size_t (*next)(const struct entry *entry, size_t place);
+    size_t (*skip)(const struct entry *entry, size_t place, size_t count);
 };
 
 /* Returns false to stop early. It must not change the collection. */

@@ -38,10 +38,11 @@ struct slice set_member_at(const struct entry *set, size_t place, char text[INT_
     return member;
 }
 
-static size_t next_packed(const struct entry *set, size_t offset)
+static size_t skip_packed(const struct entry *set, size_t offset, size_t count)
 {
-    struct slice member;
-    return block_read(set, offset, &member);
+    for (struct slice member; count > 0; count--)
+        offset = block_read(set, offset, &member);
+    return offset;
 }
 
 struct sample_source set_sample_source(const struct entry *set)
@@ -49,7 +50,7 @@ struct sample_source set_sample_source(const struct entry *set)
     struct sample_source source = {set, set_count(set), set_table(set)};
     if (entry_form(set) == SET_PACKED) {
         source.first = BLOCK_HEADER_BYTES;
-        source.next = next_packed;
+        source.skip = skip_packed;
     }
     return source;
 }
@@ -248,7 +249,7 @@ void set_remove_at(struct entry *set, size_t place)
     if (table)
         table_remove(table, (record_id)place, keyed_hash(member_of(table_get(table, (record_id)place))));
     else if (entry_form(set) == SET_PACKED)
-        block_remove(set, place, next_packed(set, place) - place, 1);
+        block_remove(set, place, skip_packed(set, place, 1) - place, 1);
     else
         intset_remove(set, intset_at(set, place));
 }

@@ -4,7 +4,34 @@
 #include "storage/types/block.h"
 #include "storage/types/intset.h"
 #include "storage/types/limits.h"
+#include "storage/types/packed.h"
 #include "storage/types/set.h"
+
+/* A packed set is a block of packed items, and a member's place is its offset in the payload. */
+
+/* Makes room for `count` more members, of `bytes` in all, at `offset` of the payload. */
+static inline char *block_insert(struct entry *entry, size_t offset, size_t bytes, size_t count)
+{
+    unsigned header = block_header(entry);
+    if (entry->size)
+        entry_splice(entry, offset, 0, bytes);
+    else
+        entry_resize(entry, BLOCK_HEADER_BYTES + bytes);
+    block_set_header(entry, header + count);
+    return entry->payload + offset;
+}
+
+static inline void block_remove(struct entry *entry, size_t offset, size_t bytes, size_t count)
+{
+    block_set_header(entry, block_header(entry) - count);
+    entry_splice(entry, offset, bytes, 0);
+}
+
+/* Returns the offset after the item. */
+static inline size_t block_read(const struct entry *entry, size_t offset, struct slice *item)
+{
+    return (size_t)(packed_read(entry->payload + offset, item) - entry->payload);
+}
 
 static inline bool set_member_is_long(struct slice member)
 {

@@ -188,7 +188,7 @@ Test(set, distinct_picks_are_even)
 {
     enum { ITEMS = 64, ROUNDS = 4000 };
     struct sample_source source = {.count = ITEMS};
-    const size_t few_and_many[] = {4, 32};
+    const size_t few_and_many[] = {4, 20, 50};
     for (size_t i = 0; i < COUNT_OF(few_and_many); i++) {
         unsigned counts[ITEMS] = {0};
         for (int round = 0; round < ROUNDS; round++)
