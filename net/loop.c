@@ -119,6 +119,11 @@ void loop_wait(struct loop *loop, bool block)
     loop->operations->wait(loop, block);
 }
 
+bool loop_poll(struct loop *loop)
+{
+    return loop->operations->poll(loop);
+}
+
 unsigned loop_dispatch(struct loop *loop)
 {
     return loop->operations->dispatch(loop);

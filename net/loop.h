@@ -44,6 +44,9 @@ void loop_trim(struct loop *loop);
 /* Gathers events. If `block`, waits for one, for the alarm or for loop_wake(). */
 void loop_wait(struct loop *loop, bool block);
 
+/* For calling in a tight loop: gathers events at the least cost, and returns whether there are any. */
+bool loop_poll(struct loop *loop);
+
 /* Handles the gathered events. Returns how many of them brought input. */
 unsigned loop_dispatch(struct loop *loop);
 

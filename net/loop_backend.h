@@ -28,6 +28,7 @@ struct loop_operations {
     bool (*forget)(struct connection *connection);
     void (*submit)(struct loop *loop);
     void (*wait)(struct loop *loop, bool block);
+    bool (*poll)(struct loop *loop);
     unsigned (*dispatch)(struct loop *loop);
     void (*trim)(struct loop *loop); /* Optional. */
 };

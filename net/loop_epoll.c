@@ -94,6 +94,12 @@ static void wait_for_events(struct loop *loop, bool block)
     epoll->event_count = epoll_wait(epoll->fd, epoll->events, EVENTS_MAX, block ? -1 : 0);
 }
 
+static bool poll_for_events(struct loop *loop)
+{
+    wait_for_events(loop, false);
+    return ((struct epoll_loop *)loop)->event_count > 0;
+}
+
 static void receive(struct epoll_loop *epoll, struct connection *connection)
 {
     ssize_t len = recv(connection->fd, epoll->input, sizeof epoll->input, 0);
@@ -134,5 +140,6 @@ const struct loop_operations epoll_operations = {
     .forget = forget,
     .submit = submit,
     .wait = wait_for_events,
+    .poll = poll_for_events,
     .dispatch = dispatch,
 };

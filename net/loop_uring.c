@@ -107,7 +107,7 @@ static int make_ring(struct io_uring *ring)
     for (unsigned entries = RING_ENTRIES; result == -ENOMEM && entries >= RING_ENTRIES_MIN; entries /= 4) {
         struct io_uring_params parameters = {
             .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_SUBMIT_ALL |
-                     IORING_SETUP_CQSIZE,
+                     IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_CQSIZE,
             .cq_entries = entries * 4,
         };
         result = io_uring_queue_init_params(entries, ring, &parameters);
@@ -215,6 +215,16 @@ static void wait_for_events(struct loop *loop, bool block)
     enter(uring, block ? uring->instant_sends + 1 : 0, IORING_ENTER_GETEVENTS);
 }
 
+/* The kernel raises a flag when it has work for this thread, so looking takes no system call. */
+static bool poll_for_events(struct loop *loop)
+{
+    struct io_uring *ring = &((struct uring_loop *)loop)->ring;
+    if (io_uring_sq_ready(ring) > 0 ||
+        IO_URING_READ_ONCE(*ring->sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW))
+        wait_for_events(loop, false);
+    return io_uring_cq_ready(ring) > 0;
+}
+
 static void on_receive(struct uring_loop *uring, struct connection *connection, int result, unsigned flags)
 {
     if (likely(flags & IORING_CQE_F_BUFFER)) {
@@ -305,6 +315,7 @@ const struct loop_operations uring_operations = {
     .forget = forget,
     .submit = submit,
     .wait = wait_for_events,
+    .poll = poll_for_events,
     .dispatch = dispatch,
     .trim = trim,
 };

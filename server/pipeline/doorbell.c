@@ -1,6 +1,7 @@
 #include "server/pipeline/doorbell.h"
 
 #include "shard/sync.h"
+#include "storage/base/clock.h"
 
 enum { AWAKE, RUNG, ASLEEP_IN_LOOP, ASLEEP_ON_SEMAPHORE };
 
@@ -53,4 +54,10 @@ void doorbell_wait(struct doorbell *bell)
 void doorbell_wait_in_loop(struct doorbell *bell)
 {
     loop_wait(bell->loop, fall_asleep(bell, ASLEEP_IN_LOOP));
+}
+
+void doorbell_poll_loop(struct doorbell *bell, int64_t until_us)
+{
+    while (!loop_poll(bell->loop) && !has_rung(bell) && clock_steady_us() < until_us)
+        spin_pause();
 }

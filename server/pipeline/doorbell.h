@@ -25,3 +25,6 @@ void doorbell_wait(struct doorbell *bell);
 
 /* Waits for a ring or for an event of the loop, which it gathers. */
 void doorbell_wait_in_loop(struct doorbell *bell);
+
+/* The same without sleeping, until a time on the steady clock at the latest. */
+void doorbell_poll_loop(struct doorbell *bell, int64_t until_us);

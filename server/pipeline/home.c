@@ -161,7 +161,7 @@ static void take_turn(struct home *home)
     chores_set_alarm(home);
     bool has_work = lingers || home->first_ready || home->upkeep_due || chores_are_pending(home);
     has_work |= eviction_is_unfinished(home);
-    has_work |= polling_goes_on(&home->polling, inputs > 0, pipelined, home->now_us);
+    bool polls = polling_goes_on(&home->polling, inputs > 0, pipelined, home->now_us);
     pthread_mutex_unlock(&home->lock);
 
     preemption_note_turn(&home->preemption, inputs, home->now_us);
@@ -169,6 +169,8 @@ static void take_turn(struct home *home)
     has_work |= reclaim_step();
     if (has_work || stopping || busy_error())
         loop_wait(home->loop, false);
+    else if (polls)
+        doorbell_poll_loop(&home->doorbell, home->polling.until_us);
     else
         doorbell_wait_in_loop(&home->doorbell);
 }

@@ -112,6 +112,12 @@ static void wait_for_events(struct loop *loop, bool block)
     ((struct memory_loop *)loop)->woken = false;
 }
 
+static bool poll_for_events(struct loop *loop)
+{
+    wait_for_events(loop, false);
+    return true;
+}
+
 static void receive(struct peer *peer)
 {
     size_t waiting = peer->sent.len - peer->arrived_bytes;
@@ -152,6 +158,7 @@ const struct loop_operations epoll_operations = {
     .forget = forget,
     .submit = do_nothing,
     .wait = wait_for_events,
+    .poll = poll_for_events,
     .dispatch = dispatch,
 };
 
