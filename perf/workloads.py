@@ -4,6 +4,7 @@
     perf/workloads.py --only get,set redis=redis-server valkey=valkey-server
 """
 
+import argparse
 import configparser
 import json
 import sys
@@ -71,29 +72,35 @@ class Workload:
             return contest.alternate(servers, partial(self.speed, contest, seconds))
 
 
-def main() -> None:
-    parser = argument_parser(__doc__)
-    parser.add_argument("--only", default="*", help="names or globs, such as get,queue-*")
+def add_workload_options(parser: argparse.ArgumentParser, only: str) -> None:
+    parser.add_argument("--only", default=only, help=f"names or globs, such as get,queue-* ({only})")
     parser.add_argument("--seconds", type=float, default=2, help="of each round (2)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the counts of keys and items (1)")
     parser.add_argument("--file", type=Path, default=ROOT / "perf/workloads.ini", help="other workloads")
     parser.add_argument("--driver", type=Path, default=ROOT / "build/load-driver", help="(build/load-driver)")
-    parser.set_defaults(sherd=f"{ROOT}/build/sherd --appendonly no")  # As the peers have it.
-    arguments = parser.parse_intermixed_args()
+
+
+def chosen_workloads(arguments: argparse.Namespace) -> list[Workload]:
     if not arguments.driver.exists():
         sys.exit("build the load driver first: scripts/build build 'sherd load-driver'")
-
     file = configparser.ConfigParser(interpolation=None)
     file.read_string(arguments.file.read_text())
     names = []
     for glob in arguments.only.split(","):
         names += [name for name in file.sections() if fnmatch(name, glob)] or sys.exit(f"no workload {glob}")
+    return [Workload(file[name], arguments.driver.resolve(), arguments.scale) for name in names]
 
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    add_workload_options(parser, only="*")
+    parser.set_defaults(sherd=f"{ROOT}/build/sherd --appendonly no")  # As the peers have it.
+    arguments = parser.parse_intermixed_args()
+    workloads = chosen_workloads(arguments)
     contest = Contest(arguments)
     contest.print_heading()
-    for name in names:
-        workload = Workload(file[name], arguments.driver.resolve(), arguments.scale)
-        print_results(name, workload.measure(contest, arguments.seconds))
+    for workload in workloads:
+        print_results(workload.section.name, workload.measure(contest, arguments.seconds))
 
 
 if __name__ == "__main__":

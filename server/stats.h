@@ -42,6 +42,7 @@ struct counters {
     uint64_t error_replies;
     uint64_t batches;
     uint64_t cross_shard_commands;
+    uint64_t aof_commits;
     uint64_t shard_visits;
     uint64_t foreign_tasks; /* Run for another thread's clients. */
     struct shard_load shard_loads[SHARDS_MAX];

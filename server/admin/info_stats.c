@@ -129,6 +129,7 @@ void info_shards(struct info *info)
     info_field(info, "io_backend", "%s", server_io_backend());
     info_number(info, "total_batches", total.batches);
     info_number(info, "cross_shard_commands", total.cross_shard_commands);
+    info_number(info, "aof_commits", total.aof_commits);
     info_number(info, "shard_visits", total.shard_visits);
     info_number(info, "tasks_run_for_other_threads", total.foreign_tasks);
     uint64_t wake_ups = 0;

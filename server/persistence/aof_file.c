@@ -12,6 +12,7 @@
 #include "server/persistence/journal.h"
 #include "server/persistence/persistence.h"
 #include "server/pipeline/home.h"
+#include "server/stats.h"
 #include "storage/base/clock.h"
 #include "storage/base/log.h"
 
@@ -204,8 +205,10 @@ static void lead_group(uint64_t offset)
 bool aof_file_commit(void)
 {
     uint64_t target = atomic_load_explicit(&pending.end, memory_order_acquire);
-    if (awaits_commit(target) && join_group(target))
+    if (awaits_commit(target) && join_group(target)) {
         lead_group(target);
+        counters.aof_commits++;
+    }
     return file.committed >= target && !journal_is_halted();
 }
 
