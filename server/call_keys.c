@@ -4,6 +4,7 @@
 #include "server/expiry.h"
 #include "server/memory/access.h"
 #include "server/persistence/large_keys.h"
+#include "server/persistence/live_values.h"
 #include "server/persistence/snapshot_walk.h"
 #include "server/pipeline/prefetch.h"
 #include "server/pubsub.h"
@@ -184,6 +185,7 @@ void call_store(struct call *call, struct slice key, struct entry *detached)
         notify(call, EVENT_NEW, "new", key);
     }
     keyspace_attach(old.keyspace, key, old.hash, detached);
+    live_values_follow(detached);
     access_inherit(detached, call->now_ms);
 }
 

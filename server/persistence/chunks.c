@@ -1,26 +1,22 @@
 #include "server/persistence/chunks.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 #include "server/config.h"
 #include "server/lifecycle.h"
 #include "server/memory/exempt.h"
-#include "server/persistence/files.h"
 #include "server/pipeline/home.h"
 #include "server/scripting/libraries.h"
 #include "storage/base/clock.h"
 #include "storage/rdb/crc64.h"
 #include "storage/rdb/write.h"
 
-/* Walks stop when this much waits in memory, or this many spools, and go on at half of it. */
-enum { ROOM_BYTES = 4 << 20, SPOOL_WEIGHT = ROOM_BYTES / 16 };
+/* Walks stop when this much waits, and go on at half of it. A chunk in a file counts as a sixteenth. */
+enum { ROOM_BYTES = 4 << 20, FILE_WEIGHT = ROOM_BYTES / 16 };
 
 struct chunk {
     struct chunk *next;
-    struct buffer bytes;
-    int fd; /* If not -1, the bytes are in this file instead. */
+    struct spool spool;
 };
 
 static struct {
@@ -28,9 +24,10 @@ static struct {
     pthread_cond_t changed;
     struct chunk *first;
     struct chunk *last;
-    size_t weight;
+    size_t bytes; /* In memory. */
+    size_t files; /* Chunks that are not. */
     size_t limit_bytes;
-    unsigned shards_left;
+    unsigned producers;
     bool is_open; /* Until snapshot_write() returns. */
     bool checksummed;
     /* These change under the lock, and are read without it. */
@@ -71,37 +68,36 @@ int snapshot_write_end(struct snapshot_sink sink, uint64_t crc, bool checksummed
     return error;
 }
 
-static size_t weight_of(const struct chunk *chunk)
+static size_t queue_weight(void)
 {
-    return chunk->fd < 0 ? chunk->bytes.len : SPOOL_WEIGHT;
+    return queue.bytes + queue.files * FILE_WEIGHT;
 }
 
 static void free_chunk(struct chunk *chunk)
 {
-    if (chunk->fd >= 0)
-        close(chunk->fd);
-    size_t capacity = chunk->bytes.capacity;
-    buffer_free(&chunk->bytes);
+    size_t capacity = chunk->spool.buffer.capacity;
+    spool_free(&chunk->spool);
     exempt_resize(capacity, 0);
     mem_free(chunk);
 }
 
-static void add(struct buffer *bytes, int fd)
+static void add(const struct spool *spool)
 {
     struct chunk *chunk = mem_alloc(sizeof *chunk);
-    *chunk = (struct chunk){.bytes = *bytes, .fd = fd};
-    *bytes = (struct buffer){0};
-    exempt_resize(0, chunk->bytes.capacity);
+    *chunk = (struct chunk){.spool = *spool};
+    exempt_resize(0, spool->buffer.capacity);
 
     pthread_mutex_lock(&queue.lock);
-    if (queue.limit_bytes && queue.weight > ROOM_BYTES + queue.limit_bytes && !queue.error)
-        queue.error = ENOBUFS;
+    if (!queue.error)
+        queue.error =
+            queue.limit_bytes && queue.bytes > ROOM_BYTES + queue.limit_bytes ? ENOBUFS : spool->error;
     bool is_wanted = !queue.error;
     if (is_wanted) {
         *(queue.first ? &queue.last->next : &queue.first) = chunk;
         queue.last = chunk;
-        queue.weight += weight_of(chunk);
-        if (queue.weight >= ROOM_BYTES)
+        queue.bytes += spool->buffer.len;
+        queue.files += spool->file != NULL;
+        if (queue_weight() >= ROOM_BYTES)
             queue.is_full = true;
     }
     pthread_mutex_unlock(&queue.lock);
@@ -112,14 +108,21 @@ static void add(struct buffer *bytes, int fd)
 
 void chunks_add(struct buffer *bytes)
 {
-    add(bytes, -1);
+    struct spool spool = spool_holding(bytes);
+    add(&spool);
+}
+
+void chunks_add_spool(struct spool *spool)
+{
+    spool_finish(spool, chunks_have_room());
+    add(spool);
 }
 
 void chunks_open(struct buffer *head, size_t limit_bytes, bool checksummed)
 {
     pthread_mutex_lock(&queue.lock);
     queue.limit_bytes = limit_bytes;
-    queue.shards_left = shard_count;
+    queue.producers = shard_count;
     queue.is_open = true;
     queue.checksummed = checksummed;
     queue.error = 0;
@@ -127,10 +130,17 @@ void chunks_open(struct buffer *head, size_t limit_bytes, bool checksummed)
     chunks_add(head);
 }
 
-void chunks_end_shard(void)
+void chunks_add_producer(void)
 {
     pthread_mutex_lock(&queue.lock);
-    queue.shards_left--;
+    queue.producers++;
+    pthread_mutex_unlock(&queue.lock);
+}
+
+void chunks_end_producer(void)
+{
+    pthread_mutex_lock(&queue.lock);
+    queue.producers--;
     pthread_mutex_unlock(&queue.lock);
     pthread_cond_signal(&queue.changed);
 }
@@ -162,7 +172,7 @@ void snapshot_cancel(void)
 bool snapshot_is_running(void)
 {
     pthread_mutex_lock(&queue.lock);
-    bool running = queue.is_open || queue.shards_left > 0;
+    bool running = queue.is_open || queue.producers > 0;
     pthread_mutex_unlock(&queue.lock);
     return running;
 }
@@ -171,14 +181,15 @@ bool snapshot_is_running(void)
 static struct chunk *take(void)
 {
     pthread_mutex_lock(&queue.lock);
-    while (!queue.first && queue.shards_left > 0 && !queue.error)
+    while (!queue.first && queue.producers > 0 && !queue.error)
         pthread_cond_wait(&queue.changed, &queue.lock);
     struct chunk *chunk = queue.first;
     if (chunk) {
         queue.first = chunk->next;
-        queue.weight -= weight_of(chunk);
+        queue.bytes -= chunk->spool.buffer.len;
+        queue.files -= chunk->spool.file != NULL;
     }
-    bool has_made_room = queue.is_full && queue.weight < ROOM_BYTES / 2;
+    bool has_made_room = queue.is_full && queue_weight() < ROOM_BYTES / 2;
     if (has_made_room)
         queue.is_full = false;
     pthread_mutex_unlock(&queue.lock);
@@ -209,11 +220,7 @@ int snapshot_write(struct snapshot_sink sink)
 {
     struct summing_sink summing = {sink, 0};
     for (struct chunk *chunk; (chunk = take()); free_chunk(chunk)) {
-        int error = 0;
-        if (chunk->fd >= 0)
-            error = file_copy(chunk->fd, sum_and_write, &summing);
-        else if (!sum_and_write(&summing, buffer_slice(&chunk->bytes)))
-            error = errno ? errno : EIO;
+        int error = spool_copy(&chunk->spool, (struct snapshot_sink){sum_and_write, &summing});
         if (error)
             chunks_fail(error);
     }
@@ -224,27 +231,4 @@ int snapshot_write(struct snapshot_sink sink)
     queue.is_open = false;
     pthread_mutex_unlock(&queue.lock);
     return error;
-}
-
-void spool_open(struct spool *spool)
-{
-    *spool = (struct spool){.fd = open(".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)};
-}
-
-void spool_flush(struct spool *spool)
-{
-    if (spool->fd < 0)
-        return;
-    int error = file_write(spool->fd, buffer_slice(&spool->bytes));
-    spool->bytes.len = 0;
-    if (error)
-        chunks_fail(error);
-}
-
-void spool_close(struct spool *spool)
-{
-    spool_flush(spool);
-    if (spool->fd >= 0)
-        buffer_free(&spool->bytes);
-    add(&spool->bytes, spool->fd);
 }

@@ -2,18 +2,25 @@
  * run of whole entries behind a select, so chunks may be written in any order. Any thread may call these. */
 #pragma once
 
-#include "server/persistence/snapshot.h"
+#include "server/persistence/spool.h"
 
-enum { CHUNK_BYTES = 128 * 1024 };
+enum {
+    CHUNK_BYTES = 128 * 1024, /* A value that is larger becomes a chunk by itself, by way of a spool. */
+    SPOOL_BUFFER_BYTES = 256 * 1024, /* For the spool that a shard is working on. */
+    SNAPSHOT_STEP_BYTES = 64 * 1024, /* Some tens of microseconds of work. */
+};
 
 /* Readies the queue for a snapshot that starts with `head`, whose bytes it takes. */
 void chunks_open(struct buffer *head, size_t limit_bytes, bool checksummed);
 
-/* Takes the bytes, and leaves the buffer zeroed. */
+/* The first takes the bytes, and leaves the buffer zeroed. The second finishes the spool and takes it. */
 void chunks_add(struct buffer *bytes);
+void chunks_add_spool(struct spool *spool);
 
-/* Each shard calls this after its last chunk. */
-void chunks_end_shard(void);
+/* The snapshot is complete when all producers have ended. Each shard's walk is one from the start, and one
+ * that has not ended may add others. */
+void chunks_add_producer(void);
+void chunks_end_producer(void);
 
 /* Whether walks should go on. The homes are rung when this becomes true again. */
 bool chunks_have_room(void);
@@ -22,16 +29,11 @@ bool chunks_have_room(void);
 void chunks_fail(int error);
 bool chunks_have_failed(void);
 
-/* One value that is too large to keep in memory. It collects in a nameless temporary file, or in memory after
- * all if the working directory takes none, and is queued as one chunk. */
-struct spool {
-    struct buffer bytes; /* Append here, and then call spool_flush(). */
-    int fd;
-};
-
-void spool_open(struct spool *spool);
-void spool_flush(struct spool *spool);
-void spool_close(struct spool *spool);
+/* Whether it is worth adding more to a spool. */
+static inline bool chunks_can_take(const struct spool *spool)
+{
+    return !spool->error && !chunks_have_failed();
+}
 
 /* Appends the header, aux fields, function libraries and database sizes. The caller holds every shard. */
 void snapshot_write_head(struct buffer *to, const struct snapshot_options *options);

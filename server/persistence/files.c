@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,17 +28,50 @@ int file_write(int fd, struct slice bytes)
     return file_write_from(fd, bytes, &(size_t){0});
 }
 
-int file_copy(int fd, bool (*write)(void *context, struct slice bytes), void *context)
+int file_write_at(int fd, struct slice bytes, uint64_t offset)
 {
-    char *block = mem_alloc(COPY_BYTES);
-    off_t offset = 0;
-    ssize_t len;
-    while ((len = pread(fd, block, COPY_BYTES, offset)) > 0 &&
-           write(context, (struct slice){block, (size_t)len}))
-        offset += len;
-    int error = len == 0 ? 0 : errno;
+    for (size_t done = 0; done < bytes.len;) {
+        ssize_t written = pwrite(fd, bytes.data + done, bytes.len - done, (off_t)(offset + done));
+        if (written < 0 && errno != EINTR)
+            return errno;
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return 0;
+}
+
+int file_copy_part(int fd, uint64_t offset, uint64_t len, file_writer *write, void *context)
+{
+    char *block = mem_alloc(len < COPY_BYTES ? len : COPY_BYTES);
+    int error = 0;
+    for (uint64_t done = 0; done < len && !error;) {
+        ssize_t got =
+            pread(fd, block, len - done < COPY_BYTES ? len - done : COPY_BYTES, (off_t)(offset + done));
+        if (got > 0 && write(context, (struct slice){block, (size_t)got}))
+            done += (uint64_t)got;
+        else
+            error = got == 0 ? EIO : errno;
+    }
     mem_free(block);
     return error;
+}
+
+int file_copy(int fd, file_writer *write, void *context)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? file_copy_part(fd, 0, (uint64_t)status.st_size, write, context) : errno;
+}
+
+int file_open_nameless(void)
+{
+    int fd = open(".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        return fd;
+    /* Not every file system can do that in one step. */
+    char name[] = "temp-nameless-XXXXXX";
+    fd = mkostemp(name, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(name);
+    return fd;
 }
 
 static void draft_name(char name[FILE_NAME_BYTES], const char *kind, const char *final_name)

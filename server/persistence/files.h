@@ -11,9 +11,14 @@ enum { FILE_MODE = 0644, FILE_NAME_BYTES = NAME_MAX + 1 };
 /* Adds what it managed to write to `*done`, and starts there. */
 int file_write_from(int fd, struct slice bytes, size_t *done);
 int file_write(int fd, struct slice bytes);
+int file_write_at(int fd, struct slice bytes, uint64_t offset);
 
-/* Gives all of a file, from its start, to `write`, which returns false with errno set to give up. */
-int file_copy(int fd, bool (*write)(void *context, struct slice bytes), void *context);
+/* Takes all the bytes, or returns false with errno set. */
+typedef bool file_writer(void *context, struct slice bytes);
+
+/* Give all of a file, or a part of it, to `write`. */
+int file_copy(int fd, file_writer *write, void *context);
+int file_copy_part(int fd, uint64_t offset, uint64_t len, file_writer *write, void *context);
 
 /* A file under a temporary name, which is the same each time so that crashes do not pile them up. */
 struct draft {
@@ -46,8 +51,9 @@ int file_replace(int directory, const char *name, struct slice contents);
  * errno set to EWOULDBLOCK if another server has claimed it. */
 int file_claim(const char *name);
 
-/* Returns -1, with errno set, on failure. */
+/* Both return -1, with errno set, on failure. The second makes a temporary file in that directory. */
 int file_open_working_directory(void);
+int file_open_nameless(void);
 
 /* Appends a whole file. */
 int file_read(int directory, const char *name, struct buffer *contents);

@@ -1,6 +1,7 @@
 #include "server/persistence/large_keys.h"
 
 #include "server/pipeline/home.h"
+#include "storage/rdb/live.h"
 
 /* Saving less than this on the spot takes a few milliseconds at most. */
 enum { LARGE_BYTES = 2 << 20 };
@@ -22,7 +23,7 @@ atomic_uint large_keys_held;
 
 static bool is_large(const struct entry *entry)
 {
-    return entry_bytes(entry) >= LARGE_BYTES;
+    return entry_is_boxed(entry) && !rdb_live_suits(entry) && entry_bytes(entry) >= LARGE_BYTES;
 }
 
 void large_keys_consider(int db, const struct entry *entry)
@@ -46,7 +47,7 @@ bool large_keys_find(unsigned shard, unsigned index, struct entry *entry)
     const struct large_key *key = &keys_of_shard[shard].known[index];
     return key->hash &&
            keyspace_find(database_share(shard, key->db), buffer_slice(&key->name), key->hash, entry) &&
-           entry_is_boxed(entry) && is_large(entry);
+           is_large(entry);
 }
 
 void large_keys_hold(unsigned shard, unsigned place, uint64_t hash)

@@ -1,4 +1,5 @@
-/* Keeps writers away from a large value while a snapshot saves it in slices.
+/* Keeps writers away from a large value that cannot change while a snapshot saves it in slices: a string, a
+ * Bloom filter, or a stream with very many pending entries.
  *
  * A write that reaches such a value has to finish saving it on the spot, and the whole shard waits. So its
  * key is "held": a home postpones the clients that want to write to it. A home cannot look at values, so each

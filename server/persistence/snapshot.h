@@ -2,8 +2,9 @@
  *
  * Beginning one flips the mark that each keyspace expects of its entries, which makes them all "unsaved".
  * Each shard then walks its keyspaces in slices from its upkeep chore, and an unsaved entry that is about to
- * change is saved first. The shards' chunks queue up for the thread that writes them out. When that thread
- * falls behind the walks wait, but commands never do. There is one such snapshot at a time. */
+ * change is saved first; of a large collection, only the part that changes (live_values.h). The shards'
+ * chunks queue up for the thread that writes them out. When that thread falls behind the walks wait, but
+ * commands never do. There is one such snapshot at a time. */
 #pragma once
 
 #include "server/call.h"

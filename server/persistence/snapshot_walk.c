@@ -3,12 +3,13 @@
 #include "server/config.h"
 #include "server/persistence/chunks.h"
 #include "server/persistence/large_keys.h"
+#include "server/persistence/live_values.h"
 #include "server/pipeline/home.h"
 #include "storage/base/clock.h"
 #include "storage/rdb/write.h"
 
-/* A step ends after this many records, or about this many bytes: some tens of microseconds. */
-enum { GROUP_RECORDS = 64, STEP_RECORDS = 2048, STEP_BYTES = 64 * 1024 };
+/* A step ends after this many records, if it has not written SNAPSHOT_STEP_BYTES by then. */
+enum { GROUP_RECORDS = 64, STEP_RECORDS = 2048 };
 
 /* How long large keys stay held for a snapshot that does not come back to begin. */
 enum { PREPARED_US = 500000 };
@@ -22,7 +23,8 @@ struct saving {
     bool is_adopted;
 };
 
-/* A value that is being saved in slices, or waits for that. It stays unsaved until its end. */
+/* A large value that must not change while it is saved in slices, or waits for that. It stays unsaved until
+ * its end. */
 struct slow_value {
     struct entry entry; /* Without a keyspace if the place is free. */
     struct rdb_slicer slicer;
@@ -69,26 +71,20 @@ static inline struct buffer *chunk_for(struct walk *walk, int db)
     return &walk->chunk;
 }
 
-static void open_spool(struct slow_value *value)
-{
-    spool_open(&value->spool);
-    rdb_write_select(&value->spool.bytes, ((struct saving *)value->entry.keyspace->saving)->db);
-    value->has_started = true;
-}
-
 /* Returns true, having marked it as saved, if that was the value's last slice. */
 static bool save_slice(struct walk *walk, struct slow_value *value)
 {
+    value->spool.buffer_limit = SPOOL_BUFFER_BYTES;
+    struct buffer *to = spool_at(&value->spool, 0);
     if (!value->has_started) {
-        open_spool(value);
-        rdb_slicer_start(&value->slicer, &value->spool.bytes, &value->entry, walk->compress);
+        rdb_write_select(to, ((struct saving *)value->entry.keyspace->saving)->db);
+        rdb_slicer_start(&value->slicer, to, &value->entry, walk->compress);
+        value->has_started = true;
     }
-    if (!chunks_have_failed() &&
-        !rdb_slicer_step(&value->slicer, &value->spool.bytes, &value->entry, STEP_BYTES)) {
-        spool_flush(&value->spool);
+    if (chunks_can_take(&value->spool) &&
+        !rdb_slicer_step(&value->slicer, to, &value->entry, SNAPSHOT_STEP_BYTES))
         return false;
-    }
-    spool_close(&value->spool);
+    chunks_add_spool(&value->spool);
     mark_saved(&value->entry);
     return true;
 }
@@ -107,31 +103,32 @@ static void release_slow(struct walk *walk, unsigned place)
     large_keys_hold(walk->shard, place, 0);
 }
 
-/* Saves the entry and returns true; or, if it needs more than one slice, begins `*value` with it. */
-static inline bool save_if_small(struct saving *saving, const struct entry *entry, struct slow_value *value)
+/* Returns false, having done nothing, if the value is large. */
+static inline bool save_if_small(struct saving *saving, const struct entry *entry)
 {
-    struct walk *walk = saving->walk;
-    if (unlikely(chunks_have_failed())) {
-        mark_saved(entry);
-        return true;
+    if (likely(!chunks_have_failed())) {
+        if (entry_is_boxed(entry) && entry_bytes(entry) > CHUNK_BYTES)
+            return false;
+        rdb_write_entry(chunk_for(saving->walk, saving->db), entry, saving->walk->compress);
     }
-    struct buffer *chunk = chunk_for(walk, saving->db);
-    if (!entry_is_boxed(entry)) {
-        rdb_write_entry(chunk, entry, walk->compress);
-        mark_saved(entry);
-        return true;
-    }
-    size_t start = chunk->len;
-    rdb_slicer_start(&value->slicer, chunk, entry, walk->compress);
-    if (rdb_slicer_step(&value->slicer, chunk, entry, CHUNK_BYTES)) {
-        mark_saved(entry);
-        return true;
-    }
-    keyspace_entry_at(saving->keyspace, entry->record, &value->entry);
-    open_spool(value);
-    buffer_append(&value->spool.bytes, (struct slice){chunk->data + start, chunk->len - start});
-    chunk->len = start;
-    return false;
+    mark_saved(entry);
+    return true;
+}
+
+/* Returns false, having done nothing, if the value cannot change while it is saved. */
+static bool save_live(struct saving *saving, const struct entry *entry)
+{
+    if (!rdb_live_suits(entry))
+        return false;
+    live_values_add(saving->walk->shard, saving->db, entry, saving->walk->compress);
+    mark_saved(entry);
+    return true;
+}
+
+static void finish_slow(struct walk *walk, struct slow_value *value)
+{
+    while (!save_slice(walk, value))
+        continue;
 }
 
 void snapshot_save_entry(const struct entry *entry)
@@ -140,18 +137,14 @@ void snapshot_save_entry(const struct entry *entry)
     struct walk *walk = saving->walk;
     for (unsigned place = 0; entry_is_boxed(entry) && place < LARGE_KEYS_MAX; place++) {
         struct slow_value *value = &walk->slow[place];
-        if (value->entry.keyspace != entry->keyspace || value->entry.record.id != entry->record.id)
-            continue;
-        while (!save_slice(walk, value))
-            continue;
-        release_slow(walk, place);
-        return;
+        if (value->entry.keyspace == entry->keyspace && value->entry.record.id == entry->record.id) {
+            finish_slow(walk, value);
+            release_slow(walk, place);
+            return;
+        }
     }
-    struct slow_value value;
-    if (save_if_small(saving, entry, &value))
-        return;
-    while (!save_slice(walk, &value))
-        continue;
+    if (!save_if_small(saving, entry) && !save_live(saving, entry))
+        finish_slow(walk, &(struct slow_value){*entry});
 }
 
 bool snapshot_adopt(struct keyspace *keyspace)
@@ -159,7 +152,15 @@ bool snapshot_adopt(struct keyspace *keyspace)
     struct saving *saving = keyspace->saving;
     if (saving)
         saving->is_adopted = true;
-    return saving;
+    return saving || live_values_adopt(keyspace);
+}
+
+static void begin_large(struct walk *walk, struct saving *saving, struct record record)
+{
+    struct slow_value value = {0};
+    keyspace_entry_at(saving->keyspace, record, &value.entry);
+    if (!save_live(saving, &value.entry) && !save_slice(walk, &value))
+        keep_slow(walk, 0, &value);
 }
 
 /* Returns false when the step has done enough. */
@@ -179,13 +180,12 @@ static bool walk_group(struct walk *walk, struct saving *saving, size_t *bytes)
         if ((entry_flags(&entry) & ENTRY_MARK) == saving->keyspace->mark)
             continue;
         size_t before = walk->chunk.len;
-        struct slow_value value;
-        if (!save_if_small(saving, &entry, &value)) {
-            keep_slow(walk, 0, &value);
+        if (!save_if_small(saving, &entry)) {
+            begin_large(walk, saving, records[i]);
             return false;
         }
         *bytes += walk->chunk.len >= before ? walk->chunk.len - before : walk->chunk.len;
-        if (*bytes >= STEP_BYTES)
+        if (*bytes >= SNAPSHOT_STEP_BYTES)
             return false;
     }
     return true;
@@ -198,7 +198,7 @@ static void end_walk(struct walk *walk)
     mem_free(walk->savings);
     walk->savings = NULL;
     walk->is_active = false;
-    chunks_end_shard();
+    chunks_end_producer();
 }
 
 static void walk_on(struct walk *walk)
@@ -244,18 +244,22 @@ void snapshot_step(unsigned shard)
             release_slow(walk, place);
         return;
     }
-    walk_on(walk);
+    /* The walk frees keyspaces that were flushed, so it waits for the live values in them. */
+    if (live_values_remain(shard))
+        live_values_step(shard);
+    else
+        walk_on(walk);
 }
 
 bool snapshot_pins_records(unsigned shard)
 {
-    return walks[shard].slow_count > 0;
+    return walks[shard].slow_count > 0 || live_values_remain(shard);
 }
 
 bool snapshot_wants_step(unsigned shard)
 {
-    /* Clients wait for a slow value, so it does not wait for the sink. */
-    return unlikely(walks[shard].is_active) && (walks[shard].slow_count > 0 || chunks_have_room());
+    /* Clients and defragmentation wait for large values, so those do not wait for the sink. */
+    return snapshot_pins_records(shard) || (unlikely(walks[shard].is_active) && chunks_have_room());
 }
 
 /* Writes to large keys that are in the order already would come right after this call. Holds those keys, and

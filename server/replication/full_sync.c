@@ -1,12 +1,11 @@
 #include "server/replication/full_sync.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
+#include "server/persistence/files.h"
 #include "server/persistence/journal.h"
 #include "server/persistence/snapshot.h"
 #include "server/pipeline/home.h"
@@ -84,53 +83,35 @@ static int send_with_mark(void)
     return error;
 }
 
-struct spool {
-    FILE *file;
+struct staging {
+    int fd;
     int open_error;
+    uint64_t size;
 };
 
-static bool write_to_spool(void *context, struct slice bytes)
+static bool write_to_staging(void *context, struct slice bytes)
 {
-    const struct spool *spool = context;
-    errno = spool->file ? EPIPE : spool->open_error;
-    return spool->file && byte_log_await_readers(&transfer.log, 0) &&
-           fwrite(bytes.data, 1, bytes.len, spool->file) == bytes.len;
-}
-
-static int send_spooled(FILE *file)
-{
-    char header[32];
-    snprintf(header, sizeof header, "$%" PRId64 "\r\n", (int64_t)ftello(file));
-    if (fseeko(file, 0, SEEK_SET) != 0)
-        return errno;
-    byte_log_append(&transfer.log, slice_of(header));
-
-    char piece[16 * 1024];
-    size_t len = sizeof piece;
-    while (len == sizeof piece) {
-        len = fread(piece, 1, sizeof piece, file);
-        if (ferror(file) || !write_to_replicas(NULL, (struct slice){piece, len}))
-            return errno;
-    }
-    return 0;
+    struct staging *staging = context;
+    int error = byte_log_await_readers(&transfer.log, 0) ? staging->open_error : EPIPE;
+    errno = error ? error : file_write(staging->fd, bytes);
+    staging->size += bytes.len;
+    return errno == 0;
 }
 
 /* $<length>\r\n <file>. The length is known only at the end, so the file waits on the disk, with no name. */
 static int send_with_length(void)
 {
-    char name[] = "temp-sync-XXXXXX";
-    int fd = mkostemp(name, O_CLOEXEC);
-    struct spool spool = {.open_error = errno};
-    if (fd >= 0) {
-        unlink(name);
-        spool.file = fdopen(fd, "w+");
-        CHECK(spool.file);
+    struct staging staging = {file_open_nameless()};
+    staging.open_error = staging.fd < 0 ? errno : 0;
+    int error = produce((struct snapshot_sink){write_to_staging, &staging});
+    if (!error) {
+        char header[32];
+        snprintf(header, sizeof header, "$%" PRIu64 "\r\n", staging.size);
+        byte_log_append(&transfer.log, slice_of(header));
+        error = file_copy(staging.fd, write_to_replicas, NULL);
     }
-    int error = produce((struct snapshot_sink){write_to_spool, &spool});
-    if (spool.file) {
-        error = error ? error : send_spooled(spool.file);
-        fclose(spool.file);
-    }
+    if (staging.fd >= 0)
+        close(staging.fd);
     return error;
 }
 

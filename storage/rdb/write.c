@@ -5,6 +5,7 @@
 #include "storage/rdb/coding.h"
 #include "storage/rdb/crc64.h"
 #include "storage/rdb/listpack.h"
+#include "storage/rdb/write_parts.h"
 #include "storage/rdb/write_stream.h"
 #include "storage/types/block.h"
 #include "storage/types/bloom.h"
@@ -148,32 +149,30 @@ static bool write_zset(struct rdb_slicer *slicer, struct buffer *to, const struc
         rdb_write_length(to, count);
     struct zset_walk walk;
     zset_walk_start(&walk, zset, 0, count - slicer->done, entry_is_boxed(zset));
-    do {
-        const struct zset_item *item = zset_walk_next(&walk);
-        rdb_write_data(to, item->member, slicer->compress);
-        rdb_write_word(to, load_u64(&item->score));
-    } while (++slicer->done < count && to->len < stop);
+    do
+        rdb_write_scored(to, zset_walk_next(&walk), slicer->compress);
+    while (++slicer->done < count && to->len < stop);
     return slicer->done == count;
 }
 
-/* A field's deadline is stored as 1 + its distance from the earliest, or as 0 if it has none. */
+int64_t rdb_write_hash_start(struct buffer *to, const struct entry *hash)
+{
+    int64_t base_ms = NO_DEADLINE;
+    if (stored_type(hash) == RDB_HASH_TIMED) {
+        int64_t earliest_ms = hash_next_deadline(hash);
+        base_ms = earliest_ms == NO_DEADLINE ? 0 : earliest_ms;
+        rdb_write_word(to, (uint64_t)base_ms);
+    }
+    rdb_write_length(to, hash_count(hash));
+    return base_ms;
+}
+
 static bool write_hash(struct rdb_slicer *slicer, struct buffer *to, const struct entry *hash, size_t stop)
 {
-    bool timed = stored_type(hash) == RDB_HASH_TIMED;
-    if (slicer->place == 0) {
-        if (timed) {
-            int64_t earliest_ms = hash_next_deadline(hash);
-            slicer->base_ms = earliest_ms == NO_DEADLINE ? 0 : earliest_ms;
-            rdb_write_word(to, (uint64_t)slicer->base_ms);
-        }
-        rdb_write_length(to, hash_count(hash));
-    }
+    if (slicer->place == 0)
+        slicer->base_ms = rdb_write_hash_start(to, hash);
     for (struct hash_item item = {.next_place = slicer->place}; hash_next(hash, &item);) {
-        if (timed)
-            rdb_write_length(to,
-                             item.deadline_ms == NO_DEADLINE ? 0 : item.deadline_ms - slicer->base_ms + 1);
-        rdb_write_data(to, item.field, slicer->compress);
-        rdb_write_data(to, item.value, slicer->compress);
+        rdb_write_field(to, &item, slicer->base_ms, slicer->compress);
         if (to->len >= stop) {
             slicer->place = item.next_place;
             return false;
@@ -240,7 +239,7 @@ bool rdb_slicer_step(struct rdb_slicer *slicer, struct buffer *to, const struct 
     }
 }
 
-static void write_head(struct buffer *to, const struct entry *entry, bool compress)
+void rdb_write_head(struct buffer *to, const struct entry *entry, bool compress)
 {
     if (entry_deadline(entry) != NO_DEADLINE) {
         rdb_write_byte(to, RDB_OPCODE_DEADLINE_MS);
@@ -253,7 +252,7 @@ static void write_head(struct buffer *to, const struct entry *entry, bool compre
 void rdb_slicer_start(struct rdb_slicer *slicer, struct buffer *to, const struct entry *entry, bool compress)
 {
     *slicer = (struct rdb_slicer){.compress = compress};
-    write_head(to, entry, compress);
+    rdb_write_head(to, entry, compress);
 }
 
 static void write_whole_value(struct buffer *to, const struct entry *entry, bool compress)
@@ -266,7 +265,7 @@ static void write_whole_value(struct buffer *to, const struct entry *entry, bool
 
 void rdb_write_entry(struct buffer *to, const struct entry *entry, bool compress)
 {
-    write_head(to, entry, compress);
+    rdb_write_head(to, entry, compress);
     write_whole_value(to, entry, compress);
 }
 

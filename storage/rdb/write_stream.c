@@ -44,7 +44,7 @@ static void pack_entry(struct listpack *pack, const struct stream_block *block, 
     listpack_add_integer(pack, (int64_t)(own_names ? 4 + 2 * entry.field_count : 3 + entry.field_count));
 }
 
-static void write_block(struct buffer *to, const struct stream_block *block, bool compress)
+void rdb_write_stream_block(struct buffer *to, const struct stream_block *block, bool compress)
 {
     rdb_write_length(to, RDB_STREAM_ID_BYTES);
     write_whole_id(to, block->base_id);
@@ -69,7 +69,7 @@ static enum stage write_next_block(struct rdb_slicer *slicer, struct buffer *to,
 {
     const struct stream_block *block = slicer->block;
     if (block) {
-        write_block(to, block, slicer->compress);
+        rdb_write_stream_block(to, block, slicer->compress);
         slicer->block = block->next;
         return BLOCK;
     }
@@ -248,4 +248,9 @@ bool rdb_write_stream(struct rdb_slicer *slicer, struct buffer *to, const struct
         slicer->stage = write_next(slicer, to, stream);
     while (slicer->stage != FINISHED && to->len < stop);
     return slicer->stage == FINISHED;
+}
+
+void rdb_write_stream_rest(struct buffer *to, const struct stream *stream)
+{
+    rdb_write_stream(&(struct rdb_slicer){.stage = BLOCK}, to, stream, SIZE_MAX);
 }

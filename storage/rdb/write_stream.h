@@ -14,3 +14,7 @@
 
 /* Writes until `to` is `stop` bytes long. Returns true once the stream is complete. */
 bool rdb_write_stream(struct rdb_slicer *slicer, struct buffer *to, const struct stream *stream, size_t stop);
+
+/* One node, and all that follows the last. */
+void rdb_write_stream_block(struct buffer *to, const struct stream_block *block, bool compress);
+void rdb_write_stream_rest(struct buffer *to, const struct stream *stream);

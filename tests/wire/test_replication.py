@@ -1,8 +1,8 @@
 """Replication's commands, rules and failures. differential/test_replicas.py compares whole data sets."""
 
 import contextlib
-import socket
 import signal
+import socket
 import time
 
 import pytest
