@@ -31,6 +31,36 @@ static int refuse_raw_change(lua_State *lua)
     return lua_error(lua);
 }
 
+static bool is_read_only(lua_State *lua, int table)
+{
+    if (!luaL_getmetafield(lua, table, "__newindex"))
+        return false;
+    bool refuses = lua_tocfunction(lua, -1) == refuse_assignment;
+    lua_pop(lua, 1);
+    return refuses;
+}
+
+/* Scripts call it too often for a wrapper in Lua. A read-only table is a proxy, and so is always empty. */
+static int table_insert(lua_State *lua)
+{
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    int length = (int)lua_objlen(lua, 1), count = lua_gettop(lua);
+    if (count != 2 && count != 3)
+        return luaL_error(lua, "wrong number of arguments to 'insert'");
+    if (length == 0 && is_read_only(lua, 1))
+        return refuse_raw_change(lua);
+
+    int place = count == 3 ? luaL_checkint(lua, 2) : length + 1;
+    /* Entries at negative indexes stay, or one call could run for minutes where the watchdog cannot see it.
+     */
+    for (int i = length; i >= place && i >= 0; i--) {
+        lua_rawgeti(lua, 1, i);
+        lua_rawseti(lua, 1, i + 1);
+    }
+    lua_rawseti(lua, 1, place);
+    return 0;
+}
+
 static int refuse_missing_global(lua_State *lua)
 {
     if (!lua_isstring(lua, 2))
@@ -109,6 +139,7 @@ static void push_natives(lua_State *lua, enum vm_purpose purpose)
         {"refuse_assignment", refuse_assignment},
         {"refuse_raw_change", refuse_raw_change},
         {"refuse_missing_global", refuse_missing_global},
+        {"insert", table_insert},
         {"loadstring", load_string},
         {"clock", processor_seconds},
         {"random", math_random},

@@ -56,7 +56,7 @@ end
 
 globals.rawset = unless_read_only(rawset)
 globals.setmetatable = unless_read_only(setmetatable)
-table.insert = unless_read_only(table.insert)
+table.insert = native.insert
 
 function globals.rawget(source, key)
     return rawget(contents_of[source] or source, key)

@@ -1,6 +1,7 @@
 """Scripts and functions: atomicity, the cache, the sandbox, and runaways."""
 
 import hashlib
+import random
 
 import pytest
 from harness import Error, run_together, wait_until
@@ -107,6 +108,7 @@ def test_the_least_recently_used_eval_is_evicted_but_never_a_loaded_script(clien
         "rawget(_G, 'string').leak = 1",
         "setmetatable(redis, nil)",
         "table.insert(math, 1)",
+        "table.insert(_G, 5, 1)",
         "select(2, pairs(table)).leak = 1",
         "select(2, next(getmetatable(''))).leak = 1",
         "getmetatable(_G).__index = nil",
@@ -134,6 +136,29 @@ def test_a_script_leaves_nothing_for_the_next(client):
     seen = client.pipeline([("EVAL", script, 1, "key", "a") for script in [look, spoil] * 3])[::2]
     assert all(reply[:3] == [b"none", b"none", b"0.33333333333333"] for reply in seen)
     assert len({reply[3] for reply in seen}) == 3
+
+
+def test_cjson_reads_and_writes_numbers_as_the_c_library_does(client):
+    chance = random.Random(1)
+    texts = ["0", "-0", "-7", "1.", "0.0001", "0.00009", "99999999999999", "100000000000000", "1e3", "1.5E-7"]
+    texts += [
+        f"{chance.uniform(-1, 1) * 10 ** chance.randint(-5, 15):.{chance.randint(1, 17)}f}"
+        for _ in range(3000)
+    ]
+    reply = client("EVAL", "return cjson.encode(cjson.decode(ARGV[1]))", 0, f"[{','.join(texts)}]")
+    assert reply.decode()[1:-1].split(",") == [f"{float(text):.14g}" for text in texts]
+
+
+def test_table_insert_appends_and_shifts(client):
+    script = """local t = setmetatable({}, {__newindex = error})
+        table.insert(t, 'b') table.insert(t, 1, 'a') table.insert(t, 3, 'd') table.insert(t, 3, 'c')
+        table.insert(t, 9, 'far') return {t[9], unpack(t, 1, 5)}"""
+    assert client("EVAL", script, 0) == [b"far", b"a", b"b", b"c", b"d"]
+    assert "wrong number of arguments to 'insert'" in client("EVAL", "table.insert({})", 0).text
+    assert (
+        "bad argument #1 to 'insert' (table expected, got nil)"
+        in client("EVAL", "table.insert(nil, 1)", 0).text
+    )
 
 
 def test_equal_tables_encode_alike_on_every_shard(client):

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "server/scripting/vm.h"
+#include "storage/base/real.h"
 
 /* The input is a Lua string, so a zero follows it. As in Redis, any zero ends it. */
 struct decoder {
@@ -20,6 +21,9 @@ struct json_token {
 };
 
 enum { END = '\0', SCALAR = 'v', INVALID = '!' };
+
+/* A table that starts empty is rebuilt at its first, second, third and fifth entry. */
+enum { RESERVED_SLOTS = 4 };
 
 static struct json_token invalid(const char *position, const char *reason)
 {
@@ -85,14 +89,20 @@ static size_t append_short_escape(struct buffer *text, const char *escape)
     return 2;
 }
 
-static struct json_token read_string(struct decoder *decoder)
+/* Up to the next quote or escape, or the end. */
+static struct slice plain_run(const char *at)
+{
+    return (struct slice){at, strcspn(at, "\"\\")};
+}
+
+static struct json_token read_escaped_string(struct decoder *decoder)
 {
     const char *start = decoder->at, *at = start + 1;
     struct buffer *text = vm_text(decoder->lua);
     for (;;) {
-        size_t plain_len = strcspn(at, "\"\\");
-        buffer_append(text, (struct slice){at, plain_len});
-        at += plain_len;
+        struct slice plain = plain_run(at);
+        buffer_append(text, plain);
+        at += plain.len;
         if (*at == '"')
             break;
         if (*at == END)
@@ -108,6 +118,30 @@ static struct json_token read_string(struct decoder *decoder)
     return (struct json_token){SCALAR, "T_STRING", start};
 }
 
+static struct json_token read_string(struct decoder *decoder)
+{
+    const char *start = decoder->at;
+    struct slice plain = plain_run(start + 1);
+    if (plain.data[plain.len] != '"')
+        return read_escaped_string(decoder);
+    decoder->at = plain.data + plain.len + 1;
+    vm_push_slice(decoder->lua, plain);
+    return (struct json_token){SCALAR, "T_STRING", start};
+}
+
+/* As strtod(), but quicker for plain decimals. Returns the end of the number. */
+static const char *parse_number(const char *start, double *number)
+{
+    const char *after = start + (*start == '-');
+    while (isdigit((uint8_t)*after) || *after == '.')
+        after++;
+    if (!isalpha((uint8_t)*after) && double_parse((struct slice){start, (size_t)(after - start)}, number))
+        return after;
+    char *end;
+    *number = strtod(start, &end);
+    return end;
+}
+
 /* What strtod() reads but JSON forbids: a plus sign, hexadecimal, leading zeros, infinity and NaN. */
 static bool is_lenient_number(const char *at)
 {
@@ -116,7 +150,7 @@ static bool is_lenient_number(const char *at)
     at += *at == '-';
     if (*at == '0')
         return tolower((uint8_t)at[1]) == 'x' || isdigit((uint8_t)at[1]);
-    return strncasecmp(at, "inf", 3) == 0 || strncasecmp(at, "nan", 3) == 0;
+    return !isdigit((uint8_t)*at) && (strncasecmp(at, "inf", 3) == 0 || strncasecmp(at, "nan", 3) == 0);
 }
 
 static struct json_token read_number(struct decoder *decoder)
@@ -126,8 +160,8 @@ static struct json_token read_number(struct decoder *decoder)
     if (is_lenient_number(start) ? !decoder->settings->decode_invalid_numbers : !looks_like_json)
         return invalid(start, looks_like_json ? "invalid number" : "invalid token");
 
-    char *end;
-    double number = strtod(start, &end);
+    double number;
+    const char *end = parse_number(start, &number);
     if (end == start)
         return invalid(start, "invalid number");
     decoder->at = end;
@@ -234,11 +268,13 @@ static void decode_value(struct decoder *decoder, struct json_token token)
         !lua_checkstack(decoder->lua, 4))
         luaL_error(decoder->lua, "Found too many nested data structures (%d) at character %d", depth,
                    (int)(decoder->at - decoder->start));
-    lua_newtable(decoder->lua);
-    if (token.kind == '{')
+    if (token.kind == '{') {
+        lua_createtable(decoder->lua, 0, depth == 1 ? 2 * RESERVED_SLOTS : RESERVED_SLOTS);
         decode_members(decoder);
-    else
+    } else {
+        lua_createtable(decoder->lua, RESERVED_SLOTS, 0);
         decode_items(decoder);
+    }
     decoder->depth--;
 }
 

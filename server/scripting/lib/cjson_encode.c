@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "server/scripting/vm.h"
+#include "storage/base/real.h"
 
 struct encoder {
     lua_State *lua;
@@ -18,25 +19,56 @@ static void refuse(const struct encoder *encoder, int index, const char *reason)
     luaL_error(encoder->lua, "Cannot serialise %s: %s", luaL_typename(encoder->lua, index), reason);
 }
 
+/* For each byte that needs an escape, the letter after the backslash. */
+// clang-format off
+static const char escape_letters[256] = {
+    'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u', 'b', 't', 'n', 'u', 'f', 'r', 'u', 'u',
+    'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u', 'u',
+    ['"'] = '"', ['/'] = '/', ['\\'] = '\\', [0x7f] = 'u',
+};
+// clang-format on
+
+static void put_byte(struct buffer *text, char byte)
+{
+    *buffer_reserve(text, 1) = byte;
+    text->len++;
+}
+
 static void encode_string(struct buffer *text, struct slice string)
 {
-    static const char short_escapes[128] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['\b'] = 'b',
-                                            ['\f'] = 'f', ['\n'] = 'n',  ['\r'] = 'r', ['\t'] = 't'};
-    buffer_append(text, SLICE("\""));
+    put_byte(text, '"');
     size_t plain_start = 0;
     for (size_t i = 0; i < string.len; i++) {
-        uint8_t byte = (uint8_t)string.data[i];
-        if (byte > 0x7f || (byte >= ' ' && byte < 0x7f && !short_escapes[byte]))
+        char letter = escape_letters[(uint8_t)string.data[i]];
+        if (likely(!letter))
             continue;
         buffer_append(text, (struct slice){string.data + plain_start, i - plain_start});
         plain_start = i + 1;
-        if (short_escapes[byte])
-            buffer_append(text, (struct slice){(char[]){'\\', short_escapes[byte]}, 2});
-        else
-            buffer_printf(text, "\\u%04x", byte);
+        put_byte(text, '\\');
+        put_byte(text, letter);
+        if (letter == 'u')
+            buffer_printf(text, "%04x", (uint8_t)string.data[i]);
     }
     buffer_append(text, (struct slice){string.data + plain_start, string.len - plain_start});
-    buffer_append(text, SLICE("\""));
+    put_byte(text, '"');
+}
+
+/* If up to 14 digits with no exponent name the number exactly, they are what "%.14g" would give. */
+static bool try_encode_short_number(struct buffer *text, double number)
+{
+    char *to = buffer_reserve(text, DOUBLE_TEXT_MAX);
+    double magnitude = fabs(number);
+    if (magnitude < 1e14 && number == (double)(int64_t)number && (number != 0 || !signbit(number))) {
+        text->len += int_format(to, (int64_t)number);
+        return true;
+    }
+    if (!(magnitude >= 1e-4 && magnitude < 1e14))
+        return false;
+    size_t len = double_format(to, number);
+    if (len > strlen("0.1234567890123") || memchr(to, 'e', len))
+        return false;
+    text->len += len;
+    return true;
 }
 
 static void encode_number(const struct encoder *encoder, int index)
@@ -46,10 +78,9 @@ static void encode_number(const struct encoder *encoder, int index)
     int precision = encoder->settings->encode_number_precision;
     int invalid_numbers = encoder->settings->encode_invalid_numbers;
 
-    if (precision == 14 && number > 0 && number < 1e14 && number == (double)(int64_t)number) {
-        char *digits = buffer_reserve(text, INT_TEXT_MAX);
-        text->len += int_format(digits, (int64_t)number);
-    } else if (!isfinite(number) && invalid_numbers == CJSON_INVALID_REFUSED) {
+    if (precision == 14 && try_encode_short_number(text, number))
+        return;
+    if (!isfinite(number) && invalid_numbers == CJSON_INVALID_REFUSED) {
         refuse(encoder, index, "must not be NaN or Inf");
     } else if (!isfinite(number) && invalid_numbers == CJSON_INVALID_AS_NULL) {
         buffer_append(text, SLICE("null"));
@@ -93,22 +124,22 @@ static int array_length(const struct encoder *encoder)
 }
 
 /* Every member is written with a comma after it, and the last comma gives way to the bracket. */
-static void close_with(struct buffer *text, struct slice bracket)
+static void close_with(struct buffer *text, char bracket)
 {
     text->len -= text->data[text->len - 1] == ',';
-    buffer_append(text, bracket);
+    put_byte(text, bracket);
 }
 
 static void encode_array(struct encoder *encoder, int length)
 {
-    buffer_append(encoder->text, SLICE("["));
+    put_byte(encoder->text, '[');
     for (int i = 1; i <= length; i++) {
         lua_rawgeti(encoder->lua, -1, i);
         encode_value(encoder);
         lua_pop(encoder->lua, 1);
-        buffer_append(encoder->text, SLICE(","));
+        put_byte(encoder->text, ',');
     }
-    close_with(encoder->text, SLICE("]"));
+    close_with(encoder->text, ']');
 }
 
 static void encode_object(struct encoder *encoder)
@@ -116,24 +147,24 @@ static void encode_object(struct encoder *encoder)
     lua_State *lua = encoder->lua;
     struct buffer *text = encoder->text;
     size_t count = 0;
-    buffer_append(text, SLICE("{"));
+    put_byte(text, '{');
     for (lua_pushnil(lua); lua_next(lua, -2); lua_pop(lua, 1), count++) {
         pair_order_note(encoder->order, lua, text);
         if (lua_type(lua, -2) == LUA_TSTRING) {
             encode_string(text, vm_to_slice(lua, -2));
         } else if (lua_type(lua, -2) == LUA_TNUMBER) {
-            buffer_append(text, SLICE("\""));
+            put_byte(text, '"');
             encode_number(encoder, -2);
-            buffer_append(text, SLICE("\""));
+            put_byte(text, '"');
         } else {
             refuse(encoder, -2, "table key must be a number or string");
         }
-        buffer_append(text, SLICE(":"));
+        put_byte(text, ':');
         encode_value(encoder);
-        buffer_append(text, SLICE(","));
+        put_byte(text, ',');
     }
     pair_order_apply(encoder->order, count, text);
-    close_with(text, SLICE("}"));
+    close_with(text, '}');
 }
 
 static void encode_table(struct encoder *encoder)

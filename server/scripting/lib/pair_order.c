@@ -5,6 +5,8 @@
 #include "server/scripting/vm.h"
 #include "storage/base/alloc.h"
 
+enum { FEW_PAIRS = 24 };
+
 struct encoded_pair {
     struct slice key; /* Without data unless it is a string. The table keeps it alive. */
     size_t offset;
@@ -38,6 +40,22 @@ static int compare_pairs(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
+/* Most tables are so small that qsort() would spend longer setting up than sorting. */
+static void sort_pairs(struct encoded_pair *pairs, size_t count)
+{
+    if (count > FEW_PAIRS) {
+        qsort(pairs, count, sizeof *pairs, compare_pairs);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        struct encoded_pair pair = pairs[i];
+        size_t place = i;
+        for (; place > 0 && compare_pairs(&pairs[place - 1], &pair) > 0; place--)
+            pairs[place] = pairs[place - 1];
+        pairs[place] = pair;
+    }
+}
+
 void pair_order_apply(struct pair_order *order, size_t count, struct buffer *text)
 {
     order->count -= count;
@@ -51,7 +69,7 @@ void pair_order_apply(struct pair_order *order, size_t count, struct buffer *tex
         pairs[i].len = (i + 1 < count ? pairs[i + 1].offset : text->len) - pairs[i].offset;
         pairs[i].place = pairs[i].key.data ? 1 + (lua51_hash(pairs[i].key) & slot_mask) : 0;
     }
-    qsort(pairs, count, sizeof *pairs, compare_pairs);
+    sort_pairs(pairs, count);
 
     order->unsorted.len = 0;
     buffer_append(&order->unsorted, (struct slice){text->data + start, text->len - start});
