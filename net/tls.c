@@ -70,10 +70,13 @@ void tls_free(struct tls *tls)
 
 size_t tls_read(struct tls *tls, char plain[TLS_RECORD_BYTES])
 {
-    if (tls->failure)
+    /* A record is always taken whole, so OpenSSL has nothing more to give until it is fed again. */
+    if (tls->failure || (tls->established && tls->fed.len == 0))
         return 0;
     size_t len = 0;
-    ERR_clear_error();
+    /* Clearing costs about as much as decrypting a small record, even with nothing to clear. */
+    if (unlikely(ERR_peek_error()))
+        ERR_clear_error();
     if (!SSL_read_ex(tls->session, plain, TLS_RECORD_BYTES, &len)) {
         int error = SSL_get_error(tls->session, 0);
         if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_ZERO_RETURN)
