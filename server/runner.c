@@ -64,3 +64,21 @@ void runner_clear(struct runner *runner)
     if (runner->effect_bytes.capacity > kept_bytes_max)
         buffer_free(&runner->effect_bytes);
 }
+
+void runner_trim(struct runner *runner)
+{
+    const size_t kept_bytes_max = 1024;
+    if (runner->reply.output.bytes.capacity > kept_bytes_max)
+        output_free(&runner->reply.output);
+    if (runner->effect_bytes.capacity > kept_bytes_max)
+        buffer_free(&runner->effect_bytes);
+    if (runner->effect_capacity * sizeof *runner->effects > kept_bytes_max) {
+        mem_free(runner->effects);
+        runner->effects = NULL;
+        runner->effect_capacity = 0;
+    }
+    if (runner->pushes.capacity * sizeof *runner->pushes.items > kept_bytes_max) {
+        mem_free(runner->pushes.items);
+        runner->pushes = (struct push_list){0};
+    }
+}

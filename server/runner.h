@@ -73,3 +73,6 @@ void runner_end_effect(struct runner *runner, int db);
 
 /* Readies it for another batch. */
 void runner_clear(struct runner *runner);
+
+/* Frees the buffers of a cleared runner, unless they are small. */
+void runner_trim(struct runner *runner);
