@@ -19,10 +19,10 @@ void ties_add(struct ties *ties, struct order *order, const uint64_t *key_hashes
         ties->users[key_hashes[i] % TIE_BUCKETS]++;
         if (!ties_include(ties, key_hashes[i])) {
             ties->tied[key_hashes[i] % TIE_BUCKETS] = true;
+            ties->tied_buckets[ties->tied_count++] = key_hashes[i] % TIE_BUCKETS;
             changed = true;
         }
     }
-    ties->any_tied = true;
     /* Inside the lock, so that a second user of the same ties cannot publish before the epoch starts. */
     if (changed)
         order_start_epoch(order);
@@ -42,18 +42,21 @@ void ties_remove(struct ties *ties, const uint64_t *key_hashes, size_t count, sh
 void ties_sweep(struct ties *ties)
 {
     short_lock_take(&ties->lock);
-    if (ties->any_tied) {
+    if (ties->tied_count > 0) {
         shard_set shards = 0;
         for (unsigned shard = 0; shard < SHARDS_MAX; shard++)
             shards |= ties->shard_users[shard] ? shard_bit(shard) : 0;
         ties->shards = shards;
 
-        ties->any_tied = false;
-        for (size_t bucket = 0; bucket < TIE_BUCKETS; bucket++) {
-            ties->any_tied |= ties->users[bucket] > 0;
-            if (!ties->users[bucket] && ties_include(ties, bucket))
+        uint32_t kept = 0;
+        for (uint32_t i = 0; i < ties->tied_count; i++) {
+            uint16_t bucket = ties->tied_buckets[i];
+            if (ties->users[bucket])
+                ties->tied_buckets[kept++] = bucket;
+            else
                 ties->tied[bucket] = false;
         }
+        ties->tied_count = kept;
     }
     short_lock_release(&ties->lock);
 }

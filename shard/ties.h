@@ -19,7 +19,8 @@ struct ties {
     atomic_bool tied[TIE_BUCKETS];
 
     struct short_lock lock; /* Guards changes to everything. */
-    bool any_tied;
+    uint32_t tied_count;
+    uint16_t tied_buckets[TIE_BUCKETS];
     uint32_t users[TIE_BUCKETS];
     uint32_t shard_users[SHARDS_MAX];
 };

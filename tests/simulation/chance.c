@@ -1,5 +1,6 @@
 #include "tests/simulation/chance.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 static uint64_t current_seed;

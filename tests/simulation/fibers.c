@@ -1,8 +1,12 @@
+/* The checked longjmp() refuses to change stacks. */
+#undef _FORTIFY_SOURCE
+
 #include "tests/simulation/fibers.h"
 
 #include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <setjmp.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -26,9 +30,9 @@
 enum { FIBERS_MAX = SHARDS_MAX + 8, STACK_BYTES = 512 * 1024, STALL_STEPS_MAX = 600 };
 
 struct fiber {
-    ucontext_t context;
-    char *stack;
-    char *locals; /* Its thread-local variables, while it is not running. */
+    jmp_buf context; /* Unlike swapcontext(), a jump makes no system call. */
+    char *stack;     /* NULL until it first runs. */
+    char *locals;    /* Its thread-local variables, while the block has another fiber's. */
     void *(*start)(void *argument);
     void *argument;
     bool (*condition)(void *subject); /* NULL unless it is waiting. */
@@ -46,7 +50,7 @@ static unsigned blocks_left;
 static unsigned stall_odds;
 
 static struct {
-    ucontext_t context;
+    jmp_buf context;
     const void *stack;
     size_t stack_size;
 } scheduler;
@@ -56,6 +60,7 @@ static struct {
     char *block;
     char *initial;
     size_t size;
+    struct fiber *owner;
 } locals;
 
 static int find_locals(struct dl_phdr_info *program, size_t info_size, void *unused)
@@ -92,20 +97,54 @@ void fibers_set_preemption(unsigned blocks, unsigned odds)
 static void give_way(void)
 {
     note_leaving(scheduler.stack, scheduler.stack_size);
-    swapcontext(&running->context, &scheduler.context);
+    if (!_setjmp(running->context))
+        _longjmp(scheduler.context, 1);
     note_arrival(&scheduler.stack, &scheduler.stack_size);
+}
+
+static bool never(void *unused)
+{
+    (void)unused;
+    return false;
+}
+
+static void enter_fiber(void)
+{
+    note_arrival(&scheduler.stack, &scheduler.stack_size);
+    random_seed(chance_below(UINT32_MAX));
+    running->start(running->argument);
+    fiber_wait_until(never, NULL);
+}
+
+static void jump_to(struct fiber *fiber)
+{
+    if (fiber->stack) {
+        note_leaving(fiber->stack, STACK_BYTES);
+        _longjmp(fiber->context, 1);
+    }
+    static ucontext_t first;
+    fiber->stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(fiber->stack != MAP_FAILED && getcontext(&first) == 0);
+    first.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = STACK_BYTES};
+    makecontext(&first, enter_fiber, 0);
+    note_leaving(fiber->stack, STACK_BYTES);
+    setcontext(&first);
 }
 
 static void resume(struct fiber *fiber)
 {
-    memcpy(locals.block, fiber->locals, locals.size);
+    if (locals.owner != fiber) {
+        if (locals.owner)
+            memcpy(locals.owner->locals, locals.block, locals.size);
+        memcpy(locals.block, fiber->locals, locals.size);
+        locals.owner = fiber;
+    }
     blocks_left = blocks_max ? 1 + chance_below(blocks_max) : 0;
     running = fiber;
-    note_leaving(fiber->stack, STACK_BYTES);
-    swapcontext(&scheduler.context, &fiber->context);
+    if (!_setjmp(scheduler.context))
+        jump_to(running);
     note_arrival(NULL, NULL);
     running = NULL;
-    memcpy(fiber->locals, locals.block, locals.size);
 }
 
 bool fibers_step(void)
@@ -179,20 +218,6 @@ DECLARE_WRAP(sem_wait);
 DECLARE_WRAP(short_lock_take);
 DECLARE_WRAP(spin_pause);
 
-static bool never(void *unused)
-{
-    (void)unused;
-    return false;
-}
-
-static void enter_fiber(void)
-{
-    note_arrival(&scheduler.stack, &scheduler.stack_size);
-    random_seed(chance_below(UINT32_MAX));
-    running->start(running->argument);
-    fiber_wait_until(never, NULL);
-}
-
 int WRAPPED(pthread_create)(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
                             void *argument)
 {
@@ -203,12 +228,6 @@ int WRAPPED(pthread_create)(pthread_t *thread, const pthread_attr_t *attributes,
     fiber->start = start;
     fiber->argument = argument;
     fiber->locals = mem_strndup(locals.initial, locals.size);
-    fiber->stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(fiber->stack != MAP_FAILED && getcontext(&fiber->context) == 0);
-    fiber->context.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = STACK_BYTES};
-    makecontext(&fiber->context, enter_fiber, 0);
-    /* No longer needed, and ASan would clear its record of the whole stack at every switch. */
-    fiber->context.uc_stack = (stack_t){0};
     *thread = pthread_self();
     return 0;
 }

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "server/command.h"
@@ -25,18 +24,6 @@ struct totals {
     uint64_t longest_log;
 };
 
-/* ASan warns at a process's first switch of contexts: better once here than in every child. */
-static void switch_context_once(void)
-{
-    static ucontext_t here, left;
-    static volatile bool has_switched;
-    CHECK(getcontext(&here) == 0);
-    if (has_switched)
-        return;
-    has_switched = true;
-    swapcontext(&left, &here);
-}
-
 static void set_up(void)
 {
     char *flags[] = {
@@ -48,7 +35,6 @@ static void set_up(void)
     config_load((int)COUNT_OF(flags), flags);
     config.slowlog_log_slower_than = -1; /* It times commands by the CPU's own counter. */
     observe_setup();
-    switch_context_once();
 }
 
 enum run { RUN_SHARDED, RUN_SERIAL, RUN_RECOVERY };
