@@ -1,8 +1,7 @@
 #include "storage/base/grisu.h"
 
+#include "storage/base/exact.h"
 #include "storage/base/number.h"
-
-typedef unsigned __int128 uint128;
 
 /* mantissa * 2^exponent */
 struct wide_float {

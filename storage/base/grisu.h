@@ -3,11 +3,11 @@
  * algorithm would give different replies. */
 #pragma once
 
-enum { GRISU_DIGITS_MAX = 18 };
+#include "storage/base/number.h"
 
 /* The value is digits * 10^exponent. */
 struct decimal_digits {
-    char digits[GRISU_DIGITS_MAX];
+    char digits[INT_TEXT_MAX];
     int count;
     int exponent;
 };

@@ -16,5 +16,8 @@ bool double_parse_lenient(struct slice text, double *value);
 /* A score's text, which reads back as the same double. Returns the length; writes no terminator. */
 size_t double_format(char to[DOUBLE_TEXT_MAX], double value);
 
+/* As printf's "%.17g", without the terminator. */
+size_t double_format_17_digits(char to[DOUBLE_TEXT_MAX], double value);
+
 /* INCRBYFLOAT's text: 17 decimals with trailing zeros removed, and no exponent. */
 size_t long_double_format(char to[LONG_DOUBLE_TEXT_MAX], long double value);

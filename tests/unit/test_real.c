@@ -83,3 +83,58 @@ Test(real, long_doubles_have_no_exponent_and_no_trailing_zeros)
         cr_expect_str_eq(text, cases[i][1]);
     }
 }
+
+/* Up to 40 digits, often with a run of one digit that brings the number close to a tie in rounding. */
+static void random_decimal(char text[48])
+{
+    size_t count = 1 + random_below(40), point = random_below(count + 1), run_start = random_below(2 * count);
+    if (random_below(2))
+        *text++ = '-';
+    for (size_t i = 0; i < count; i++) {
+        if (i == point)
+            *text++ = '.';
+        *text++ = (char)('0' + (i < run_start ? random_below(10) : run_start % 2 * 9));
+    }
+    *text = '\0';
+}
+
+static void check_reading(const char *text)
+{
+    double value;
+    long double long_value;
+    if (!double_parse(slice_of(text), &value) || value != strtod(text, NULL) ||
+        !long_double_parse(slice_of(text), &long_value) || long_value != strtold(text, NULL))
+        cr_assert_fail("%s was misread", text);
+}
+
+static void check_writing(long double value)
+{
+    char text[LONG_DOUBLE_TEXT_MAX], expected[128];
+    text[double_format_17_digits(text, (double)value)] = '\0';
+    snprintf(expected, sizeof expected, "%.17g", (double)value);
+    if (strcmp(text, expected) != 0)
+        cr_assert_fail("%s was written as %s", expected, text);
+
+    size_t len = long_double_format(text, value);
+    snprintf(expected, sizeof expected, "%.17Lf", value);
+    const char *rest = expected + len;
+    if (strtod(expected, NULL) != 0 && (memcmp(text, expected, len) != 0 || rest[strspn(rest, ".0")] != '\0'))
+        cr_assert_fail("%s was written as %.*s", expected, (int)len, text);
+}
+
+Test(real, decimals_are_read_and_written_as_the_library_does)
+{
+    random_seed(5);
+    for (int i = 0; i < 20000; i++) {
+        char text[128];
+        random_decimal(text);
+        check_reading(text);
+        check_writing(strtold(text, NULL));
+
+        /* Short binary fractions are where exact ties fall. */
+        long double tie = ldexpl((long double)(random_next() >> random_below(64)), -(int)random_below(26));
+        snprintf(text, sizeof text, "%.*Lf", (int)random_below(26), tie);
+        check_reading(text);
+        check_writing(tie);
+    }
+}
