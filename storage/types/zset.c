@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "storage/base/alloc.h"
+#include "storage/types/table_prefetch.h"
 #include "storage/types/zset/large.h"
 #include "storage/types/zset/packed.h"
 #include "storage/value.h"
@@ -154,15 +155,29 @@ struct zset_item zset_record_item(struct record record)
     return ztree_record_item(record);
 }
 
+/* A place in a packed set is an offset in the payload. */
+static size_t skip_packed_places(const struct entry *entry, size_t place, size_t count)
+{
+    return (size_t)(zpacked_skip(entry->payload + place, count) - entry->payload);
+}
+
 struct sample_source zset_sample_source(const struct entry *entry)
 {
-    return (struct sample_source){.entry = entry, .count = zset_count(entry)};
+    struct sample_source source = {.entry = entry, .count = zset_count(entry), .table = zset_table(entry)};
+    if (!source.table) {
+        source.first = (size_t)(zpacked_seek(entry, 0) - entry->payload);
+        source.skip = skip_packed_places;
+    }
+    return source;
 }
 
 struct zset_item zset_sampled(const struct entry *entry, size_t place)
 {
+    const struct ztree *tree = tree_of(entry);
+    if (tree)
+        return ztree_item(tree, (record_id)place);
     struct zset_item item;
-    zset_read(entry, zset_count(entry) - 1 - place, 1, &item);
+    zpacked_read(entry->payload + place, &item, 1);
     return item;
 }
 
@@ -242,18 +257,6 @@ static size_t box_bytes(const void *box, unsigned form)
     return mem_size(tree) + table_bytes(&tree->table) + ztree_bytes(tree);
 }
 
-static void box_prefetch(const void *box, unsigned form, struct slice member, enum prefetch_stage stage)
-{
-    (void)form;
-    const struct ztree *tree = box;
-    if (!member.data)
-        return;
-    if (stage == PREFETCH_INDEX)
-        table_prefetch_bucket(&tree->table, keyed_hash(member));
-    else
-        table_prefetch_record(&tree->table, keyed_hash(member));
-}
-
 static bool box_defragment(struct entry *zset, struct defrag *defrag, struct defrag_cursor *cursor)
 {
     return ztree_defragment(entry_box(zset), defrag, cursor);
@@ -266,8 +269,8 @@ static const struct value_ops zset_ops = {
     .release = box_release,
     .bytes = box_bytes,
     .defragment = box_defragment,
-    .prefetch = box_prefetch,
     .guard_offset = offsetof(struct ztree, table.guard),
+    .prefetch = table_prefetch_member,
 };
 
 VALUE_TYPE(TYPE_ZSET, zset_ops)

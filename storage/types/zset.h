@@ -84,7 +84,7 @@ static inline const struct zset_item *zset_walk_next(struct zset_walk *walk)
     return &walk->batch[walk->batch_next++];
 }
 
-/* Random picks. As in Redis, a pick of everything comes highest first. */
+/* Random picks. */
 struct sample_source zset_sample_source(const struct entry *entry);
 struct zset_item zset_sampled(const struct entry *entry, size_t place);
 

@@ -16,13 +16,6 @@ static struct zset_item model[MEMBERS];
 static size_t model_count;
 static struct entry set;
 
-/* Criterion's assertions are too slow for inner loops. */
-#define REQUIRE(condition)                    \
-    do {                                      \
-        if (!(condition))                     \
-            cr_assert_fail("%s", #condition); \
-    } while (0)
-
 static void setup(void)
 {
     random_seed(7);
@@ -118,13 +111,13 @@ static void put(struct slice member, double score)
 
 static void check_walks(const struct entry *entry)
 {
-    REQUIRE(zset_count(entry) == model_count);
+    CHECK(zset_count(entry) == model_count);
     for (int reverse = 0; reverse <= 1; reverse++) {
         struct zset_walk walk;
         zset_walk_start(&walk, entry, 0, model_count, reverse);
         for (size_t i = 0; i < model_count; i++)
-            REQUIRE(compare_items(zset_walk_next(&walk), &model[reverse ? model_count - 1 - i : i]) == 0);
-        REQUIRE(!zset_walk_next(&walk));
+            CHECK(compare_items(zset_walk_next(&walk), &model[reverse ? model_count - 1 - i : i]) == 0);
+        CHECK(!zset_walk_next(&walk));
     }
 }
 
@@ -133,12 +126,12 @@ static void check_searches(size_t rank)
     struct zset_item item = model[rank];
     size_t found_rank;
     double score;
-    REQUIRE(zset_rank(&set, item.member, &found_rank, &score) && found_rank == rank && score == item.score);
-    REQUIRE(zset_count_below_score(&set, score, false) == model_rank((struct zset_item){SLICE(""), score}));
-    REQUIRE(zset_count_below_score(&set, score, true) == model_rank((struct zset_item){SLICE("~"), score}));
+    CHECK(zset_rank(&set, item.member, &found_rank, &score) && found_rank == rank && score == item.score);
+    CHECK(zset_count_below_score(&set, score, false) == model_rank((struct zset_item){SLICE(""), score}));
+    CHECK(zset_count_below_score(&set, score, true) == model_rank((struct zset_item){SLICE("~"), score}));
     if (model[0].score == model[model_count - 1].score) {
-        REQUIRE(zset_count_below_member(&set, item.member, false) == rank);
-        REQUIRE(zset_count_below_member(&set, item.member, true) == rank + 1);
+        CHECK(zset_count_below_member(&set, item.member, false) == rank);
+        CHECK(zset_count_below_member(&set, item.member, true) == rank + 1);
     }
 }
 
@@ -146,8 +139,8 @@ static void remove_some(size_t longest_run)
 {
     size_t first = random_below(model_count), count = 1;
     if (random_below(4)) {
-        REQUIRE(zset_remove(&set, model[first].member));
-        REQUIRE(!zset_remove(&set, model[first].member));
+        CHECK(zset_remove(&set, model[first].member));
+        CHECK(!zset_remove(&set, model[first].member));
     } else {
         count += random_below(model_count - first < longest_run ? model_count - first : longest_run);
         zset_remove_ranks(&set, first, count);
@@ -225,7 +218,7 @@ Test(zset, the_tree_takes_under_eleven_bytes_a_member)
             struct zset_slot slot = zset_locate(&set, (struct slice){(const char *)&name, sizeof name});
             zset_put(&set, &slot, score_kinds[kind]());
             if (i >= 4000)
-                REQUIRE(ztree_bytes(entry_box(&set)) < 11 * i);
+                CHECK(ztree_bytes(entry_box(&set)) < 11 * i);
         }
     }
 }

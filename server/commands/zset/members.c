@@ -1,13 +1,9 @@
-/* Sorted-set commands that name members, and those that sample or scan them. */
+/* Sorted-set commands that name members. */
 #include <math.h>
-#include <stdio.h>
 
 #include "server/args.h"
-#include "server/commands/picks.h"
-#include "server/commands/scan.h"
 #include "server/commands/zset/shared.h"
 #include "storage/base/alloc.h"
-#include "storage/base/real.h"
 
 enum outcome { OUTCOME_SKIPPED, OUTCOME_UNCHANGED, OUTCOME_UPDATED, OUTCOME_ADDED, OUTCOME_NAN };
 
@@ -230,78 +226,6 @@ static void cmd_zrevrank(struct call *call)
     reply_rank(call, true);
 }
 
-static void write_pick(struct reply *reply, const struct entry *entry, size_t place, bool with_score)
-{
-    struct zset_item item = zset_sampled(entry, place);
-    zset_reply_item(reply, &item, with_score ? SHAPE_FLAT : SHAPE_MEMBERS);
-}
-
-static void cmd_zrandmember(struct call *call)
-{
-    bool counted = call->argc > 2;
-    struct picks picks = {0};
-    if (counted && !picks_parse(call, "withscores", &picks))
-        return;
-
-    struct entry entry;
-    enum key_state state = call_read_as(call, call->argv[1], TYPE_ZSET, &entry);
-    if (state == KEY_FOUND) {
-        struct sample_source source = zset_sample_source(&entry);
-        if (counted)
-            picks_reply(call, picks, &source, write_pick);
-        else
-            write_pick(call->reply, &entry, sample_one(&source), false);
-    } else if (state == KEY_MISSING) {
-        if (counted)
-            reply_array(call->reply, 0);
-        else
-            reply_null(call->reply);
-    }
-}
-
-/* In a scan of a large set, and nowhere else, Redis prints scores with "%.17g". */
-static void offer_record(void *context, struct record record)
-{
-    struct scan *scan = context;
-    struct zset_item item = zset_record_item(record);
-    if (!scan_selects(scan, item.member))
-        return;
-    char text[DOUBLE_TEXT_MAX];
-    bool plain_integer = fabs(item.score) < 1e17 && item.score == (double)(int64_t)item.score;
-    size_t len = plain_integer ? double_format(text, item.score)
-                               : (size_t)snprintf(text, sizeof text, "%.17g", item.score);
-    scan_add(scan, item.member);
-    scan_add(scan, (struct slice){text, len});
-}
-
-static void offer_all(struct scan *scan, const struct entry *entry)
-{
-    struct zset_walk walk;
-    zset_walk_start(&walk, entry, 0, zset_count(entry), false);
-    for (const struct zset_item *item; (item = zset_walk_next(&walk));) {
-        char text[DOUBLE_TEXT_MAX];
-        scan_offer_pair(scan, item->member, (struct slice){text, double_format(text, item->score)});
-    }
-}
-
-static void cmd_zscan(struct call *call)
-{
-    struct scan scan;
-    struct entry entry;
-    if (!scan_begin_value(&scan, call, TYPE_ZSET, &entry))
-        return;
-    const struct table *table = zset_table(&entry);
-    if (table) {
-        do
-            scan.cursor = table_scan(table, scan.cursor, offer_record, &scan);
-        while (scan_wants_more(&scan));
-    } else {
-        offer_all(&scan, &entry);
-        scan.cursor = 0;
-    }
-    scan_end(&scan);
-}
-
 static const struct command zset_members_commands[] = {
     {"zadd", cmd_zadd, .arity = -4, .flags = CMD_WRITE | CMD_DENYOOM | CMD_FAST, .acl = ACL_SORTEDSET,
      .keys = {KEY_AT(1, KEY_RW | KEY_UPDATE)}, .since = "1.2.0",
@@ -328,13 +252,6 @@ static const struct command zset_members_commands[] = {
     {"zrevrank", cmd_zrevrank, .arity = -3, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_SORTEDSET,
      .keys = {KEY_AT(1, KEY_READ)}, .since = "2.0.0", .syntax = "key member [WITHSCORE]",
      .summary = "Gives a member's place, counting from the highest score.", .member = 2},
-    {"zrandmember", cmd_zrandmember, .arity = -2, .flags = CMD_READONLY, .acl = ACL_SORTEDSET,
-     .keys = {KEY_AT(1, KEY_READ)}, .since = "6.2.0", .syntax = "key [count [WITHSCORES]]",
-     .summary = "Picks members of a sorted set at random.", .tips = "nondeterministic_output"},
-    {"zscan", cmd_zscan, .arity = -3, .flags = CMD_READONLY, .acl = ACL_SORTEDSET,
-     .keys = {KEY_AT(1, KEY_READ)}, .since = "2.8.0", .syntax = "key cursor [MATCH pattern] [COUNT count]",
-     .summary = "Lists a sorted set's members and scores a few at a time.",
-     .tips = "nondeterministic_output"},
 };
 
 COMMAND_FAMILY("sorted-set", zset_members_commands)

@@ -45,9 +45,7 @@ static void pop_from(struct call *call, const struct pop *pop, struct slice key,
     if (count == 0)
         return;
 
-    struct zset_walk walk;
-    zset_walk_start(&walk, entry, first, count, pop->highest);
-    zset_reply_walk(call->reply, &walk, pop->shape);
+    zset_reply_items(call->reply, entry, first, count, pop->highest, pop->shape);
     journal_pop(call, pop, key, count);
     zset_remove_and_report(call, key, entry, first, count, pop->highest ? "zpopmax" : "zpopmin");
 }

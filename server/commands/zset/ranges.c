@@ -181,10 +181,7 @@ static void reply_query(struct call *call, struct query *query)
 
     struct span span = select_span(&entry, query);
     enum item_shape shape = item_shape_for(call->reply, query->with_scores);
-    struct zset_walk walk;
-    zset_walk_start(&walk, &entry, span.first, span.count, query->reverse);
-    zset_reply_header(call->reply, span.count, shape);
-    zset_reply_walk(call->reply, &walk, shape);
+    zset_reply_span(call->reply, &entry, span.first, span.count, query->reverse, shape);
 }
 
 static void cmd_zrange(struct call *call)

@@ -1,8 +1,11 @@
 #include "server/commands/zset/shared.h"
 
-void zset_reply_walk(struct reply *reply, struct zset_walk *walk, enum item_shape shape)
+void zset_reply_items(struct reply *reply, const struct entry *entry, size_t first, size_t count,
+                      bool reverse, enum item_shape shape)
 {
-    for (const struct zset_item *item; (item = zset_walk_next(walk));)
+    struct zset_walk walk;
+    zset_walk_start(&walk, entry, first, count, reverse);
+    for (const struct zset_item *item; (item = zset_walk_next(&walk));)
         zset_reply_item(reply, item, shape);
 }
 

@@ -43,8 +43,17 @@ static inline void zset_reply_item(struct reply *reply, const struct zset_item *
         reply_double(reply, item->score);
 }
 
-/* Writes the items that are left in a walk, without a header. */
-void zset_reply_walk(struct reply *reply, struct zset_walk *walk, enum item_shape shape);
+/* Writes the items that zset_walk_start() would give, without a header. */
+void zset_reply_items(struct reply *reply, const struct entry *entry, size_t first, size_t count,
+                      bool reverse, enum item_shape shape);
+
+/* The same as an array. */
+static inline void zset_reply_span(struct reply *reply, const struct entry *entry, size_t first, size_t count,
+                                   bool reverse, enum item_shape shape)
+{
+    zset_reply_header(reply, count, shape);
+    zset_reply_items(reply, entry, first, count, reverse, shape);
+}
 
 /* Removes a span of ranks and reports `event`. The key goes too if that is all of its members. */
 void zset_remove_and_report(struct call *call, struct slice key, struct entry *entry, size_t first,

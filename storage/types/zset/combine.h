@@ -27,10 +27,7 @@ struct combination {
 struct combined {
     struct zset_item *items;
     size_t count;
-
-    /* For members that the operands do not hold as text. */
-    struct table copies;
-    char *spellings;
+    struct spellings *spellings; /* Of members that an operand holds as integers. */
 };
 
 void zset_combine(const struct combination *combination, struct combined *result);

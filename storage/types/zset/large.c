@@ -12,8 +12,9 @@ static size_t group_size(size_t remaining)
     return remaining < GROUP ? remaining : GROUP;
 }
 
-void ztable_hash_many(const struct table *table, const struct zset_item *items, size_t count,
-                      uint64_t *hashes)
+/* Hashes the members, and starts fetching their buckets. */
+static void hash_group(const struct table *table, const struct zset_item *items, size_t count,
+                       uint64_t *hashes)
 {
     for (size_t i = 0; i < count; i++) {
         hashes[i] = keyed_hash(items[i].member);
@@ -25,7 +26,7 @@ static void append_group(struct ztree *tree, const struct zset_item *items, size
 {
     uint64_t hashes[GROUP];
     record_id ids[GROUP];
-    ztable_hash_many(&tree->table, items, count, hashes);
+    hash_group(&tree->table, items, count, hashes);
     for (size_t i = 0; i < count; i++) {
         struct record record = table_insert(&tree->table, items[i].member, hashes[i], 0);
         ztree_record_set_score(record, items[i].score);
@@ -83,7 +84,7 @@ void zlarge_score_many(const struct ztree *tree, struct zset_item *items, size_t
         struct zset_item *group = items + done;
         size_t size = group_size(count - done);
         uint64_t hashes[GROUP];
-        ztable_hash_many(&tree->table, group, size, hashes);
+        hash_group(&tree->table, group, size, hashes);
         if (tree->count > CACHED_MEMBERS_MAX) {
             for (size_t i = 0; i < size; i++)
                 table_prefetch_record(&tree->table, hashes[i]);
@@ -141,7 +142,7 @@ void zlarge_remove_ranks(struct ztree *tree, size_t first, size_t count)
         uint64_t hashes[GROUP];
         size_t removed = ztree_remove_run(tree, first, count, ids);
         read_records(tree, ids, removed, items);
-        ztable_hash_many(&tree->table, items, removed, hashes);
+        hash_group(&tree->table, items, removed, hashes);
         for (size_t i = 0; i < removed; i++)
             table_remove(&tree->table, ids[i], hashes[i]);
         count -= removed;

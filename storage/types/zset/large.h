@@ -8,10 +8,6 @@ struct ztree *zlarge_new(const struct zset_item *items, size_t count, size_t exp
 struct ztree *zlarge_copy(const struct ztree *from);
 bool zlarge_release(struct ztree *tree, size_t *budget);
 
-/* Hashes the members, and starts fetching their buckets. */
-void ztable_hash_many(const struct table *table, const struct zset_item *items, size_t count,
-                      uint64_t *hashes);
-
 void zlarge_find(const struct ztree *tree, struct zset_slot *slot);
 void zlarge_score_many(const struct ztree *tree, struct zset_item *items, size_t count);
 

@@ -34,7 +34,7 @@ static inline const char *read_raw(const char *from, struct raw_item *raw)
     return raw->member.data + raw->member.len;
 }
 
-static const char *skip_items(const char *from, size_t count)
+const char *zpacked_skip(const char *from, size_t count)
 {
     struct raw_item raw;
     while (count-- > 0)
@@ -42,17 +42,16 @@ static const char *skip_items(const char *from, size_t count)
     return from;
 }
 
+/* Loads the eight bytes that end with the score. The record's and the payload's headers are enough to keep
+ * that inside the record. */
 static inline double decode_score(struct slice bytes)
 {
-    if (bytes.len == sizeof(double)) {
-        double score;
-        memcpy(&score, bytes.data, sizeof score);
-        return score;
-    }
-    int64_t value = ((uint8_t)bytes.data[bytes.len - 1] ^ 0x80) - 0x80;
-    for (size_t i = bytes.len - 1; i-- > 0;)
-        value = value * 256 + (uint8_t)bytes.data[i];
-    return (double)value;
+    uint64_t bits = load_u64(bytes.data + bytes.len - sizeof bits);
+    if (bytes.len < sizeof(double))
+        return (double)((int64_t)bits >> (64 - 8 * bytes.len));
+    double score;
+    memcpy(&score, &bits, sizeof score);
+    return score;
 }
 
 static size_t score_size(double score)
@@ -148,7 +147,7 @@ size_t zpacked_count_below(const struct entry *entry, const struct zset_bound *b
 
 const char *zpacked_seek(const struct entry *entry, size_t rank)
 {
-    return skip_items(contents_of(entry).items, rank);
+    return zpacked_skip(contents_of(entry).items, rank);
 }
 
 const char *zpacked_read(const char *from, struct zset_item *items, size_t count)
@@ -190,14 +189,14 @@ void zpacked_remove(struct entry *entry, size_t offset, size_t count)
 {
     struct contents set = contents_of(entry);
     const char *start = set.items + offset;
-    entry_splice(entry, (size_t)(start - entry->payload), (size_t)(skip_items(start, count) - start), 0);
+    entry_splice(entry, (size_t)(start - entry->payload), (size_t)(zpacked_skip(start, count) - start), 0);
     change_count(entry, set.count, set.count - count);
 }
 
 void zpacked_remove_ranks(struct entry *entry, size_t first, size_t count)
 {
     const char *items = contents_of(entry).items;
-    zpacked_remove(entry, (size_t)(skip_items(items, first) - items), count);
+    zpacked_remove(entry, (size_t)(zpacked_skip(items, first) - items), count);
 }
 
 void zpacked_load(struct entry *entry, const struct zset_item *items, size_t count)

@@ -19,8 +19,9 @@ size_t zpacked_find(const struct entry *entry, struct zset_slot *slot);
 
 size_t zpacked_count_below(const struct entry *entry, const struct zset_bound *bound);
 
-/* Where the item of this rank starts. */
+/* Where the item of this rank starts, and where the one `count` further on does. */
 const char *zpacked_seek(const struct entry *entry, size_t rank);
+const char *zpacked_skip(const char *from, size_t count);
 
 /* Decodes `count` items and returns the position after them. */
 const char *zpacked_read(const char *from, struct zset_item *items, size_t count);

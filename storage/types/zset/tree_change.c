@@ -8,8 +8,7 @@ _Static_assert(sizeof(struct branch) <= BRANCH_BYTES, "a branch fits its size cl
 enum {
     /* A sibling with less room than this would be full again too soon to be worth sharing with. */
     SHARE_ROOM_MIN = 3,
-    /* A node dissolves into its siblings only if this much room is left, so that they do not split at once.
-     */
+    /* A node dissolves into its siblings only if this much room is left, or they would soon split. */
     DISSOLVE_ROOM_MIN = 8,
 };
 
