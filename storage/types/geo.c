@@ -27,6 +27,7 @@ static const uint64_t run_masks[] = {0x5555555555555555, 0x3333333333333333, 0x0
 
 static uint64_t spread_to_even_bits(uint64_t bits)
 {
+#pragma GCC unroll 5
     for (int n = 4; n >= 0; n--)
         bits = (bits | bits << (1 << n)) & run_masks[n];
     return bits;
@@ -35,6 +36,7 @@ static uint64_t spread_to_even_bits(uint64_t bits)
 static uint32_t gather_even_bits(uint64_t bits)
 {
     bits &= run_masks[0];
+#pragma GCC unroll 5
     for (int n = 0; n <= 4; n++)
         bits = (bits | bits >> (1 << n)) & run_masks[n + 1];
     return (uint32_t)bits;
@@ -62,7 +64,7 @@ static struct cell cell_of(struct geo_point point, double latitude_limit, int st
                          division_of(point.latitude, latitude_limit, step), step};
 }
 
-static struct bounds cell_bounds(struct cell cell)
+static inline struct bounds cell_bounds(struct cell cell)
 {
     return (struct bounds){
         .west = division_start(cell.column, LONGITUDE_LIMIT, cell.step),
@@ -133,37 +135,89 @@ static double meridian_distance(double from_latitude, double to_latitude)
 }
 
 /* The haversine formula. */
-double geo_distance_meters(struct geo_point from, struct geo_point to)
+static double distance_with_cosine(struct geo_point from, double from_cosine, struct geo_point to)
 {
     double across = sin((to.longitude * RADIANS_PER_DEGREE - from.longitude * RADIANS_PER_DEGREE) / 2);
     if (across == 0)
         return meridian_distance(from.latitude, to.latitude);
     double from_radians = from.latitude * RADIANS_PER_DEGREE, to_radians = to.latitude * RADIANS_PER_DEGREE;
     double along = sin((to_radians - from_radians) / 2);
-    double haversine = along * along + cos(from_radians) * cos(to_radians) * across * across;
+    double haversine = along * along + from_cosine * cos(to_radians) * across * across;
     return 2 * EARTH_RADIUS_METERS * asin(sqrt(haversine));
 }
 
-bool geo_shape_contains(const struct geo_shape *shape, struct geo_point point, double *meters)
+double geo_distance_meters(struct geo_point from, struct geo_point to)
 {
-    double northing = meridian_distance(point.latitude, shape->center.latitude);
-    if (!shape->is_box) {
-        /* No way is shorter than the meridian's share of it, which spares many points the trigonometry.
-         * The extra meter covers rounding. */
-        double radius = shape->radius * shape->unit_meters;
-        if (northing > radius + 1)
-            return false;
-        *meters = geo_distance_meters(shape->center, point);
-        return !(*meters > radius);
-    }
+    return distance_with_cosine(from, cos(from.latitude * RADIANS_PER_DEGREE), to);
+}
+
+/* Most points are clearly inside a shape or clearly outside, and polynomials show that for a fraction of the
+ * cost of trigonometry. */
+
+struct interval {
+    double low, high;
+};
+
+/* For an angle of up to half a turn either way. A sine lies between x - x^3 / 6 and x. */
+static struct interval haversine_bounds(double radians)
+{
+    double square = radians * radians / 4, shortfall = 1 - square * (1.0 / 6);
+    return (struct interval){square * shortfall * shortfall, square};
+}
+
+void geo_sieve_start(struct geo_sieve *sieve, const struct geo_shape *shape)
+{
+    double latitude = shape->center.latitude * RADIANS_PER_DEGREE;
+    double reach = shape->unit_meters * (shape->is_box ? shape->width / 2 : shape->radius);
+    *sieve = (struct geo_sieve){shape, cos(latitude), sin(latitude), reach};
+
+    /* The margin is far wider than any error of rounding. Near the antipode, where distances lose their
+     * precision, all is left to the exact test. */
+    double angle = reach / EARTH_RADIUS_METERS, margin = 1e-9 + angle * 1e-6;
+    sieve->inside_below = angle > margin ? haversine_bounds(fmin(angle - margin, 3)).low : -1;
+    sieve->outside_above = angle < 3 ? haversine_bounds(angle + margin).high : INFINITY;
+}
+
+/* Of the angle that is compared with the reach: for a box, that along the point's parallel. */
+static struct interval estimate_haversine(const struct geo_sieve *sieve, struct geo_point point)
+{
+    const struct geo_shape *shape = sieve->shape;
+    double north = (point.latitude - shape->center.latitude) * RADIANS_PER_DEGREE;
+    double east = fabs(point.longitude - shape->center.longitude);
+    struct interval across = haversine_bounds((east > 180 ? 360 - east : east) * RADIANS_PER_DEGREE);
+
+    /* The cosine of the point's latitude is within north^2 / 2 of the tangent at the center's. */
+    double tangent = sieve->center_cosine - sieve->center_sine * north, error = north * north / 2;
+    struct interval cosine = {tangent > error ? tangent - error : 0, tangent + error};
+    if (shape->is_box)
+        return (struct interval){cosine.low * cosine.low * across.low,
+                                 cosine.high * cosine.high * across.high};
+    struct interval along = haversine_bounds(north);
+    return (struct interval){along.low + sieve->center_cosine * cosine.low * across.low,
+                             along.high + sieve->center_cosine * cosine.high * across.high};
+}
+
+double geo_sieve_meters(const struct geo_sieve *sieve, struct geo_point point)
+{
+    return distance_with_cosine(sieve->shape->center, sieve->center_cosine, point);
+}
+
+bool geo_sieve_passes(const struct geo_sieve *sieve, struct geo_point point)
+{
+    const struct geo_shape *shape = sieve->shape;
+    if (shape->is_box &&
+        meridian_distance(point.latitude, shape->center.latitude) > shape->height * shape->unit_meters / 2)
+        return false;
+    struct interval haversine = estimate_haversine(sieve, point);
+    if (haversine.low > sieve->outside_above)
+        return false;
+    if (haversine.high < sieve->inside_below)
+        return true;
 
     /* A box's width is measured at the latitude of the point. */
     struct geo_point abreast = {shape->center.longitude, point.latitude};
-    if (northing > shape->height * shape->unit_meters / 2 ||
-        geo_distance_meters(point, abreast) > shape->width * shape->unit_meters / 2)
-        return false;
-    *meters = geo_distance_meters(shape->center, point);
-    return true;
+    double meters = shape->is_box ? geo_distance_meters(point, abreast) : geo_sieve_meters(sieve, point);
+    return !(meters > sieve->reach_meters);
 }
 
 static struct bounds shape_bounds(const struct geo_shape *shape)

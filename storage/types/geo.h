@@ -43,8 +43,19 @@ void geo_hash_text(struct geo_point point, char text[GEO_HASH_LENGTH]);
 
 double geo_distance_meters(struct geo_point from, struct geo_point to);
 
-/* If so, also gives the distance from the shape's center. */
-bool geo_shape_contains(const struct geo_shape *shape, struct geo_point point, double *meters);
+/* Tests many points against one shape. The fields are private. */
+struct geo_sieve {
+    const struct geo_shape *shape;
+    double center_cosine, center_sine;  /* Of its latitude. */
+    double reach_meters;                /* The radius, or half the width. */
+    double inside_below, outside_above; /* Haversines that leave no doubt. */
+};
+
+void geo_sieve_start(struct geo_sieve *sieve, const struct geo_shape *shape);
+bool geo_sieve_passes(const struct geo_sieve *sieve, struct geo_point point);
+
+/* From the shape's center. */
+double geo_sieve_meters(const struct geo_sieve *sieve, struct geo_point point);
 
 /* Gives the cells that cover the shape, in the order in which Redis searches them, and returns how many. */
 size_t geo_cover(const struct geo_shape *shape, struct geo_score_range ranges[GEO_CELLS_MAX]);

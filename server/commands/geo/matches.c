@@ -98,10 +98,19 @@ static void sort_front(struct geo_match *items, size_t count, size_t wanted, int
         sort_front(items + settled, higher, wanted - settled, depth + 1);
 }
 
+static void restore_sequence_of_ties(struct geo_match *matches, size_t count)
+{
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && matches[end].sort_key == matches[first].sort_key;)
+            end++;
+        if (end - first > 1)
+            qsort(matches + first, end - first, sizeof *matches, compare_matches);
+    }
+}
+
 void geo_matches_sort(struct geo_match *matches, size_t count, size_t wanted)
 {
-    if (wanted < count)
-        sort_front(matches, count, wanted, 0);
-    else if (count > 1)
-        qsort(matches, count, sizeof *matches, compare_matches);
+    sort_front(matches, count, wanted, 0);
+    if (wanted >= count)
+        restore_sequence_of_ties(matches, count);
 }

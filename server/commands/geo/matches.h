@@ -5,7 +5,7 @@
 
 struct geo_match {
     struct zset_item item;
-    double meters;
+    double meters;   /* Zero if the search has no use for it. */
     double sort_key; /* The distance, negated for the farthest first. */
     size_t sequence; /* In the search. */
 };

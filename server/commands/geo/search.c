@@ -10,17 +10,19 @@ struct matches {
     size_t capacity;
 };
 
-static void search_cell(const struct geo_query *query, struct geo_score_range range, size_t limit,
-                        struct matches *matches)
+static void search_cell(const struct geo_query *query, const struct geo_sieve *sieve,
+                        struct geo_score_range range, size_t limit, struct matches *matches)
 {
     size_t first = zset_count_below_score(query->source, range.min, false);
     size_t end = zset_count_below_score(query->source, range.max, false);
+    bool measures = query->order != GEO_UNSORTED || query->with_distance || query->stores_distance;
     struct zset_walk walk;
     zset_walk_start(&walk, query->source, first, end - first, false);
     for (const struct zset_item *item; matches->count < limit && (item = zset_walk_next(&walk));) {
-        double meters;
-        if (!geo_shape_contains(&query->shape, geo_point_of(item->score), &meters))
+        struct geo_point point = geo_point_of(item->score);
+        if (!geo_sieve_passes(sieve, point))
             continue;
+        double meters = measures ? geo_sieve_meters(sieve, point) : 0;
         double sort_key = query->order == GEO_FARTHEST_FIRST ? -meters : meters;
         ARRAY_RESERVE(matches->items, matches->capacity, matches->count + 1);
         matches->items[matches->count] = (struct geo_match){*item, meters, sort_key, matches->count};
@@ -33,8 +35,11 @@ static void find_matches(const struct geo_query *query, struct matches *matches)
     size_t wanted = query->count > 0 ? (size_t)query->count : SIZE_MAX;
     struct geo_score_range ranges[GEO_CELLS_MAX];
     size_t range_count = geo_cover(&query->shape, ranges);
-    for (size_t i = 0; i < range_count; i++)
-        search_cell(query, ranges[i], query->any ? wanted : SIZE_MAX, matches);
+    struct geo_sieve sieve;
+    geo_sieve_start(&sieve, &query->shape);
+    size_t limit = query->any ? wanted : SIZE_MAX;
+    for (size_t i = 0; i < range_count && matches->count < limit; i++)
+        search_cell(query, &sieve, ranges[i], limit, matches);
 
     if (query->order != GEO_UNSORTED)
         geo_matches_sort(matches->items, matches->count, wanted);
