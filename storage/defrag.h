@@ -19,6 +19,7 @@ struct defrag {
 struct defrag_cursor {
     unsigned stage;
     size_t place;
+    unsigned parts[3]; /* For a value of many tables and trees: the one that the stage and place are in. */
 };
 
 void defrag_spend(struct defrag *defrag, size_t cost);

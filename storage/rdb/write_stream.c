@@ -211,10 +211,11 @@ static enum stage write_next_producer(struct rdb_slicer *slicer, struct buffer *
         return FINISHED;
     }
     rdb_write_data(to, item.name, false);
-    rdb_write_length(to, map_count(&producer->tokens));
-    for (const struct idempotent_token *token = producer->oldest; token; token = token->newer) {
-        rdb_write_data(to, token->text, false);
-        write_id(to, token->id);
+    rdb_write_length(to, table_count(&producer->tokens));
+    for (struct idempotent_token token = {.newer = producer->oldest}; token.newer;) {
+        token = idempotency_token(producer, token.newer);
+        rdb_write_data(to, token.text, false);
+        write_id(to, token.id);
     }
     slicer->place = item.id;
     return PRODUCER;

@@ -3,6 +3,7 @@
 
 #include "storage/base/random.h"
 #include "storage/types/limits.h"
+#include "storage/types/stream/defrag.h"
 #include "storage/types/stream/group.h"
 #include "storage/types/stream/trim.h"
 #include "storage/value.h"
@@ -26,6 +27,18 @@ static void release_in_slices(struct stream *stream)
         cr_assert_eq(budget, 0);
 }
 
+/* Under the sanitizers this moves every block. */
+static void defragment_in_slices(struct stream *stream)
+{
+    struct entry entry = {.payload = (char *)&stream};
+    for (int packs = 1; packs >= 0; packs--) {
+        struct defrag_cursor cursor = {0};
+        for (int slices = 0; !stream_defragment(&entry, &(struct defrag){packs, .budget = 1}, &cursor);
+             slices++)
+            CHECK(slices < 10000);
+    }
+}
+
 enum { TREE_IDS = 12000 };
 
 struct numbered {
@@ -38,13 +51,16 @@ static void check_tree(const struct id_tree *tree, const bool *present)
 {
     size_t count = 0;
     const struct numbered *item = id_tree_first(tree), *last = NULL;
+    struct id_walk walk = id_walk_from(tree, STREAM_ID_MIN);
     for (size_t number = 0; (number = next_present(present, number, TREE_IDS)) < TREE_IDS;
          number++, count++) {
         CHECK(item && item->number == number && item == id_tree_find(tree, id_of(number)));
+        CHECK(walk.item == item);
+        id_walk_step(&walk);
         last = item;
         item = id_tree_after(tree, item->id);
     }
-    cr_assert_null(item);
+    cr_assert(!item && !walk.item);
     cr_assert_eq(id_tree_last(tree), last);
     cr_assert_eq(tree->count, count);
 }
@@ -79,6 +95,31 @@ Test(stream, id_tree_follows_a_model_as_it_grows_and_shrinks)
         set_in_tree(&tree, present, number, false);
     check_tree(&tree, present);
     cr_assert_eq(tree.height, 0);
+    id_tree_clear(&tree);
+}
+
+static void count_visit(void *visits, void *item)
+{
+    ((unsigned *)visits)[((struct numbered *)item)->number]++;
+}
+
+Test(stream, relocating_an_id_tree_in_slices_visits_each_item_once)
+{
+    random_seed(4);
+    static bool present[TREE_IDS];
+    static unsigned visits[TREE_IDS];
+    struct id_tree tree;
+    id_tree_init(&tree, sizeof(struct numbered));
+    for (size_t i = 0; i < 2 * (size_t)TREE_IDS; i++)
+        set_in_tree(&tree, present, random_below(TREE_IDS), true);
+
+    size_t place = 0, slices = 1;
+    while (!id_tree_relocate(&tree, &(struct defrag){.budget = 5}, &place, count_visit, visits))
+        slices++;
+    cr_assert_gt(slices, 100);
+    for (size_t number = 0; number < TREE_IDS; number++)
+        CHECK(visits[number] == present[number]);
+    check_tree(&tree, present);
     id_tree_clear(&tree);
 }
 
@@ -137,7 +178,7 @@ static void check_entries(const struct stream *stream, const bool *present)
     cr_assert(!stream_next(&forward, &entry) && !stream_previous(&backward, &entry));
 
     for (size_t number = 0; number < ENTRY_IDS; number++) {
-        CHECK(stream_find(stream, id_of(number), NULL) == present[number]);
+        CHECK(stream_contains(stream, id_of(number)) == present[number]);
         count += present[number];
     }
     cr_assert_eq(stream->length, count);
@@ -190,6 +231,7 @@ Test(stream, entries_follow_a_model_with_blocks_of_any_size)
         }
         struct stream *copy = value_ops[TYPE_STREAM]->copy(stream, 0);
         release_in_slices(stream);
+        defragment_in_slices(copy);
         check_entries(copy, present);
         release_in_slices(copy);
     }
@@ -260,6 +302,8 @@ Test(stream, pending_entries_keep_their_owners_and_their_order_of_age)
     for (size_t number = 0; number < PENDING_IDS; number++)
         present[number] &= model[number].owner != owners[0];
     stream_consumer_remove(group, owners[0]);
+    check_pending(group, present, model);
+    defragment_in_slices(stream);
     check_pending(group, present, model);
     release_in_slices(stream);
 }

@@ -157,6 +157,34 @@ def test_an_idempotent_id_is_forgotten_after_its_time(client):
     assert client(*again) != old
 
 
+def test_defragmentation_wins_memory_back_from_streams_and_keeps_all_their_parts(start_server):
+    client = start_server("--activedefrag", "no", "--active-defrag-ignore-bytes", "1").connect()
+    keys = [f"s{number}" for number in range(8)]
+    client.pipeline([["XGROUP", "CREATE", key, "g", 0, "MKSTREAM"] for key in keys])
+    for turn in range(30):
+        tokens = [f"token {turn} {number}" for number in range(40)]
+        commands = [["XADD", key, "IDMP", turn, text, "*", "f", text * 70] for text in tokens for key in keys]
+        commands += [
+            ["XREADGROUP", "GROUP", "g", turn, "CLAIM", 10**9, "STREAMS", key, ">"] for key in keys
+        ]
+        last_id = client.pipeline(commands)[(len(tokens) - 1) * len(keys)]
+    before = client("XINFO", "STREAM", "s0", "FULL", "COUNT", 0)
+    client("DEL", *keys[1:])
+    wait_until(lambda: int(client.info("memory")["lazyfree_pending_objects"]) == 0)
+
+    def wasted():
+        return int(client.info("memory")["allocator_frag_bytes"])
+
+    wasted_before = wasted()
+    client("CONFIG", "SET", "activedefrag", "yes")
+    wait_until(lambda: wasted() < wasted_before / 2)
+    assert client("XINFO", "STREAM", "s0", "FULL", "COUNT", 0) == before
+    assert client("XREVRANGE", "s0", "+", "-") == client("XRANGE", "s0", "-", "+")[::-1]
+    assert client("XADD", "s0", "IDMP", turn, tokens[-1], "*", *ITEM) == last_id
+    [[_, claimed]] = client("XREADGROUP", "GROUP", "g", turn, "CLAIM", 0, "STREAMS", "s0", ">")
+    assert len(claimed) == 30 * len(tokens)
+
+
 @pytest.mark.engine
 def test_racing_consumers_get_every_entry_exactly_once(server, client):
     keys, per_key, seen = ["a", "b", "c"], 60, []

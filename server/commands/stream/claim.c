@@ -11,6 +11,7 @@ struct claim {
     struct stream *stream;
     struct stream_group *group;
     struct stream_consumer *consumer;
+    struct stream_cursor cursor; /* For stream_find_near(). */
 
     int64_t min_idle_ms;
     int64_t delivered_ms;
@@ -40,12 +41,11 @@ static void drop_pending(struct claim *claim, struct stream_id id)
 }
 
 /* `pending` is NULL if the entry is not pending. Writes an item to the reply for CLAIM_TAKEN. */
-static enum claim_outcome claim_one(struct claim *claim, struct stream_id id,
-                                    const struct stream_pending *pending)
+static enum claim_outcome claim_one(struct claim *claim, struct stream_id id, struct stream_pending *pending)
 {
     struct call *call = claim->call;
     struct stream_entry entry;
-    if (!stream_find(claim->stream, id, &entry)) {
+    if (!stream_find_near(claim->stream, &claim->cursor, id, &entry)) {
         if (pending)
             drop_pending(claim, id);
         return CLAIM_ENTRY_GONE;
@@ -58,12 +58,14 @@ static enum claim_outcome claim_one(struct claim *claim, struct stream_id id,
         deliveries = claim->deliveries;
     else if (!claim->just_ids)
         deliveries = stream_one_more_delivery(deliveries);
-    struct stream_pending *taken =
-        stream_pending_assign(claim->group, id, claim->consumer, claim->delivered_ms);
-    taken->deliveries = deliveries;
+    if (pending)
+        stream_pending_reassign(claim->group, pending, claim->consumer, claim->delivered_ms);
+    else
+        pending = stream_pending_assign(claim->group, id, claim->consumer, claim->delivered_ms);
+    pending->deliveries = deliveries;
     claim->consumer->active_ms = call->now_ms;
     claim->changed = true;
-    stream_journal_pending(call, call->argv[1], claim->group, taken);
+    stream_journal_pending(call, call->argv[1], claim->group, pending);
 
     if (claim->just_ids)
         reply_stream_id(call->reply, id);
@@ -190,16 +192,16 @@ static bool parse_autoclaim(struct claim *claim, struct stream_id *start, int64_
 }
 
 /* The id at which the next XAUTOCLAIM should go on, which comes first in the reply; 0-0 after the last. */
-static struct stream_id autoclaim_end(const struct claim *claim, struct stream_id start, int64_t limit)
+static struct stream_id autoclaim_end(struct claim *claim, struct id_walk walk, int64_t limit)
 {
-    const struct id_tree *tree = &claim->group->pending;
-    const struct stream_pending *pending = id_tree_from(tree, start);
-    for (int64_t tries = limit * AUTOCLAIM_TRIES_PER_ENTRY; pending && tries > 0 && limit > 0; tries--) {
-        if (!is_too_recent(claim, pending) || !stream_find(claim->stream, pending->id, NULL))
+    for (int64_t tries = limit * AUTOCLAIM_TRIES_PER_ENTRY; walk.item && tries > 0 && limit > 0; tries--) {
+        struct stream_entry entry;
+        if (!is_too_recent(claim, walk.item) ||
+            !stream_find_near(claim->stream, &claim->cursor, id_walk_id(&walk), &entry))
             limit--;
-        pending = id_tree_after(tree, pending->id);
+        id_walk_step(&walk);
     }
-    return pending ? pending->id : STREAM_ID_MIN;
+    return walk.item ? id_walk_id(&walk) : STREAM_ID_MIN;
 }
 
 static void cmd_xautoclaim(struct call *call)
@@ -216,23 +218,25 @@ static void cmd_xautoclaim(struct call *call)
         return;
     claim.consumer = stream_visit_consumer(call, call->argv[1], claim.group, call->argv[3]);
 
-    struct stream_id end = autoclaim_end(&claim, id, limit);
+    struct id_walk walk = id_walk_from(&claim.group->pending, id);
+    struct stream_id end = autoclaim_end(&claim, walk, limit);
     reply_array(call->reply, 3);
     reply_stream_id(call->reply, end);
 
     struct buffer gone = {0};
     size_t taken_count = 0, gone_count = 0;
     struct output_mark opened = reply_open(call->reply);
-    const struct id_tree *tree = &claim.group->pending;
-    for (const struct stream_pending *pending = id_tree_from(tree, id);
-         pending && !stream_id_equal(pending->id, end); pending = id_tree_after(tree, id)) {
-        id = pending->id;
-        enum claim_outcome outcome = claim_one(&claim, id, pending);
+    while (walk.item && !stream_id_equal(id_walk_id(&walk), end)) {
+        id = id_walk_id(&walk);
+        enum claim_outcome outcome = claim_one(&claim, id, walk.item);
         taken_count += outcome == CLAIM_TAKEN;
         if (outcome == CLAIM_ENTRY_GONE) {
             char text[STREAM_ID_TEXT_MAX];
             resp_append_bulk(&gone, stream_id_format(text, id));
             gone_count++;
+            walk = id_walk_after(&claim.group->pending, id);
+        } else {
+            id_walk_step(&walk);
         }
     }
     reply_close_array(call->reply, opened, taken_count);

@@ -66,18 +66,6 @@ static void cmd_xcfgset(struct call *call)
     reply_ok(call->reply);
 }
 
-/* The error for a token that cannot be recorded, or NULL. */
-static const char *record_conflict(const struct call *call, const struct stream *stream, struct stream_id id,
-                                   const struct idempotent_token *known)
-{
-    if (!stream_find(stream, id, NULL))
-        return "ERR No such message in stream";
-    /* Forgetting is not journaled, so a replayed log may use a token again before its time is up here. */
-    if (known && !stream_id_equal(known->id, id) && !(call->flags & CALL_REPLAYED))
-        return "ERR IID already exists for this producer with a different stream ID";
-    return NULL;
-}
-
 static void cmd_xidmprecord(struct call *call)
 {
     struct slice key = call->argv[1], producer = call->argv[2], token = call->argv[3];
@@ -94,13 +82,18 @@ static void cmd_xidmprecord(struct call *call)
         return;
 
     struct stream *stream = stream_of(&entry);
-    const struct idempotent_token *known = idempotency_find(&stream->idempotency, producer, token);
-    const char *conflict = record_conflict(call, stream, id, known);
-    if (conflict) {
-        reply_error(call->reply, conflict);
+    if (!stream_contains(stream, id)) {
+        reply_error(call->reply, "ERR No such message in stream");
         return;
     }
-    if (!known || !stream_id_equal(known->id, id)) {
+    struct stream_id known_id;
+    bool is_known = idempotency_find(&stream->idempotency, producer, token, &known_id);
+    if (!is_known || !stream_id_equal(known_id, id)) {
+        /* Forgetting is not journaled, so a replayed log may use a token again before its time is up here. */
+        if (is_known && !(call->flags & CALL_REPLAYED)) {
+            reply_error(call->reply, "ERR IID already exists for this producer with a different stream ID");
+            return;
+        }
         if (idempotency_put(&stream->idempotency, producer, token, id, call->now_ms))
             entry_note_deadline(&entry);
         call_changed_unwatched(call, key, EVENT_STREAM, NULL);

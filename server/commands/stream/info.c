@@ -114,11 +114,12 @@ static void put_pending(struct subject subject, const struct id_tree *tree)
     size_t count = tree->count < subject.limit ? tree->count : subject.limit;
     reply_text(reply, "pending");
     reply_array(reply, count);
-    for (const struct stream_id *id = id_tree_first(tree); count > 0;
-         count--, id = id_tree_after(tree, *id)) {
-        const struct stream_pending *pending = id_tree_find(&subject.group->pending, *id);
+    struct id_walk in_group = {0};
+    for (struct id_walk walk = id_walk_from(tree, STREAM_ID_MIN); count > 0; count--, id_walk_step(&walk)) {
+        const struct stream_pending *pending =
+            stream_pending_near(subject.group, &in_group, id_walk_id(&walk));
         reply_array(reply, with_owners ? 4 : 3);
-        reply_stream_id(reply, *id);
+        reply_stream_id(reply, pending->id);
         if (with_owners)
             reply_bulk(reply, pending->owner ? pending->owner->name : SLICE(""));
         reply_integer(reply, pending->delivered_ms);

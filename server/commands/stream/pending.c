@@ -95,9 +95,14 @@ static void reply_details(struct call *call, struct stream_group *group, const s
 
     struct output_mark opened = reply_open(call->reply);
     int64_t count = 0;
-    for (const struct stream_id *id = id_tree_from(tree, query->start);
-         id && count < query->limit && !stream_id_less(query->end, *id); id = id_tree_after(tree, *id))
-        count += reply_if_idle(call, id_tree_find(&group->pending, *id), query->min_idle_ms);
+    struct id_walk in_group = {0};
+    for (struct id_walk walk = id_walk_from(tree, query->start);
+         walk.item && count < query->limit && !stream_id_less(query->end, id_walk_id(&walk));
+         id_walk_step(&walk)) {
+        const struct stream_pending *pending =
+            query->consumer ? stream_pending_near(group, &in_group, id_walk_id(&walk)) : walk.item;
+        count += reply_if_idle(call, pending, query->min_idle_ms);
+    }
     reply_close_array(call->reply, opened, (size_t)count);
 }
 

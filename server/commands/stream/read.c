@@ -68,11 +68,11 @@ static void cmd_xread(struct call *call)
         struct stream_id start;
         if (call_read(call, request.keys[i], &entry) &&
             find_start(stream_of(&entry), request.ids[i], &start)) {
-            read_reply_add_key(call, &request, &reply, request.keys[i]);
+            read_reply_add_key(call, &reply, request.keys[i]);
             reply_stream_range(call->reply, stream_of(&entry), start, STREAM_ID_MAX, request.limit);
         }
     }
-    if (read_reply_close(call, &request, &reply))
+    if (read_reply_close(call, &reply))
         return;
     if (request.blocks && !(call->flags & CALL_WOKEN))
         wait_from_now(call, &request);

@@ -63,11 +63,18 @@ static struct source open_source(struct call *call, const struct read_request *r
     return source;
 }
 
-static void deliver(const struct source *source, struct stream_id id, bool again)
+static void deliver_first(const struct source *source, struct stream_id id)
 {
     struct stream_pending *pending =
         stream_pending_assign(source->group, id, source->consumer, source->call->now_ms);
-    pending->deliveries = again ? stream_one_more_delivery(pending->deliveries) : 1;
+    pending->deliveries = 1;
+    stream_journal_pending(source->call, source->key, source->group, pending);
+}
+
+static void deliver_again(const struct source *source, struct stream_pending *pending)
+{
+    stream_pending_reassign(source->group, pending, source->consumer, source->call->now_ms);
+    pending->deliveries = stream_one_more_delivery(pending->deliveries);
     stream_journal_pending(source->call, source->key, source->group, pending);
 }
 
@@ -78,18 +85,19 @@ static void read_history(const struct source *source, struct stream_id after)
     struct output_mark opened = reply_open(reply);
     size_t count = 0;
     bool delivered = false;
-    for (const struct stream_id *next;
-         count < source->request->limit && (next = id_tree_after(&source->consumer->pending, after));
-         count++) {
-        after = *next;
+    struct stream_cursor cursor = {0};
+    struct id_walk in_group = {0};
+    for (struct id_walk owned = id_walk_after(&source->consumer->pending, after);
+         owned.item && count < source->request->limit; id_walk_step(&owned), count++) {
+        struct stream_id id = id_walk_id(&owned);
         struct stream_entry entry;
-        if (stream_find(source->stream, after, &entry)) {
+        if (stream_find_near(source->stream, &cursor, id, &entry)) {
             reply_stream_entry(reply, entry);
-            deliver(source, after, true);
+            deliver_again(source, stream_pending_near(source->group, &in_group, id));
             delivered = true;
         } else {
             reply_array(reply, 2);
-            reply_stream_id(reply, after);
+            reply_stream_id(reply, id);
             reply_null_array(reply);
         }
     }
@@ -115,7 +123,7 @@ static int64_t claimable_from_ms(const struct source *source)
     for (const struct stream_pending *pending;
          (pending = stream_pending_next_by_age(source->group, &place));) {
         int64_t from_ms;
-        if (stream_find(source->stream, pending->id, NULL))
+        if (stream_contains(source->stream, pending->id))
             return __builtin_add_overflow(pending->delivered_ms, source->request->min_idle_ms, &from_ms)
                        ? NO_DEADLINE
                        : from_ms;
@@ -128,19 +136,20 @@ static size_t claim_idle(const struct source *source)
     /* An entry that is claimed goes to the end of the order, where this walk must not take it again. */
     uint64_t last_turn = source->group->turns;
     struct stream_id place = STREAM_ID_MIN;
+    struct stream_cursor cursor = {0};
     size_t count = 0;
     while (count < source->request->limit) {
-        const struct stream_pending *pending = stream_pending_next_by_age(source->group, &place);
+        struct stream_pending *pending = stream_pending_next_by_age(source->group, &place);
         if (!pending || pending->turn > last_turn)
             break;
         int64_t idle_ms = source->call->now_ms - pending->delivered_ms;
         if (idle_ms < source->request->min_idle_ms)
             break;
         struct stream_entry entry;
-        if (!stream_find(source->stream, pending->id, &entry))
+        if (!stream_find_near(source->stream, &cursor, pending->id, &entry))
             continue;
         reply_with_history(source->call->reply, entry, idle_ms, pending->deliveries);
-        deliver(source, entry.id, true);
+        deliver_again(source, pending);
         source->consumer->active_ms = source->call->now_ms;
         count++;
     }
@@ -159,7 +168,7 @@ static size_t deliver_unread(const struct source *source, struct stream_cursor c
             reply_stream_entry(source->call->reply, entry);
         stream_group_advance(source->stream, source->group, entry.id);
         if (!source->request->no_ack) {
-            deliver(source, entry.id, false);
+            deliver_first(source, entry.id);
             source->consumer->active_ms = source->call->now_ms;
         }
     } while (++count < limit && stream_next(&cursor, &entry));
@@ -178,7 +187,7 @@ static void read_new(const struct source *source, struct read_reply *reply)
     if (!has_unread && !has_idle)
         return;
 
-    read_reply_add_key(call, request, reply, source->key);
+    read_reply_add_key(call, reply, source->key);
     struct output_mark opened = reply_open(call->reply);
     size_t count = has_idle ? claim_idle(source) : 0;
     if (has_unread && count < request->limit)
@@ -217,13 +226,12 @@ static void cmd_xreadgroup(struct call *call)
         if (stream_id_equal(after, STREAM_ID_MAX)) {
             read_new(&source, &reply);
         } else {
-            read_reply_add_key(call, &request, &reply, source.key);
+            read_reply_add_key(call, &reply, source.key);
             read_history(&source, after);
             request.claims = false; /* Redis ignores CLAIM for all later keys too. */
         }
     }
-    if (!read_reply_close(call, &request, &reply) && read_request_wait(call, &request, NULL) &&
-        request.claims)
+    if (!read_reply_close(call, &reply) && read_request_wait(call, &request, NULL) && request.claims)
         plan_claims(call, &request);
 }
 

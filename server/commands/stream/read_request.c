@@ -119,26 +119,24 @@ bool read_request_parse(struct call *call, bool for_group, struct read_request *
     return true;
 }
 
-void read_reply_add_key(struct call *call, const struct read_request *request, struct read_reply *reply,
-                        struct slice key)
+void read_reply_add_key(struct call *call, struct read_reply *reply, struct slice key)
 {
-    bool as_map = call->reply->protocol == 3;
-    if (request->key_count == 1)
-        (as_map ? reply_map : reply_array)(call->reply, 1);
-    else if (reply->key_count == 0)
+    if (reply->key_count++ == 0)
         reply->opened = reply_open(call->reply);
-    reply->key_count++;
-    if (!as_map)
+    if (call->reply->protocol == 2)
         reply_array(call->reply, 2);
     reply_bulk(call->reply, key);
 }
 
-bool read_reply_close(struct call *call, const struct read_request *request, const struct read_reply *reply)
+bool read_reply_close(struct call *call, const struct read_reply *reply)
 {
-    if (request->key_count > 1 && reply->key_count > 0)
-        (call->reply->protocol == 3 ? reply_close_map : reply_close_array)(call->reply, reply->opened,
-                                                                           reply->key_count);
-    return reply->key_count > 0;
+    if (reply->key_count == 0)
+        return false;
+    if (call->reply->protocol == 2)
+        reply_close_array(call->reply, reply->opened, reply->key_count);
+    else
+        reply_close_map(call->reply, reply->opened, reply->key_count);
+    return true;
 }
 
 bool read_request_wait(struct call *call, const struct read_request *request, const struct slice *argv)

@@ -37,11 +37,10 @@ struct read_reply {
 };
 
 /* Writes the key, which the caller follows with an array of entries. */
-void read_reply_add_key(struct call *call, const struct read_request *request, struct read_reply *reply,
-                        struct slice key);
+void read_reply_add_key(struct call *call, struct read_reply *reply, struct slice key);
 
 /* Returns false if no key was added, and so nothing has been written. */
-bool read_reply_close(struct call *call, const struct read_request *request, const struct read_reply *reply);
+bool read_reply_close(struct call *call, const struct read_reply *reply);
 
 /* For when there is nothing to read: blocks if asked and allowed to, or else replies with a null.
  * `argv` is as in struct wait_request. Returns whether it blocked. */

@@ -99,12 +99,15 @@ static void cmd_xnack(struct call *call)
     int64_t released = 0;
     for (size_t i = 0; i < release.ids.count; i++) {
         struct stream_id id = id_list_at(&release.ids, i);
-        if (id_tree_find(&group->pending, id) ||
-            (release.force && stream_find(stream_of(&entry), id, NULL))) {
-            struct stream_pending *pending = stream_pending_assign(group, id, NULL, 0);
-            pending->deliveries = deliveries_after(&release, pending->deliveries);
-            released++;
-        }
+        struct stream_pending *pending = id_tree_find(&group->pending, id);
+        if (pending)
+            stream_pending_reassign(group, pending, NULL, 0);
+        else if (release.force && stream_contains(stream_of(&entry), id))
+            pending = stream_pending_assign(group, id, NULL, 0);
+        else
+            continue;
+        pending->deliveries = deliveries_after(&release, pending->deliveries);
+        released++;
     }
     if (released > 0) {
         call_changed_unwatched(call, call->argv[1], EVENT_STREAM, NULL);

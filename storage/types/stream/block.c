@@ -11,6 +11,8 @@ enum {
     /* It ends an entry with the count of its items, which include the flags and the two halves of the id. */
     LISTPACK_FIXED_ITEMS = 3,
     FIRST_BYTES_MAX = 8192,
+    /* A finished block keeps no more room than this fraction of its content. */
+    SPARE_SHARE_MAX = 16,
 };
 
 struct stream_fields stream_fields_of(const struct slice *items, size_t item_count)
@@ -24,7 +26,7 @@ struct stream_fields stream_fields_of(const struct slice *items, size_t item_cou
 /* The header is unset, except for the capacity. */
 static struct stream_block *allocate(size_t capacity)
 {
-    struct stream_block *block = mem_alloc(sizeof *block + capacity);
+    struct stream_block *block = mem_alloc_movable(sizeof *block + capacity);
     block->capacity = mem_size(block) - sizeof *block;
     return block;
 }
@@ -152,9 +154,9 @@ struct stream_block *stream_block_append_as(struct stream_block *block, struct s
 
 struct stream_block *stream_block_shrink(struct stream_block *block)
 {
-    /* The allocator's sizes are up to a quarter apart, so a smaller gain may be none at all. */
-    size_t needed = stream_block_content_bytes(block);
-    return block->capacity - needed > stream_block_bytes(block) / 5 ? reallocate(block, needed) : block;
+    size_t needed = stream_block_content_bytes(block), spare = block->capacity - needed;
+    bool is_worth_copying = spare >= CACHE_LINE && spare > needed / SPARE_SHARE_MAX;
+    return is_worth_copying ? reallocate(block, needed) : block;
 }
 
 uint32_t stream_block_search(const struct stream_block *block, struct stream_id id)

@@ -5,8 +5,8 @@
  *
  *     names    the field names of entry 0, as packed items
  *     entry    | ms minus that of the base id (varint) | seq (varint) | value | value ... |
- *         or   | ms minus that of the base id | seq | field count (varint) | name | value | name | value ...
- * | slot     32 bits: the entry's offset:30, whether it has its own names:1, whether it is deleted:1 */
+ *         or   | ms minus that of the base id | seq | field count (varint) | name | value | ... |
+ *     slot     32 bits: the entry's offset:30, whether it has its own names:1, whether it is deleted:1 */
 #pragma once
 
 #include "storage/types/packed.h"

@@ -4,6 +4,16 @@
 #include "storage/types/stream/names.h"
 #include "storage/value.h"
 
+/* A zeroed group or consumer, followed by its name: the map's copy of that moves in defragmentation. */
+static void *new_named(struct map *map, size_t size, struct slice *name)
+{
+    char *value = mem_zalloc(size + name->len);
+    map_put(map, *name, value);
+    slice_copy(value + size, *name);
+    name->data = value + size;
+    return value;
+}
+
 struct stream_group *stream_group_find(struct stream *stream, struct slice name)
 {
     if (!stream->recent_group || !slice_equal(stream->recent_group->name, name))
@@ -14,8 +24,8 @@ struct stream_group *stream_group_find(struct stream *stream, struct slice name)
 struct stream_group *stream_group_add(struct stream *stream, struct slice name, struct stream_id last_id,
                                       int64_t entries_read)
 {
-    struct stream_group *group = mem_zalloc(sizeof *group);
-    group->name = map_put(&stream->groups, name, group);
+    struct stream_group *group = new_named(&stream->groups, sizeof *group, &name);
+    group->name = name;
     group->last_id = last_id;
     group->entries_read = entries_read;
     id_tree_init(&group->pending, sizeof(struct stream_pending));
@@ -38,8 +48,8 @@ struct stream_consumer *stream_consumer_find(struct stream_group *group, struct 
 
 struct stream_consumer *stream_consumer_add(struct stream_group *group, struct slice name, int64_t now_ms)
 {
-    struct stream_consumer *consumer = mem_alloc(sizeof *consumer);
-    consumer->name = map_put(&group->consumers, name, consumer);
+    struct stream_consumer *consumer = new_named(&group->consumers, sizeof *consumer, &name);
+    consumer->name = name;
     consumer->seen_ms = now_ms;
     consumer->active_ms = -1;
     id_tree_init(&consumer->pending, sizeof(struct stream_id));
@@ -63,8 +73,8 @@ void stream_group_copy(struct stream *to, const struct stream_group *group)
         const struct stream_consumer *consumer = item.value;
         stream_consumer_add(copy, consumer->name, consumer->seen_ms)->active_ms = consumer->active_ms;
     }
-    for (const struct stream_pending *pending = id_tree_first(&group->pending); pending;
-         pending = id_tree_after(&group->pending, pending->id)) {
+    for (struct id_walk walk = id_walk_from(&group->pending, STREAM_ID_MIN); walk.item; id_walk_step(&walk)) {
+        const struct stream_pending *pending = walk.item;
         struct stream_consumer *owner =
             pending->owner ? stream_consumer_find(copy, pending->owner->name) : NULL;
         struct stream_pending *twin = stream_pending_assign(copy, pending->id, owner, pending->delivered_ms);
@@ -98,10 +108,10 @@ bool stream_group_release(void *box, unsigned form, size_t *budget)
 size_t stream_group_bytes(const struct stream_group *group)
 {
     size_t bytes =
-        sizeof *group + group->pending.bytes + group->by_age.bytes + table_bytes(&group->consumers.table);
+        mem_size(group) + group->pending.bytes + group->by_age.bytes + table_bytes(&group->consumers.table);
     for (struct map_item item = {0}; map_next(&group->consumers, &item);) {
         const struct stream_consumer *consumer = item.value;
-        bytes += sizeof *consumer + consumer->pending.bytes;
+        bytes += mem_size(consumer) + consumer->pending.bytes;
     }
     return bytes;
 }

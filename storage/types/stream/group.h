@@ -67,6 +67,15 @@ bool stream_group_lag(const struct stream *stream, const struct stream_group *gr
 struct stream_pending *stream_pending_assign(struct stream_group *group, struct stream_id id,
                                              struct stream_consumer *owner, int64_t delivered_ms);
 
+/* The same for an entry that is pending already. Walks of group->pending stay valid, and so do those of its
+ * owner's tree if that stays the same. */
+void stream_pending_reassign(struct stream_group *group, struct stream_pending *pending,
+                             struct stream_consumer *owner, int64_t delivered_ms);
+
+/* Finds an entry that is pending, without a search if it follows the one before. `walk` starts zeroed. */
+struct stream_pending *stream_pending_near(const struct stream_group *group, struct id_walk *walk,
+                                           struct stream_id id);
+
 /* Returns false if the entry was not pending. */
 bool stream_pending_remove(struct stream_group *group, struct stream_id id);
 

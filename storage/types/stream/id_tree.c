@@ -28,8 +28,13 @@ enum {
     NODE_BYTES = 1024,
     FIRST_CAPACITY = 2,
     /* Each level takes over twenty times as many insertions to fill as the one below. */
-    LEVELS_MAX = 16,
+    LEVELS_MAX = 11,
+    /* Enough for the index of a branch in its node. */
+    INDEX_BITS = 6,
 };
+
+_Static_assert(NODE_BYTES / sizeof(struct branch) < 1 << INDEX_BITS && (LEVELS_MAX - 1) * INDEX_BITS < 64,
+               "the way to a leaf fits in a word");
 
 /* The way from the root to a place in a leaf, which is level 0. */
 struct path {
@@ -66,7 +71,7 @@ static size_t node_bytes(size_t item_size, unsigned capacity)
 
 static struct id_node *node_new(struct id_tree *tree, size_t item_size, unsigned capacity)
 {
-    struct id_node *node = mem_alloc(node_bytes(item_size, capacity));
+    struct id_node *node = mem_alloc_movable(node_bytes(item_size, capacity));
     *node = (struct id_node){.capacity = (uint16_t)capacity, .item_size = (uint16_t)item_size};
     tree->bytes += node_bytes(item_size, capacity);
     return node;
@@ -331,10 +336,10 @@ void *id_tree_find(const struct id_tree *tree, struct stream_id id)
     return tree->root ? descend(tree, id, &path) : NULL;
 }
 
-void *id_tree_from(const struct id_tree *tree, struct stream_id id)
+struct id_walk id_walk_from(const struct id_tree *tree, struct stream_id id)
 {
     if (!tree->root)
-        return NULL;
+        return (struct id_walk){tree};
     struct path path;
     descend(tree, id, &path);
 
@@ -343,13 +348,23 @@ void *id_tree_from(const struct id_tree *tree, struct stream_id id)
     struct step step = path.steps[0];
     while (step.index == step.node->count) {
         if (level == tree->height)
-            return NULL;
+            return (struct id_walk){tree};
         step = path.steps[++level];
         step.index++;
     }
     for (; level > 0; level--)
         step = (struct step){branch_at(step.node, step.index)->child, 0};
-    return item_at(step.node, step.index);
+    return (struct id_walk){tree, item_at(step.node, step.index), item_at(step.node, step.node->count - 1U)};
+}
+
+struct id_walk id_walk_after(const struct id_tree *tree, struct stream_id id)
+{
+    return stream_id_increment(&id) ? id_walk_from(tree, id) : (struct id_walk){tree};
+}
+
+void *id_tree_from(const struct id_tree *tree, struct stream_id id)
+{
+    return id_walk_from(tree, id).item;
 }
 
 void *id_tree_last(const struct id_tree *tree)
@@ -360,4 +375,37 @@ void *id_tree_last(const struct id_tree *tree)
     for (unsigned level = tree->height; level > 0; level--)
         node = branch_at(node, node->count - 1U)->child;
     return item_at(node, node->count - 1U);
+}
+
+/* `place` is the way to a leaf: a digit of INDEX_BITS for each level of branches, the root's highest.
+ * Relocates the nodes on that way and returns the leaf, or NULL if there is none. Moves *place on. */
+static struct id_node *relocate_way(struct id_tree *tree, struct defrag *defrag, size_t *place)
+{
+    struct id_node *node = tree->root = defrag_relocate(defrag, tree->root);
+    for (unsigned level = tree->height; level > 0; level--) {
+        unsigned shift = (level - 1) * INDEX_BITS;
+        unsigned index = (*place >> shift) % (1 << INDEX_BITS);
+        if (index >= node->count) {
+            size_t lower_digits = ((size_t)1 << (shift + INDEX_BITS)) - 1;
+            *place = (*place | lower_digits) + 1;
+            return NULL;
+        }
+        struct branch *branch = branch_at(node, index);
+        node = branch->child = defrag_relocate(defrag, branch->child);
+    }
+    ++*place;
+    return node;
+}
+
+bool id_tree_relocate(struct id_tree *tree, struct defrag *defrag, size_t *place,
+                      id_item_relocator *relocate_item, void *context)
+{
+    while (tree->root && *place >> (tree->height * INDEX_BITS) == 0) {
+        if (defrag->budget == 0)
+            return false;
+        struct id_node *leaf = relocate_way(tree, defrag, place);
+        for (unsigned i = 0; leaf && relocate_item && i < leaf->count; i++)
+            relocate_item(context, item_at(leaf, i));
+    }
+    return true;
 }

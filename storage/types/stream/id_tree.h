@@ -5,6 +5,7 @@
  * A pointer to an item is valid until the tree next gains or loses one. */
 #pragma once
 
+#include "storage/defrag.h"
 #include "storage/types/stream/id.h"
 
 struct id_tree {
@@ -45,3 +46,38 @@ static inline void *id_tree_after(const struct id_tree *tree, struct stream_id i
 {
     return stream_id_increment(&id) ? id_tree_from(tree, id) : NULL;
 }
+
+/* A walk in order of id, which searches once for each leaf:
+ *
+ *     for (struct id_walk walk = id_walk_from(tree, start); walk.item; id_walk_step(&walk))
+ *
+ * It is valid until the tree next gains or loses an item. */
+struct id_walk {
+    const struct id_tree *tree;
+    void *item; /* NULL at the end. */
+    const void *last_in_leaf;
+};
+
+struct id_walk id_walk_from(const struct id_tree *tree, struct stream_id id);
+struct id_walk id_walk_after(const struct id_tree *tree, struct stream_id id);
+
+static inline struct stream_id id_walk_id(const struct id_walk *walk)
+{
+    return *(const struct stream_id *)walk->item;
+}
+
+static inline void id_walk_step(struct id_walk *walk)
+{
+    if (walk->item == walk->last_in_leaf)
+        *walk = id_walk_after(walk->tree, id_walk_id(walk));
+    else
+        walk->item = (char *)walk->item + walk->tree->item_size;
+}
+
+/* Offers what an item points to for relocation. It must not add or remove items. */
+typedef void id_item_relocator(void *context, void *item);
+
+/* Relocates nodes from *place on, which starts at zero, and passes their items to `relocate_item` unless that
+ * is NULL. Returns false if the budget ran out first. */
+bool id_tree_relocate(struct id_tree *tree, struct defrag *defrag, size_t *place,
+                      id_item_relocator *relocate_item, void *context);

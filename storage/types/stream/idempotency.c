@@ -7,8 +7,12 @@
 #include "storage/types/limits.h"
 #include "storage/types/stream/names.h"
 
-/* A sweep visits every producer, so sweeps are this far apart, as they are in Redis. */
-enum { SWEEP_INTERVAL_MS = 1000 };
+enum {
+    /* A sweep visits every producer, so sweeps are this far apart, as they are in Redis. */
+    SWEEP_INTERVAL_MS = 1000,
+    NEWER_OFFSET = sizeof(struct stream_id),
+    TOKEN_PREFIX_BYTES = NEWER_OFFSET + sizeof(record_id),
+};
 
 void idempotency_init(struct idempotency *memory)
 {
@@ -19,20 +23,48 @@ void idempotency_init(struct idempotency *memory)
     };
 }
 
-struct idempotent_token *idempotency_find(const struct idempotency *memory, struct slice producer,
-                                          struct slice token)
+struct idempotent_token idempotency_token(const struct idempotent_producer *producer, record_id place)
+{
+    struct record record = table_get(&producer->tokens, place);
+    struct idempotent_token token = {table_key(&producer->tokens, record)};
+    memcpy(&token.id, record.data, sizeof token.id);
+    token.newer = load_u32(record.data + NEWER_OFFSET);
+    return token;
+}
+
+static void set_newer(struct record record, record_id newer)
+{
+    memcpy(record.data + NEWER_OFFSET, &newer, sizeof newer);
+}
+
+bool idempotency_find(const struct idempotency *memory, struct slice producer, struct slice token,
+                      struct stream_id *id)
 {
     const struct idempotent_producer *found = map_get(&memory->producers, producer);
-    return found ? map_get(&found->tokens, token) : NULL;
+    record_id place = found ? table_find(&found->tokens, token, keyed_hash(token)).id : 0;
+    if (place)
+        *id = idempotency_token(found, place).id;
+    return place != 0;
 }
 
 static void forget_oldest(struct idempotency *memory, struct idempotent_producer *producer)
 {
-    struct idempotent_token *token = producer->oldest;
-    producer->oldest = token->newer;
-    map_remove(&producer->tokens, token->text);
-    mem_free(token);
+    struct idempotent_token token = idempotency_token(producer, producer->oldest);
+    table_remove(&producer->tokens, producer->oldest, keyed_hash(token.text));
+    producer->oldest = token.newer;
     memory->token_count--;
+}
+
+static struct record add_newest(struct idempotent_producer *producer, struct slice text, uint64_t hash)
+{
+    struct record record = table_insert(&producer->tokens, text, hash, 0);
+    set_newer(record, 0);
+    if (producer->oldest)
+        set_newer(table_get(&producer->tokens, producer->newest), record.id);
+    else
+        producer->oldest = record.id;
+    producer->newest = record.id;
+    return record;
 }
 
 static void remember(struct idempotency *memory, struct slice name, struct slice text, struct stream_id id)
@@ -40,19 +72,17 @@ static void remember(struct idempotency *memory, struct slice name, struct slice
     struct idempotent_producer *producer = map_get(&memory->producers, name);
     if (!producer) {
         producer = mem_zalloc(sizeof *producer);
+        table_init(&producer->tokens, (struct table_layout){.prefix = TOKEN_PREFIX_BYTES});
         map_put(&memory->producers, name, producer);
     }
-    struct idempotent_token *token = map_get(&producer->tokens, text);
-    if (token) {
-        token->id = id;
-        return;
+    uint64_t hash = keyed_hash(text);
+    struct record record = table_find(&producer->tokens, text, hash);
+    if (!record.id) {
+        record = add_newest(producer, text, hash);
+        memory->token_count++;
     }
-    token = mem_alloc(sizeof *token);
-    *token = (struct idempotent_token){.text = map_put(&producer->tokens, text, token), .id = id};
-    *(producer->oldest ? &producer->newest->newer : &producer->oldest) = token;
-    producer->newest = token;
-    memory->token_count++;
-    if (map_count(&producer->tokens) > (size_t)memory->max_size)
+    memcpy(record.data, &id, sizeof id);
+    if (table_count(&producer->tokens) > (size_t)memory->max_size)
         forget_oldest(memory, producer);
 }
 
@@ -82,17 +112,24 @@ bool idempotency_put(struct idempotency *memory, struct slice producer, struct s
     return plan_sweep(memory, id, now_ms);
 }
 
+static struct stream_id oldest_id(const struct idempotent_producer *producer)
+{
+    return idempotency_token(producer, producer->oldest).id;
+}
+
 void idempotency_sweep(struct idempotency *memory, int64_t now_ms)
 {
     memory->sweep_ms = NO_DEADLINE;
     for (struct map_item item = {0}; map_next(&memory->producers, &item);) {
         struct idempotent_producer *producer = item.value;
-        while (producer->oldest && expiry_ms(memory, producer->oldest->id) <= now_ms)
+        while (producer->oldest && expiry_ms(memory, oldest_id(producer)) <= now_ms)
             forget_oldest(memory, producer);
-        if (producer->oldest)
-            plan_sweep(memory, producer->oldest->id, now_ms);
-        else
+        if (producer->oldest) {
+            plan_sweep(memory, oldest_id(producer), now_ms);
+        } else {
+            table_destroy(&producer->tokens);
             mem_free(map_remove(&memory->producers, item.name));
+        }
     }
 }
 
@@ -114,14 +151,8 @@ static bool release_producer(void *box, unsigned form, size_t *budget)
 {
     (void)form;
     struct idempotent_producer *producer = box;
-    for (; producer->oldest; --*budget) {
-        if (*budget == 0)
-            return false;
-        struct idempotent_token *token = producer->oldest;
-        producer->oldest = token->newer;
-        mem_free(token);
-    }
-    map_clear(&producer->tokens);
+    if (!table_release(&producer->tokens, budget))
+        return false;
     mem_free(producer);
     return true;
 }
@@ -140,18 +171,19 @@ void idempotency_copy(struct idempotency *to, const struct idempotency *from)
     to->token_count = 0;
     for (struct map_item item = {0}; map_next(&from->producers, &item);) {
         const struct idempotent_producer *producer = item.value;
-        for (const struct idempotent_token *token = producer->oldest; token; token = token->newer)
-            remember(to, item.name, token->text, token->id);
+        for (struct idempotent_token token = {.newer = producer->oldest}; token.newer;) {
+            token = idempotency_token(producer, token.newer);
+            remember(to, item.name, token.text, token.id);
+        }
     }
 }
 
 size_t idempotency_bytes(const struct idempotency *memory)
 {
-    size_t bytes =
-        table_bytes(&memory->producers.table) + memory->token_count * sizeof(struct idempotent_token);
+    size_t bytes = table_bytes(&memory->producers.table);
     for (struct map_item item = {0}; map_next(&memory->producers, &item);) {
         const struct idempotent_producer *producer = item.value;
-        bytes += sizeof *producer + table_bytes(&producer->tokens.table);
+        bytes += sizeof *producer + table_bytes(&producer->tokens);
     }
     return bytes;
 }

@@ -8,15 +8,16 @@
 
 enum { IDEMPOTENCY_DURATION_MAX_S = 86400, IDEMPOTENCY_SIZE_MAX = 10000, IDEMPOTENCY_DIGEST_BYTES = 16 };
 
-struct idempotent_token {
-    struct idempotent_token *newer;
-    struct slice text;
-    struct stream_id id;
+/* A token is a record of its producer's table: | entry's id:16 | record id of the next newer:4 | text | */
+struct idempotent_producer {
+    struct table tokens;
+    record_id oldest, newest;
 };
 
-struct idempotent_producer {
-    struct map tokens; /* Of struct idempotent_token. */
-    struct idempotent_token *oldest, *newest;
+struct idempotent_token {
+    struct slice text;
+    struct stream_id id;
+    record_id newer; /* Zero for the newest. */
 };
 
 struct idempotency {
@@ -33,9 +34,11 @@ struct idempotency {
 /* Takes the limits from the settings. */
 void idempotency_init(struct idempotency *memory);
 
-/* NULL if the token is not remembered. */
-struct idempotent_token *idempotency_find(const struct idempotency *memory, struct slice producer,
-                                          struct slice token);
+struct idempotent_token idempotency_token(const struct idempotent_producer *producer, record_id place);
+
+/* Gives the id of the token's entry, or returns false if the token is not remembered. */
+bool idempotency_find(const struct idempotency *memory, struct slice producer, struct slice token,
+                      struct stream_id *id);
 
 /* Remembers the token, or gives it a new id. Returns true if sweep_ms has become earlier. */
 bool idempotency_put(struct idempotency *memory, struct slice producer, struct slice token,

@@ -18,14 +18,47 @@ static void add_by_age(struct stream_group *group, const struct stream_pending *
     aged->id = pending->id;
 }
 
-static void disown(struct stream_group *group, const struct stream_pending *pending)
+/* Both are for the owner's tree, or the count of entries without one. */
+static void give_to_owner(struct stream_group *group, const struct stream_pending *pending)
+{
+    if (pending->owner)
+        id_tree_put(&pending->owner->pending, pending->id, NULL);
+    else
+        group->released_count++;
+}
+
+static void take_from_owner(struct stream_group *group, const struct stream_pending *pending)
 {
     if (pending->owner)
         id_tree_remove(&pending->owner->pending, pending->id, NULL);
     else
         group->released_count--;
+}
+
+static void remove_by_age(struct stream_group *group, const struct stream_pending *pending)
+{
     if (group->has_by_age)
         id_tree_remove(&group->by_age, place_by_age(pending), NULL);
+}
+
+static void note_delivery(struct stream_group *group, struct stream_pending *pending, int64_t delivered_ms)
+{
+    pending->delivered_ms = delivered_ms;
+    pending->turn = ++group->turns;
+    if (group->has_by_age)
+        add_by_age(group, pending);
+}
+
+void stream_pending_reassign(struct stream_group *group, struct stream_pending *pending,
+                             struct stream_consumer *owner, int64_t delivered_ms)
+{
+    remove_by_age(group, pending);
+    if (pending->owner != owner) {
+        take_from_owner(group, pending);
+        pending->owner = owner;
+        give_to_owner(group, pending);
+    }
+    note_delivery(group, pending, delivered_ms);
 }
 
 struct stream_pending *stream_pending_assign(struct stream_group *group, struct stream_id id,
@@ -33,21 +66,25 @@ struct stream_pending *stream_pending_assign(struct stream_group *group, struct 
 {
     bool added;
     struct stream_pending *pending = id_tree_put(&group->pending, id, &added);
-    if (added)
+    if (added) {
         pending->deliveries = 0;
-    else
-        disown(group, pending);
-
-    pending->owner = owner;
-    pending->delivered_ms = delivered_ms;
-    pending->turn = ++group->turns;
-    if (owner)
-        id_tree_put(&owner->pending, id, NULL);
-    else
-        group->released_count++;
-    if (group->has_by_age)
-        add_by_age(group, pending);
+        pending->owner = owner;
+        give_to_owner(group, pending);
+        note_delivery(group, pending, delivered_ms);
+    } else {
+        stream_pending_reassign(group, pending, owner, delivered_ms);
+    }
     return pending;
+}
+
+struct stream_pending *stream_pending_near(const struct stream_group *group, struct id_walk *walk,
+                                           struct stream_id id)
+{
+    if (walk->item && walk->item != walk->last_in_leaf)
+        id_walk_step(walk);
+    if (!walk->item || !stream_id_equal(id_walk_id(walk), id))
+        *walk = id_walk_from(&group->pending, id);
+    return walk->item;
 }
 
 bool stream_pending_remove(struct stream_group *group, struct stream_id id)
@@ -55,7 +92,8 @@ bool stream_pending_remove(struct stream_group *group, struct stream_id id)
     struct stream_pending removed;
     if (!id_tree_remove(&group->pending, id, &removed))
         return false;
-    disown(group, &removed);
+    take_from_owner(group, &removed);
+    remove_by_age(group, &removed);
     return true;
 }
 
@@ -64,9 +102,9 @@ struct stream_pending *stream_pending_next_by_age(struct stream_group *group, st
     if (!group->has_by_age) {
         group->has_by_age = true;
         id_tree_init(&group->by_age, sizeof(struct aged));
-        for (const struct stream_pending *pending = id_tree_first(&group->pending); pending;
-             pending = id_tree_after(&group->pending, pending->id))
-            add_by_age(group, pending);
+        for (struct id_walk walk = id_walk_from(&group->pending, STREAM_ID_MIN); walk.item;
+             id_walk_step(&walk))
+            add_by_age(group, walk.item);
     }
     const struct aged *aged = id_tree_after(&group->by_age, *place);
     if (!aged)

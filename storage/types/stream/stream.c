@@ -23,11 +23,16 @@ struct stream *stream_create(struct entry *entry)
     return stream;
 }
 
-/* Points the chain and the index at a last block that is new or has moved. */
-static void set_tail(struct stream *stream, struct stream_block *block)
+/* Points the chain at a block that is new or has moved. */
+static void link_block(struct stream *stream, struct stream_block *block)
 {
     *(block->previous ? &block->previous->next : &stream->head) = block;
-    stream->tail = block;
+    *(block->next ? &block->next->previous : &stream->tail) = block;
+}
+
+static void set_tail(struct stream *stream, struct stream_block *block)
+{
+    link_block(stream, block);
     struct indexed_block *indexed = id_tree_put(&stream->index, block->base_id, NULL);
     indexed->block = block;
 }
@@ -59,14 +64,34 @@ void stream_remove_block(struct stream *stream, struct stream_block *block)
     mem_free(block);
 }
 
-/* The new block is sized like the last, so that a steady stream allocates once per block. */
+struct relocation {
+    struct stream *stream;
+    struct defrag *defrag;
+};
+
+static void relocate_block(void *context, void *item)
+{
+    const struct relocation *relocation = context;
+    struct indexed_block *indexed = item;
+    struct stream_block *moved = defrag_relocate(relocation->defrag, indexed->block);
+    if (moved != indexed->block)
+        link_block(relocation->stream, indexed->block = moved);
+}
+
+bool stream_relocate_blocks(struct stream *stream, struct defrag *defrag, size_t *place)
+{
+    return id_tree_relocate(&stream->index, defrag, place, relocate_block,
+                            &(struct relocation){stream, defrag});
+}
+
+/* The new block is a little larger than the last, so that a steady stream allocates once per block. */
 static void start_block(struct stream *stream, struct stream_id id, const struct stream_fields *fields)
 {
     size_t expected_bytes = 0;
     if (stream->tail) {
         size_t old_bytes = stream_block_bytes(stream->tail);
         replace_tail(stream, stream_block_shrink(stream->tail), old_bytes);
-        expected_bytes = stream_block_content_bytes(stream->tail);
+        expected_bytes = stream_block_content_bytes(stream->tail) * 33 / 32;
     }
     stream_add_block(stream, stream_block_new(id, fields, expected_bytes));
 }
@@ -153,14 +178,21 @@ static bool is_at(struct stream_cursor cursor, struct stream_id id)
            stream_id_equal(stream_block_id(cursor.block, cursor.index), id);
 }
 
-bool stream_find(const struct stream *stream, struct stream_id id, struct stream_entry *entry)
+bool stream_find_near(const struct stream *stream, struct stream_cursor *cursor, struct stream_id id,
+                      struct stream_entry *entry)
 {
-    struct stream_cursor cursor = stream_seek(stream, id);
-    if (!is_at(cursor, id))
-        return false;
-    if (entry)
-        *entry = stream_block_entry(cursor.block, cursor.index);
+    if (!is_at(*cursor, id)) {
+        *cursor = stream_seek(stream, id);
+        if (!is_at(*cursor, id))
+            return false;
+    }
+    *entry = stream_block_entry(cursor->block, cursor->index++);
     return true;
+}
+
+bool stream_contains(const struct stream *stream, struct stream_id id)
+{
+    return is_at(stream_seek(stream, id), id);
 }
 
 void stream_update_first_id(struct stream *stream)

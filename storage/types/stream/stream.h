@@ -48,8 +48,7 @@ void stream_set_last_id(struct stream *stream, struct stream_id id);
 /* Returns false if there is no such entry. */
 bool stream_delete(struct stream *stream, struct stream_id id);
 
-/* `entry` may be NULL. */
-bool stream_find(const struct stream *stream, struct stream_id id, struct stream_entry *entry);
+bool stream_contains(const struct stream *stream, struct stream_id id);
 
 /* The stream must not be empty. */
 struct stream_entry stream_last_entry(const struct stream *stream);
@@ -79,6 +78,16 @@ static inline bool stream_next(struct stream_cursor *cursor, struct stream_entry
 
 bool stream_previous(struct stream_cursor *cursor, struct stream_entry *entry);
 
+/* Finds an entry and leaves the cursor after it, where the next id is then found without a search. The cursor
+ * may start zeroed. */
+bool stream_find_near(const struct stream *stream, struct stream_cursor *cursor, struct stream_id id,
+                      struct stream_entry *entry);
+
+static inline bool stream_find(const struct stream *stream, struct stream_id id, struct stream_entry *entry)
+{
+    return stream_find_near(stream, &(struct stream_cursor){0}, id, entry);
+}
+
 /* For the other parts of the type. */
 
 struct stream *stream_new(void);
@@ -88,6 +97,9 @@ void stream_add_block(struct stream *stream, struct stream_block *block);
 
 /* Frees a block with whatever entries are left in it. */
 void stream_remove_block(struct stream *stream, struct stream_block *block);
+
+/* As id_tree_relocate(), for the blocks and their index. */
+bool stream_relocate_blocks(struct stream *stream, struct defrag *defrag, size_t *place);
 
 /* Call after removing entries. */
 void stream_update_first_id(struct stream *stream);

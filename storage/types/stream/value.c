@@ -3,6 +3,7 @@
 
 #include "storage/base/alloc.h"
 #include "storage/base/prefetch.h"
+#include "storage/types/stream/defrag.h"
 #include "storage/types/stream/group.h"
 #include "storage/types/stream/names.h"
 
@@ -19,7 +20,7 @@ static void *stream_copy(const void *box, unsigned form)
     struct stream *copy = stream_new();
     for (const struct stream_block *block = stream->head; block; block = block->next) {
         size_t bytes = stream_block_bytes(block);
-        stream_add_block(copy, memcpy(mem_alloc(bytes), block, bytes));
+        stream_add_block(copy, memcpy(mem_alloc_movable(bytes), block, bytes));
     }
     copy->length = stream->length;
     copy->entries_added = stream->entries_added;
@@ -94,6 +95,7 @@ static const struct value_ops stream_ops = {
     .copy = stream_copy,
     .release = stream_release,
     .bytes = stream_bytes,
+    .defragment = stream_defragment,
     .prefetch = stream_prefetch,
     .next_deadline = stream_next_deadline,
     .guard_offset = offsetof(struct stream, guard),

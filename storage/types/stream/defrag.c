@@ -1,0 +1,132 @@
+/* A stream is many trees and tables, which are taken one kind after another. The cursor's stage and place
+ * belong to the one in hand, and its parts say which that is. */
+#include "storage/types/stream/defrag.h"
+
+#include "storage/types/stream/group.h"
+
+/* The kind; and the map ids of the last finished group or producer, and of the last finished consumer. */
+enum part { PART_KIND, PART_OWNER, PART_CONSUMER };
+
+struct walk {
+    struct defrag *defrag;
+    struct defrag_cursor *cursor;
+};
+
+/* Works on a stream, group, consumer or producer. Returns false if the budget ran out first. */
+typedef bool walker(struct walk walk, void *subject);
+
+static void start_afresh(struct walk walk)
+{
+    walk.cursor->stage = 0;
+    walk.cursor->place = 0;
+}
+
+static bool walk_each(struct walk walk, const struct map *map, enum part part, walker *walk_value)
+{
+    unsigned *finished = &walk.cursor->parts[part];
+    for (struct map_item item = {.id = *finished}; map_next(map, &item); *finished = item.id) {
+        if (walk.defrag->budget == 0 || !walk_value(walk, item.value))
+            return false;
+        defrag_spend(walk.defrag, 1);
+        start_afresh(walk);
+    }
+    *finished = 0;
+    return true;
+}
+
+static bool walk_table(struct walk walk, struct table *table)
+{
+    /* The table takes the whole of its cursor for its own. */
+    struct defrag_cursor cursor = {walk.cursor->stage, walk.cursor->place};
+    bool finished = table_defragment(table, walk.defrag, &cursor, NULL, NULL);
+    walk.cursor->stage = cursor.stage;
+    walk.cursor->place = cursor.place;
+    return finished;
+}
+
+static bool walk_tree(struct walk walk, struct id_tree *tree)
+{
+    return id_tree_relocate(tree, walk.defrag, &walk.cursor->place, NULL, NULL);
+}
+
+static bool walk_blocks(struct walk walk, void *stream)
+{
+    return stream_relocate_blocks(stream, walk.defrag, &walk.cursor->place);
+}
+
+static bool walk_group_names(struct walk walk, void *stream)
+{
+    return walk_table(walk, &((struct stream *)stream)->groups.table);
+}
+
+static bool walk_producer_names(struct walk walk, void *stream)
+{
+    return walk_table(walk, &((struct stream *)stream)->idempotency.producers.table);
+}
+
+static bool walk_consumer_names(struct walk walk, void *group)
+{
+    return walk_table(walk, &((struct stream_group *)group)->consumers.table);
+}
+
+static bool walk_pending(struct walk walk, void *group)
+{
+    return walk_tree(walk, &((struct stream_group *)group)->pending);
+}
+
+static bool walk_by_age(struct walk walk, void *group)
+{
+    return walk_tree(walk, &((struct stream_group *)group)->by_age);
+}
+
+static bool walk_consumer(struct walk walk, void *consumer)
+{
+    return walk_tree(walk, &((struct stream_consumer *)consumer)->pending);
+}
+
+static bool walk_consumers(struct walk walk, void *group)
+{
+    return walk_each(walk, &((struct stream_group *)group)->consumers, PART_CONSUMER, walk_consumer);
+}
+
+static bool walk_tokens(struct walk walk, void *producer)
+{
+    return walk_table(walk, &((struct idempotent_producer *)producer)->tokens);
+}
+
+static const struct kind {
+    walker *walk;
+    enum { OF_STREAM, OF_EACH_GROUP, OF_EACH_PRODUCER } subject;
+    bool is_packed; /* Tokens are not: they name each other by id, and leave in the order that they came. */
+} kinds[] = {
+    {walk_blocks, OF_STREAM},
+    {walk_group_names, OF_STREAM, .is_packed = true},
+    {walk_producer_names, OF_STREAM, .is_packed = true},
+    {walk_consumer_names, OF_EACH_GROUP, .is_packed = true},
+    {walk_pending, OF_EACH_GROUP},
+    {walk_by_age, OF_EACH_GROUP},
+    {walk_consumers, OF_EACH_GROUP},
+    {walk_tokens, OF_EACH_PRODUCER},
+};
+
+static bool walk_kind(struct walk walk, struct stream *stream, const struct kind *kind)
+{
+    if (walk.defrag->packs && !kind->is_packed)
+        return true;
+    if (kind->subject == OF_STREAM)
+        return kind->walk(walk, stream);
+    const struct map *owners =
+        kind->subject == OF_EACH_GROUP ? &stream->groups : &stream->idempotency.producers;
+    return walk_each(walk, owners, PART_OWNER, kind->walk);
+}
+
+bool stream_defragment(struct entry *entry, struct defrag *defrag, struct defrag_cursor *cursor)
+{
+    struct walk walk = {defrag, cursor};
+    for (unsigned *kind = &cursor->parts[PART_KIND]; *kind < COUNT_OF(kinds); ++*kind) {
+        if (!walk_kind(walk, stream_of(entry), &kinds[*kind]))
+            return false;
+        start_afresh(walk);
+    }
+    return true;
+}
