@@ -2,10 +2,12 @@
 
 #include "shard/sync.h"
 #include "storage/base/check.h"
-#include "storage/base/prefetch.h"
 
 /* The log never fills: once this few slots are left, each home's next batch waits for all before it. */
 enum { LOG_SLOTS = 1024, LOG_RESERVE = 2 * SHARDS_MAX };
+
+/* Enough lookups for their cache misses to overlap. More would keep too many shards from other threads. */
+enum { LOOK_AHEAD_TASKS = 8 };
 
 /* A slot is reused once the finished mark has passed it, perhaps while a shard that had no work in it is
  * still reading it. That is why its fields are atomic. */
@@ -169,13 +171,20 @@ static uint64_t next_work(struct order *order, unsigned shard, uint64_t position
     return position;
 }
 
-static void let_go(struct order *order, unsigned shard)
+static bool try_to_take(struct order *order, unsigned shard)
+{
+    atomic_bool *held = &order->shards[shard].held;
+    return !*held && !atomic_exchange(held, true);
+}
+
+/* Nudges the home of the shard's next work, unless that is before `end`: the caller comes back for those. */
+static void let_go(struct order *order, unsigned shard, uint64_t end)
 {
     uint64_t position = order->shards[shard].position;
     order->shards[shard].held = false;
     uint64_t tail = order->tail;
     position = next_work(order, shard, position, tail);
-    if (position < tail)
+    if (position >= end && position < tail)
         order->hooks.nudge(atomic_load_explicit(&slot_at(order, position)->home, memory_order_relaxed));
 }
 
@@ -222,26 +231,53 @@ static shard_set run_shard(struct order *order, unsigned shard, uint64_t end)
         if (atomic_fetch_sub_explicit(&plan->unfinished, bit, memory_order_acq_rel) == bit)
             end_batch(order, plan);
     }
-    let_go(order, shard);
+    let_go(order, shard, end);
     return gained;
+}
+
+/* Takes from `*wanted` its first shard, and more while their parts are small. */
+static shard_set next_group(const struct plan *plan, shard_set *wanted)
+{
+    shard_set group = 0;
+    for (uint32_t tasks = 0; *wanted && tasks < LOOK_AHEAD_TASKS;) {
+        tasks += plan->parts[shard_set_first(*wanted)].count;
+        if (group && tasks >= 2 * LOOK_AHEAD_TASKS)
+            break;
+        group |= shard_bit(shard_set_take(wanted));
+    }
+    return group;
+}
+
+/* With many shards a part is a task or two, which would wait for one cache miss after another. So several are
+ * prefetched together. The shards are let go again at once, because a task may run for long. */
+static void look_ahead(struct order *order, struct plan *plan, shard_set group)
+{
+    shard_set held = 0;
+    while (group) {
+        unsigned shard = shard_set_take(&group);
+        held |= try_to_take(order, shard) ? shard_bit(shard) : 0;
+    }
+    order->hooks.prefetch(plan, held);
+    while (held)
+        let_go(order, shard_set_take(&held), plan->position + 1);
 }
 
 void order_advance(struct order *order, struct plan *plan)
 {
     shard_set wanted = atomic_load_explicit(&plan->unfinished, memory_order_relaxed);
-    uint64_t end = plan->position + 1;
-    while (wanted) {
-        unsigned shard = shard_set_take(&wanted);
-        /* Another core probably had the next shard last, so its line is on the way while this one runs. */
-        if (wanted)
-            prefetch_line(&order->shards[shard_set_first(wanted)]);
-        atomic_bool *held = &order->shards[shard].held;
-        if (*held || atomic_exchange(held, true))
-            continue;
-        for (shard_set in_hand = shard_bit(shard); in_hand;) {
+    shard_set group = 0;
+    while (wanted | group) {
+        if (!group) {
+            group = next_group(plan, &wanted);
+            if (shard_set_is_several(group) && plan->joint_count == 0)
+                look_ahead(order, plan, group);
+        }
+        unsigned shard = shard_set_take(&group);
+        for (shard_set in_hand = try_to_take(order, shard) ? shard_bit(shard) : 0; in_hand;) {
             unsigned next = shard_set_take(&in_hand);
             wanted &= ~shard_bit(next);
-            in_hand |= run_shard(order, next, end);
+            group &= ~shard_bit(next);
+            in_hand |= run_shard(order, next, plan->position + 1);
         }
     }
 }

@@ -17,6 +17,9 @@ struct order_hooks {
     /* Runs the listed tasks, in turn, on the calling thread, which holds the shards `held`. */
     void (*run)(struct plan *plan, const uint32_t *tasks, uint32_t count, shard_set held);
 
+    /* May fetch what the parts of the shards `held` will need. The plan has no joints. */
+    void (*prefetch)(struct plan *plan, shard_set held);
+
     /* For a finished batch that is `in_order`: called in log order, by one thread at a time. */
     void (*retire)(struct plan *plan);
 

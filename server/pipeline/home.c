@@ -14,6 +14,7 @@
 #include "server/pipeline/execute.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/intake.h"
+#include "server/pipeline/prefetch.h"
 #include "server/pipeline/route.h"
 #include "server/replication/replication.h"
 #include "server/stats.h"
@@ -230,7 +231,14 @@ static void await_report(void)
 
 bool homes_start(void)
 {
-    static const struct order_hooks hooks = {clock_unix_ms, execute_tasks, deliver_retire, hand_back, nudge};
+    static const struct order_hooks hooks = {
+        .now_ms = clock_unix_ms,
+        .run = execute_tasks,
+        .prefetch = prefetch_parts,
+        .retire = deliver_retire,
+        .hand_back = hand_back,
+        .nudge = nudge,
+    };
     homes.order = order_new(&hooks);
     sem_init(&home_reported, 0, 0);
     for (unsigned index = 0; index < shard_count; index++) {

@@ -101,6 +101,19 @@ __attribute__((noinline)) uint32_t prefetch_tasks(const struct batch *batch, con
     return taken;
 }
 
+void prefetch_parts(struct plan *plan, shard_set held)
+{
+    uint32_t indexes[PREFETCH_GROUP];
+    uint32_t count = 0;
+    while (held) {
+        const struct task_list *part = &plan->parts[shard_set_take(&held)];
+        for (uint32_t i = 0; i < part->count && count < PREFETCH_GROUP; i++)
+            indexes[count++] = part->items[i];
+    }
+    if (count > 0)
+        prefetch_tasks((const struct batch *)plan, indexes, count);
+}
+
 __attribute__((noinline)) size_t prefetch_keys(struct routed_key *keys, size_t count, int db)
 {
     struct lookup lookups[PREFETCH_GROUP];

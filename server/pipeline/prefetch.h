@@ -16,3 +16,6 @@ static inline uint32_t prefetched_key_count(const struct task *task)
 {
     return task->key_count < PREFETCH_KEYS_PER_TASK ? task->key_count : PREFETCH_KEYS_PER_TASK;
 }
+
+/* For the order's `prefetch` hook. */
+void prefetch_parts(struct plan *plan, shard_set held);
