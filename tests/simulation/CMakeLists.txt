@@ -15,6 +15,8 @@ add_dependencies(simulation core)
 set_target_properties(simulation PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF
                                             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(simulation PRIVATE $<TARGET_PROPERTY:core,LINK_LIBRARIES>)
+# Otherwise every child would look up the same symbols again.
+target_link_options(simulation PRIVATE LINKER:-z,now)
 
 foreach(function pthread_create pthread_detach pthread_setname_np pthread_mutex_lock pthread_cond_wait
                  pthread_cond_signal pthread_cond_broadcast sem_wait short_lock_take

@@ -33,6 +33,11 @@ void backup_start_journal(void)
     errand_run(attach, NULL);
 }
 
+struct slice backup_stream_from(size_t offset)
+{
+    return offset < stream.len ? (struct slice){stream.data + offset, stream.len - offset} : SLICE("");
+}
+
 static void note_mark(void *unused)
 {
     (void)unused;
@@ -72,10 +77,6 @@ void backup_start_snapshot(void)
 bool backup_finish(struct history *history)
 {
     history->snapshot = history_keep(history, buffer_slice(&snapshot));
-    history->stream = history_keep(history, buffer_slice(&stream));
-    if (stream_bytes_before_snapshot) {
-        history->stream.data += stream_bytes_before_snapshot;
-        history->stream.len -= stream_bytes_before_snapshot;
-    }
+    history->stream = history_keep(history, backup_stream_from(stream_bytes_before_snapshot));
     return !snapshot_is_owed;
 }

@@ -6,6 +6,9 @@
 /* Returns once the journal is being kept. */
 void backup_start_journal(void);
 
+/* The journal so far, from that offset on. */
+struct slice backup_stream_from(size_t offset);
+
 /* Starts a thread that takes the snapshot. At most once. */
 void backup_start_snapshot(void);
 

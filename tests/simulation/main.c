@@ -11,6 +11,7 @@
 #include "server/command.h"
 #include "server/config.h"
 #include "server/observe/observe.h"
+#include "server/scripting/sha1.h"
 #include "storage/base/check.h"
 #include "storage/base/log.h"
 #include "tests/simulation/runs.h"
@@ -35,6 +36,7 @@ static void set_up(void)
     config_load((int)COUNT_OF(flags), flags);
     config.slowlog_log_slower_than = -1; /* It times commands by the CPU's own counter. */
     observe_setup();
+    sha1_of(SLICE("")); /* OpenSSL is slow to start: better once here than in every child. */
 }
 
 enum run { RUN_SHARDED, RUN_SERIAL, RUN_RECOVERY };

@@ -4,9 +4,11 @@
 #include "server/pipeline/home.h"
 #include "server/waiters.h"
 #include "shard/order.h"
+#include "tests/simulation/backup.h"
 #include "tests/simulation/chance.h"
 #include "tests/simulation/effects.h"
 #include "tests/simulation/fibers.h"
+#include "tests/simulation/stream_check.h"
 #include "tests/simulation/wrap.h"
 
 enum { BATCHES_MAX = 1 << 20, BATCHES_PER_STALL = 200, STALL_STEPS_MAX = 300 };
@@ -107,7 +109,9 @@ static void retire(struct plan *plan)
         if (is_chore(&batch->tasks[index], "upkeep"))
             note_sweep(batch, index);
     }
+    size_t start = backup_stream_from(0).len;
     server_hooks.retire(plan);
+    stream_check(batch, backup_stream_from(start));
 }
 
 static void hand_back(struct plan *plan)
