@@ -2,6 +2,7 @@
  * for a length that is merely declared. */
 #pragma once
 
+#include "storage/base/alloc.h"
 #include "storage/base/slice.h"
 
 /* How much of an incomplete request has been checked, so that a large one is not read again and again.
@@ -21,6 +22,12 @@ struct arguments {
     size_t count;
     size_t capacity;
 };
+
+static ALWAYS_INLINE void arguments_add(struct arguments *arguments, struct slice argument)
+{
+    ARRAY_RESERVE(arguments->items, arguments->capacity, arguments->count + 1);
+    arguments->items[arguments->count++] = argument;
+}
 
 enum request_status { REQUEST_COMPLETE, REQUEST_INCOMPLETE, REQUEST_INVALID };
 

@@ -10,6 +10,7 @@
 #include "server/http/http.h"
 #include "server/persistence/persistence.h"
 #include "server/pinning.h"
+#include "server/pipeline/arrivals.h"
 #include "server/pipeline/home_clients.h"
 #include "server/replication/replication.h"
 #include "storage/base/log.h"

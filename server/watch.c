@@ -11,6 +11,18 @@ struct watch {
     int db;
 };
 
+/* Such a watch would be in both the watcher's list and the key's, so the shorter of them decides. */
+static bool is_watching(const struct watcher *watcher, const struct watch *first_on_key)
+{
+    const struct watch *own = watcher->first;
+    for (const struct watch *other = first_on_key; other && own; other = other->next_on_key) {
+        if (other->watcher == watcher || own->key.data == first_on_key->key.data)
+            return true;
+        own = own->next_of_watcher;
+    }
+    return false;
+}
+
 void watch_add(struct call *call, struct watcher **watcher, struct slice key)
 {
     /* A key that has expired already goes now, so that its removal does not count as a change. */
@@ -22,10 +34,8 @@ void watch_add(struct call *call, struct watcher **watcher, struct slice key)
     unsigned shard = route_key(key).shard;
     struct share *share = share_at(shard, call->db);
     struct watch *first = map_get(&share->watched, key);
-    for (const struct watch *other = first; other; other = other->next_on_key) {
-        if (other->watcher == *watcher)
-            return;
-    }
+    if (is_watching(*watcher, first))
+        return;
 
     struct watch *watch = mem_alloc(sizeof *watch);
     *watch = (struct watch){*watcher, (*watcher)->first, NULL, first, share, .db = call->db};

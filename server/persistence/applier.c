@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "server/pipeline/arrivals.h"
 #include "server/pipeline/home_clients.h"
 #include "storage/base/log.h"
 

@@ -5,6 +5,7 @@
 #include "server/pipeline/freeze.h"
 #include "server/pipeline/home_clients.h"
 #include "server/pipeline/intake.h"
+#include "server/pipeline/sending.h"
 #include "server/script_busy.h"
 #include "server/stats.h"
 #include "server/transaction.h"

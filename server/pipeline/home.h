@@ -60,6 +60,11 @@ struct homes {
 extern struct homes homes;
 extern _Thread_local struct home *this_home;
 
+static inline int64_t home_now_ms(const struct home *home)
+{
+    return home->now_us / 1000;
+}
+
 /* Starts a thread for each shard. Returns false after logging why it could not. */
 bool homes_start(void);
 

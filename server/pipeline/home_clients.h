@@ -1,4 +1,4 @@
-/* The life of a home's clients: arriving, queueing for their turn, blocking and closing. Unless it says
+/* The life of a home's clients: queueing for their turn, blocking and closing. Unless it says
  * otherwise, each function needs the lock of the client's home. */
 #pragma once
 
@@ -6,15 +6,6 @@
 #include "server/pipeline/home.h"
 
 extern const struct loop_events home_loop_events;
-
-/* On the acceptor's thread: gives the socket to the home with the fewest clients. */
-void homes_accept(int fd, bool uses_tls);
-
-/* The same in two steps, on any thread, for an internal client. */
-struct client *homes_new_client(int fd);
-void homes_hand_over(struct client *client);
-
-void home_welcome_arrivals(struct home *home);
 
 /* Has the client looked at again: at once, or when it is out of its batch. */
 void home_wake_client(struct client *client);
@@ -40,9 +31,6 @@ void home_end_wait(struct client *client);
  */
 void home_kill_client(struct client *client);
 void home_release_leavers(struct home *home);
-
-/* The only way that output leaves: after the writes that it tells of are in the append-only file. */
-void home_send_output(struct home *home);
 
 /* Applies `timeout` and the soft output limits. */
 void home_check_clients(struct home *home);

@@ -1,6 +1,7 @@
 #include "tests/simulation/peers.h"
 
 #include "net/loop_backend.h"
+#include "server/pipeline/arrivals.h"
 #include "server/pipeline/home_clients.h"
 #include "tests/simulation/chance.h"
 #include "tests/simulation/clock.h"
