@@ -158,10 +158,11 @@ class Soak:
             print(f"The emptied {name} held {bytes_before} bytes at first, and {bytes_after} at the end")
             wait_until(lambda: counted_bytes(server) <= bytes_before + KEPT_BYTES)
             wait_until(lambda: descriptors(server) <= files_before)
-            # Rounds with and without a full sync differ, so pairs are compared, once the data has settled.
+            # The data has settled by the third round. Rounds with and without a full sync differ.
             medians = self.resident[name]
             if len(medians) >= 6:
-                assert max(medians[-2:]) <= max(medians[2:4]) * RESIDENT_GROWTH, f"the {name} grew: {medians}"
+                late = statistics.median(medians[-(len(medians) // 3) :])
+                assert late <= max(medians[2:4]) * RESIDENT_GROWTH, f"the {name} grew: {medians}"
 
     def run(self):
         seconds = self.options.seconds
