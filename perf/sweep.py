@@ -22,7 +22,7 @@ CONNECTIONS, FEWEST_CONNECTIONS, LISTENERS = 50, 4, 7
 DEPTH = 32
 TRIAL_TURNS = 8
 IN_FLIGHT_SECONDS = 0.03  # Slow commands get fewer connections, then a shorter pipeline, to stay below this.
-PROFILE_SECONDS = 1
+PROFILE_SECONDS = 0.5
 
 
 class Bench:
