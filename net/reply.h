@@ -82,6 +82,9 @@ void reply_map(struct reply *reply, size_t pairs); /* RESP2: a flat array. */
 void reply_set(struct reply *reply, size_t count);
 void reply_push(struct reply *reply, size_t count);
 
+/* As reply_bulk(), for bytes that are often long: those are copied once, rather than with each buffer. */
+void reply_long_bulk(struct reply *reply, struct slice bytes);
+
 /* The text starts with the error's code, as in "ERR syntax error". Line breaks in it become spaces. */
 void reply_error(struct reply *reply, const char *text);
 void reply_errorf(struct reply *reply, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -3,7 +3,6 @@
 #include "storage/types/bloom.h"
 
 #include "server/args.h"
-#include "server/config.h"
 #include "storage/base/real.h"
 
 #define ERR_NOT_FOUND "ERR not found"
@@ -14,11 +13,6 @@
 #define ERROR_RATE_CAP 0.25
 
 enum { CHUNK_BYTES_MAX = 1 << 20 };
-
-static size_t max_size(void)
-{
-    return (size_t)config.proto_max_bulk_len;
-}
 
 static bool refuse(struct call *call, const char *error)
 {
@@ -43,7 +37,7 @@ static struct bloom *create(struct call *call, struct bloom_shape shape)
 {
     if (shape.error_rate > ERROR_RATE_CAP)
         shape.error_rate = ERROR_RATE_CAP;
-    struct bloom *bloom = bloom_new(shape, max_size());
+    struct bloom *bloom = bloom_new(shape, call_string_limit(call));
     if (bloom)
         store_new(call, bloom);
     else
@@ -164,7 +158,7 @@ static void insert(struct call *call, struct insertion insertion)
     bool changed = false, has_room = true;
     int next = insertion.first_item;
     while (has_room && next < call->argc) {
-        enum bloom_result result = bloom_add(bloom, call->argv[next++], max_size());
+        enum bloom_result result = bloom_add(bloom, call->argv[next++], call_string_limit(call));
         changed |= result == BLOOM_ADDED;
         has_room = reply_added(call->reply, result);
     }
@@ -336,7 +330,7 @@ static void reply_chunk(struct reply *reply, int64_t iterator, struct slice byte
 {
     reply_array(reply, 2);
     reply_integer(reply, iterator);
-    reply_bulk(reply, bytes);
+    reply_long_bulk(reply, bytes);
 }
 
 static void cmd_scandump(struct call *call)
@@ -367,7 +361,7 @@ static bool load_description(struct call *call, int64_t iterator, struct slice c
 {
     if (iterator != 1)
         return refuse(call, ERR_NOT_FOUND);
-    struct bloom *bloom = bloom_from_description(chunk, max_size());
+    struct bloom *bloom = bloom_from_description(chunk, call_string_limit(call));
     if (!bloom)
         return refuse(call, ERR_BAD_DATA);
     store_new(call, bloom);

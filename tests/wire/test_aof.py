@@ -302,3 +302,23 @@ def test_clients_get_loading_until_the_data_is_there(start, start_server, tmp_pa
     assert reply.code == "LOADING"
     assert info["loading"] == "1" and int(info["loading_total_bytes"]) > 2 << 20
     assert server.connect()("STRLEN", "key") == 2 << 20
+
+
+def test_a_bloom_filter_is_replayed_under_a_lower_limit(start):
+    run_and_kill(start(), ["BF.RESERVE", "seen", 0.01, 2_000_000], ["BF.ADD", "seen", "item"])
+    client = start("--proto-max-bulk-len", "1mb").connect()
+    assert client("BF.INFO", "seen", "CAPACITY") == [2_000_000]
+    assert client("BF.EXISTS", "seen", "item") == 1
+
+
+def test_a_stored_sort_is_replayed_without_the_fields_that_had_expired(start):
+    server = start("--enable-debug-command", "yes")
+    client = server.connect()
+    assert client("DEBUG", "SET-ACTIVE-EXPIRE", 0) == "OK"
+    client.pipeline(
+        [["RPUSH", "ids", 1, 2], ["HSET", "user:1", "name", "a"], ["HSET", "user:2", "name", "b"]]
+    )
+    assert client("HPEXPIRE", "user:1", 1, "FIELDS", 1, "name") == [1]
+    time.sleep(0.01)
+    run_and_kill(server, ["SORT", "ids", "GET", "user:*->name", "STORE", "names"])
+    assert start().connect()("LRANGE", "names", 0, -1) == [b"", b"b"]

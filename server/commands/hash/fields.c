@@ -35,9 +35,9 @@ static enum key_state report_expired(struct call *call, struct slice key, struct
     return KEY_MISSING;
 }
 
-enum key_state fields_remove_due(struct call *call, struct fields fields, struct entry *hash)
+enum key_state fields_remove_due(struct call *call, struct slice key, struct fields fields,
+                                 struct entry *hash)
 {
-    struct slice key = call->argv[1];
     if (!expiry_may_remove(call))
         return KEY_FOUND;
     if (!call_write(call, key, hash)) /* The command may have found it only to read it. */

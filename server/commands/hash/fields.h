@@ -57,9 +57,10 @@ static inline const struct hash_item *fields_find(struct field_reader *reader, s
     return reader->found >> in_group & 1 ? &reader->items[in_group] : NULL;
 }
 
-/* Expiry. The key is the first argument. Each returns the key's state afterwards. */
+/* Expiry. The key is the first argument unless given. Each returns the key's state afterwards. */
 
-enum key_state fields_remove_due(struct call *call, struct fields fields, struct entry *hash);
+enum key_state fields_remove_due(struct call *call, struct slice key, struct fields fields,
+                                 struct entry *hash);
 
 /* Passes on any state but KEY_FOUND. */
 static inline enum key_state fields_expire(struct call *call, enum key_state state, struct fields fields,
@@ -67,7 +68,7 @@ static inline enum key_state fields_expire(struct call *call, enum key_state sta
 {
     if (state != KEY_FOUND || likely(hash_next_deadline(hash) >= call_expiry_ms(call)))
         return state;
-    return fields_remove_due(call, fields, hash);
+    return fields_remove_due(call, call->argv[1], fields, hash);
 }
 
 /* Removes every field that is due, named or not. */

@@ -1,6 +1,6 @@
 #include "server/commands/sort/pattern.h"
 
-#include "storage/types/hash.h"
+#include "server/commands/hash/fields.h"
 #include "storage/types/string.h"
 
 struct sort_pattern sort_pattern_parse(struct slice text)
@@ -27,6 +27,19 @@ struct sort_pattern sort_pattern_parse(struct slice text)
     return pattern;
 }
 
+/* A field that is due is removed, or a replay of SORT STORE would still find it. */
+static struct slice field_value(struct call *call, struct slice key, const struct slice *field,
+                                struct entry *hash)
+{
+    struct hash_item item;
+    if (!hash_find(hash, *field, &item))
+        return (struct slice){0};
+    if (item.deadline_ms >= call_expiry_ms(call))
+        return item.value;
+    fields_remove_due(call, key, (struct fields){field, 1, 1}, hash);
+    return (struct slice){0};
+}
+
 struct slice sort_pattern_lookup(struct call *call, const struct sort_pattern *pattern, struct slice element,
                                  struct buffer *name)
 {
@@ -43,9 +56,6 @@ struct slice sort_pattern_lookup(struct call *call, const struct sort_pattern *p
         return nothing;
     if (pattern->kind == PATTERN_STRING)
         return entry_type(&entry) == TYPE_STRING ? string_bytes(&entry) : nothing;
-
-    struct slice value;
-    bool found =
-        entry_type(&entry) == TYPE_HASH && hash_get(&entry, pattern->field, call_expiry_ms(call), &value);
-    return found ? value : nothing;
+    return entry_type(&entry) == TYPE_HASH ? field_value(call, buffer_slice(name), &pattern->field, &entry)
+                                           : nothing;
 }
