@@ -57,6 +57,13 @@ static const char *skip_stars(const char *at, const char *end)
     return at;
 }
 
+static bool is_plain(const char *at, const char *end)
+{
+    while (at < end && *at != '*' && *at != '?' && *at != '[' && *at != '\\')
+        at++;
+    return at == end;
+}
+
 /* Every other item takes exactly one byte, so after a mismatch only the latest star need take more. */
 static inline bool match(struct slice pattern, struct slice text, bool nocase)
 {
@@ -74,6 +81,12 @@ static inline bool match(struct slice pattern, struct slice text, bool nocase)
                 return true;
             if (++star_runs > STAR_RUNS_MAX)
                 return false;
+            /* A plain ending can match in one place only. */
+            size_t ending_len = (size_t)(end - at);
+            if (ending_len <= text.len - next && is_plain(at, end)) {
+                next = text.len - ending_len;
+                after_star = NULL;
+            }
             star_took_until = next;
         } else if (at < end && match_item(&at, end, text.data[next], nocase)) {
             next++;

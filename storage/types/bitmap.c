@@ -1,6 +1,6 @@
 #include "storage/types/bitmap.h"
 
-#include "storage/base/alloc.h"
+#include "storage/base/prefetch.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -61,11 +61,10 @@ GENERIC_LOOP uint64_t count_by_words(const uint8_t *bytes, size_t len)
 }
 
 #ifdef __x86_64__
-/* Looks up each half byte in a register. Eight rounds add up to at most 64 a byte, so they cannot overflow.
- */
+/* Looks up each half byte in a register. Eight rounds add at most 64 to a byte, which cannot overflow. */
 FOR_AVX2 static uint64_t count_avx2(const uint8_t *bytes, size_t len)
 {
-    enum { ROUNDS = 8, BLOCK = ROUNDS * sizeof(__m256i) };
+    enum { ROUNDS = 8, BLOCK = ROUNDS * sizeof(__m256i), FETCHED_AHEAD = 2048 };
     const __m256i ones_in =
         _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
     const __m256i half = _mm256_set1_epi8(0x0f), zero = _mm256_setzero_si256();
@@ -74,6 +73,8 @@ FOR_AVX2 static uint64_t count_avx2(const uint8_t *bytes, size_t len)
         __m256i sums = zero;
 #pragma GCC unroll 8
         for (int round = 0; round < ROUNDS; round++, bytes += sizeof(__m256i)) {
+            if (round % 2 == 0)
+                prefetch_line(bytes + FETCHED_AHEAD);
             __m256i chunk = _mm256_loadu_si256((const __m256i *)bytes);
             sums = _mm256_add_epi8(sums, _mm256_shuffle_epi8(ones_in, chunk & half));
             sums = _mm256_add_epi8(sums, _mm256_shuffle_epi8(ones_in, _mm256_srli_epi16(chunk, 4) & half));
@@ -155,137 +156,149 @@ int64_t bitmap_find(const char *bytes, uint64_t first_bit, uint64_t last_bit, bo
     return bit <= last_bit ? (int64_t)bit : -1;
 }
 
-/* Combining. Each source is folded into the result in turn, so a short one costs only its own length. */
+/* Combining. The sources are read side by side, so that the result is written once and never read. */
 
-enum fold { FOLD_AND, FOLD_OR, FOLD_XOR, FOLD_AND_NOT };
+enum { BLOCK_LANES = 4, BLOCK_BYTES = BLOCK_LANES * sizeof(lanes) };
 
-#define FOLD(how, a, b)              \
-    ((how) == FOLD_AND   ? (a) & (b) \
-     : (how) == FOLD_OR  ? (a) | (b) \
-     : (how) == FOLD_XOR ? (a) ^ (b) \
-                         : (a) & ~(b))
+struct operands {
+    struct slice first;
+    struct slice *others; /* Those that have not ended yet. */
+    size_t other_count;
+};
 
-GENERIC_LOOP void fold_loop(enum fold how, char *to, struct slice from)
+GENERIC_LOOP void load_block(lanes block[BLOCK_LANES], const char *from, size_t size)
 {
-    size_t at = 0;
-    for (; at + sizeof(lanes) <= from.len; at += sizeof(lanes))
-        *(lanes *)(to + at) = FOLD(how, *(lanes *)(to + at), *(const lanes *)(from.data + at));
-    for (; at < from.len; at++)
-        to[at] = (char)FOLD(how, to[at], from.data[at]);
+    if (size < BLOCK_BYTES) {
+        memset(block, 0, BLOCK_BYTES);
+        memcpy(block, from, size);
+        return;
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < BLOCK_LANES; i++)
+        block[i] = ((const lanes *)from)[i];
 }
 
-/* Makes `how` a constant in each loop. */
-GENERIC_LOOP void fold_loops(enum fold how, char *to, struct slice from)
+/* Takes in a source other than the first. `again` has the bits that two of them have set. */
+GENERIC_LOOP void gather(enum bitmap_op op, lanes *others, lanes *again, const lanes *bits)
 {
-    if (how == FOLD_AND)
-        fold_loop(FOLD_AND, to, from);
-    else if (how == FOLD_OR)
-        fold_loop(FOLD_OR, to, from);
-    else if (how == FOLD_XOR)
-        fold_loop(FOLD_XOR, to, from);
+    *again |= *others & *bits;
+    if (op == BITMAP_AND)
+        *others &= *bits;
+    else if (op == BITMAP_XOR)
+        *others ^= *bits;
     else
-        fold_loop(FOLD_AND_NOT, to, from);
+        *others |= *bits;
 }
 
-FOR_AVX2 static void fold_avx2(enum fold how, char *to, struct slice from)
-{
-    fold_loops(how, to, from);
-}
-
-static void fold(enum fold how, char *to, struct slice from)
-{
-    if (HAS_AVX2())
-        fold_avx2(how, to, from);
-    else
-        fold_loops(how, to, from);
-}
-
-static struct slice prefix(struct slice bytes, size_t len)
-{
-    return (struct slice){bytes.data, bytes.len < len ? bytes.len : len};
-}
-
-/* Folds the first `used` bytes of the sources, and fills the rest of the result with zeros. */
-static void fold_all(enum fold how, char *result, size_t len, size_t used, const struct slice *sources,
-                     size_t count)
-{
-    struct slice first = prefix(sources[0], used);
-    memset(slice_copy(result, first), 0, len - first.len);
-    for (size_t i = 1; i < count; i++)
-        fold(how, result, prefix(sources[i], used));
-}
-
-static size_t shortest_len(const struct slice *sources, size_t count)
-{
-    size_t len = sources[0].len;
-    for (size_t i = 1; i < count; i++)
-        len = sources[i].len < len ? sources[i].len : len;
-    return len;
-}
-
-/* Takes in one more source for BITMAP_ONE, noting the bits seen at all and those seen again. */
-GENERIC_LOOP void tally_loop(char *seen, char *again, struct slice from)
-{
-    size_t at = 0;
-    for (; at + sizeof(lanes) <= from.len; at += sizeof(lanes)) {
-        lanes bits = *(const lanes *)(from.data + at);
-        *(lanes *)(again + at) |= *(lanes *)(seen + at) & bits;
-        *(lanes *)(seen + at) |= bits;
-    }
-    for (; at < from.len; at++) {
-        again[at] = (char)(again[at] | (seen[at] & from.data[at]));
-        seen[at] = (char)(seen[at] | from.data[at]);
-    }
-}
-
-FOR_AVX2 static void tally_avx2(char *seen, char *again, struct slice from)
-{
-    tally_loop(seen, again, from);
-}
-
-static void keep_lone_bits(char *result, size_t len, const struct slice *sources, size_t count)
-{
-    char *again = mem_zalloc(len);
-    fold_all(FOLD_OR, result, len, len, sources, 1);
-    for (size_t i = 1; i < count; i++) {
-        if (HAS_AVX2())
-            tally_avx2(result, again, sources[i]);
-        else
-            tally_loop(result, again, sources[i]);
-    }
-    fold(FOLD_AND_NOT, result, (struct slice){again, len});
-    mem_free(again);
-}
-
-void bitmap_combine(enum bitmap_op op, char *result, size_t len, const struct slice *sources, size_t count)
+/* Turns the first source's bits into the result's. */
+GENERIC_LOOP void conclude(enum bitmap_op op, lanes *first, const lanes *others, const lanes *again)
 {
     switch (op) {
     case BITMAP_AND:
-        fold_all(FOLD_AND, result, len, shortest_len(sources, count), sources, count);
+    case BITMAP_ANDOR:
+        *first &= *others;
         break;
     case BITMAP_OR:
-        fold_all(FOLD_OR, result, len, len, sources, count);
+        *first |= *others;
         break;
     case BITMAP_XOR:
-        fold_all(FOLD_XOR, result, len, len, sources, count);
+        *first ^= *others;
         break;
     case BITMAP_NOT:
-        memset(result, 0xff, len);
-        fold(FOLD_XOR, result, sources[0]);
+        *first = ~*first;
         break;
     case BITMAP_DIFF:
-        fold_all(FOLD_AND_NOT, result, len, sources[0].len, sources, count);
+        *first &= ~*others;
         break;
     case BITMAP_DIFF1:
-        fold_all(FOLD_OR, result, len, len, sources + 1, count - 1);
-        fold(FOLD_AND_NOT, result, sources[0]);
-        break;
-    case BITMAP_ANDOR:
-        fold_all(FOLD_OR, result, len, sources[0].len, sources + 1, count - 1);
-        fold(FOLD_AND, result, sources[0]);
+        *first = ~*first & *others;
         break;
     case BITMAP_ONE:
-        keep_lone_bits(result, len, sources, count);
+        *first = (*first ^ *others) & ~*again;
         break;
+    }
+}
+
+GENERIC_LOOP void combine_block(enum bitmap_op op, char *result, struct operands from, size_t at, size_t size)
+{
+    lanes others[BLOCK_LANES], again[BLOCK_LANES];
+#pragma GCC unroll 4
+    for (int i = 0; i < BLOCK_LANES; i++) {
+        again[i] = (lanes){0};
+        others[i] = op == BITMAP_AND ? ~again[i] : again[i];
+    }
+    for (size_t source = 0; source < from.other_count; source++) {
+        lanes bits[BLOCK_LANES];
+        load_block(bits, from.others[source].data + at, size);
+#pragma GCC unroll 4
+        for (int i = 0; i < BLOCK_LANES; i++)
+            gather(op, &others[i], &again[i], &bits[i]);
+    }
+
+    static const char zeros[BLOCK_BYTES];
+    lanes first[BLOCK_LANES];
+    load_block(first, at < from.first.len ? from.first.data + at : zeros, size);
+#pragma GCC unroll 4
+    for (int i = 0; i < BLOCK_LANES; i++) {
+        conclude(op, &first[i], &others[i], &again[i]);
+        if (size == BLOCK_BYTES)
+            ((lanes *)(result + at))[i] = first[i];
+    }
+    if (size < BLOCK_BYTES)
+        memcpy(result + at, first, size);
+}
+
+/* No source ends between `at` and `end`. */
+GENERIC_LOOP void combine_loop(enum bitmap_op op, char *result, struct operands from, size_t at, size_t end)
+{
+    for (; end - at >= BLOCK_BYTES; at += BLOCK_BYTES)
+        combine_block(op, result, from, at, BLOCK_BYTES);
+    if (at < end)
+        combine_block(op, result, from, at, end - at);
+}
+
+/* Makes `op` a constant in each loop. */
+GENERIC_LOOP void combine_loops(enum bitmap_op op, char *result, struct operands from, size_t at, size_t end)
+{
+#pragma GCC unroll 8
+    for (enum bitmap_op constant = 0; constant <= BITMAP_ONE; constant++) {
+        if (op == constant)
+            combine_loop(constant, result, from, at, end);
+    }
+}
+
+FOR_AVX2 static void combine_avx2(enum bitmap_op op, char *result, struct operands from, size_t at,
+                                  size_t end)
+{
+    combine_loops(op, result, from, at, end);
+}
+
+/* Drops the sources that end by `at`, so that a short one costs only its own length. Returns where the next
+ * one ends, or `len`. */
+static size_t drop_ended(struct operands *from, size_t at, size_t len)
+{
+    size_t end = from->first.len > at ? from->first.len : len, kept = 0;
+    for (size_t i = 0; i < from->other_count; i++) {
+        struct slice source = from->others[i];
+        if (source.len > at) {
+            from->others[kept++] = source;
+            end = source.len < end ? source.len : end;
+        }
+    }
+    from->other_count = kept;
+    return end;
+}
+
+void bitmap_combine(enum bitmap_op op, char *result, size_t len, struct slice *sources, size_t count)
+{
+    struct operands from = {sources[0], sources + 1, count - 1};
+    for (size_t at = 0, end; at < len; at = end) {
+        end = drop_ended(&from, at, len);
+        if (op == BITMAP_AND && from.other_count < count - 1)
+            memset(result + at, 0, end - at);
+        else if (HAS_AVX2())
+            combine_avx2(op, result, from, at, end);
+        else
+            combine_loops(op, result, from, at, end);
     }
 }

@@ -35,5 +35,6 @@ enum bitmap_op {
     BITMAP_ONE,   /* In exactly one source. */
 };
 
-/* `len` is that of the longest source; the others count as padded with zeros. `result` overlaps none. */
-void bitmap_combine(enum bitmap_op op, char *result, size_t len, const struct slice *sources, size_t count);
+/* `len` is that of the longest source; the others count as padded with zeros. `result` overlaps none.
+ * The array `sources` is used up. */
+void bitmap_combine(enum bitmap_op op, char *result, size_t len, struct slice *sources, size_t count);

@@ -14,13 +14,14 @@
 enum {
     HLL_INDEX_BITS = 14,
     HLL_REGISTERS = 1 << HLL_INDEX_BITS,
+    HLL_REGISTER_MAX = 63,
     HLL_HEADER_BYTES = 16,
     HLL_DENSE_BYTES = HLL_HEADER_BYTES + HLL_REGISTERS * 6 / 8,
 };
 
 enum hll_result { HLL_UNCHANGED, HLL_CHANGED, HLL_DAMAGED };
 
-/* Registers at one byte each, for unions. */
+/* Registers at one byte each, for unions. None is above HLL_REGISTER_MAX. */
 struct hll_registers {
     uint8_t values[HLL_REGISTERS];
 };
@@ -39,7 +40,7 @@ enum hll_result hll_make_dense(struct entry *string);
 bool hll_merge_into(struct hll_registers *registers, struct slice bytes);
 
 /* The reverse. `registers` must already include the string's own. Returns false on damage. */
-bool hll_raise_to(struct entry *string, const struct hll_registers *registers);
+bool hll_raise_to(struct entry *string, const struct hll_registers *registers, bool make_dense);
 
 uint64_t hll_estimate_registers(const struct hll_registers *registers);
 /* Ignores the cache. Returns false on damage. */

@@ -65,14 +65,22 @@ static unsigned span_of_eight(uint64_t codes)
     return (unsigned)(pairs * 0x0001000100010001 >> 48);
 }
 
-/* Passes codes eight at a time, for as long as they take one byte each and end before `index`. */
+/* Passes several codes at a time, for as long as they end before `index`: a long run of zeros and a value, of
+ * which a nearly empty HyperLogLog is made, or eight short codes. The last code passed takes one byte. */
 static struct hll_place skip_towards(struct slice bytes, struct hll_place at, unsigned index)
 {
     while (at.offset + 8 <= bytes.len) {
-        unsigned span = span_of_eight(load_u64(bytes.data + at.offset));
-        if (span == 0 || at.first + span > index)
+        const uint8_t *codes = (const uint8_t *)bytes.data + at.offset;
+        struct hll_place next;
+        if (codes[0] >> 6 == 1 && codes[2] >> 7) {
+            unsigned zeros = ((codes[0] & 0x3fU) << 8 | codes[1]) + 1, values = (codes[2] & 3U) + 1;
+            next = (struct hll_place){at.offset + 3, at.first + zeros + values};
+        } else {
+            next = (struct hll_place){at.offset + 8, at.first + span_of_eight(load_u64(codes))};
+        }
+        if (next.first == at.first || next.first > index)
             break;
-        at = (struct hll_place){at.offset + 8, at.first + span};
+        at = next;
     }
     return at;
 }
@@ -135,10 +143,10 @@ bool hll_sparse_merge_into(struct hll_registers *registers, struct slice bytes)
     for (struct hll_run run; hll_run_at(bytes, offset, &run); offset += run.size, first += run.length) {
         if (first + run.length > HLL_REGISTERS)
             return false;
-        for (unsigned i = first; run.value > 0 && i < first + run.length; i++) {
-            if (registers->values[i] < run.value)
-                registers->values[i] = (uint8_t)run.value;
-        }
+        /* Most runs of values are one register long, and raising the first of some zeros does no harm. */
+        unsigned raised = run.value > 0 ? run.length : 1;
+        for (uint8_t *value = registers->values + first; raised > 0; raised--, value++)
+            *value = *value > run.value ? *value : (uint8_t)run.value;
     }
     return first == HLL_REGISTERS && offset == bytes.len;
 }

@@ -19,14 +19,16 @@ static inline bool hll_run_at(struct slice bytes, size_t offset, struct hll_run 
     if (offset >= bytes.len)
         return false;
     unsigned code = (uint8_t)bytes.data[offset];
-    if (code & 0x80)
-        *run = (struct hll_run){(code >> 2 & 0x1f) + 1, (code & 3) + 1, 1};
-    else if (!(code & 0x40))
-        *run = (struct hll_run){0, code + 1, 1};
-    else if (offset + 1 < bytes.len)
+    if (code >> 6 != 1) {
+        /* Without a branch, since zeros and values follow each other at random. */
+        unsigned if_value = -(code >> 7);
+        *run =
+            (struct hll_run){((code >> 2 & 0x1f) + 1) & if_value, (code & (0x3f ^ (0x3c & if_value))) + 1, 1};
+    } else if (offset + 1 < bytes.len) {
         *run = (struct hll_run){0, ((code & 0x3f) << 8 | (uint8_t)bytes.data[offset + 1]) + 1, 2};
-    else
+    } else {
         return false;
+    }
     return true;
 }
 

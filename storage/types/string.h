@@ -51,5 +51,11 @@ char *string_resize(struct entry *entry, size_t len);
 /* Pads the string with zeros to at least `len` bytes. Repeated growth takes linear time. */
 char *string_extend(struct entry *entry, size_t len);
 
+/* Leaves the length as it is. */
+static inline char *string_edit(struct entry *entry)
+{
+    return string_extend(entry, 0);
+}
+
 /* The form that the value should have under another key: a "raw" string stays so under a shorter one. */
 enum string_form string_form_when_moved(const struct entry *entry);

@@ -62,10 +62,12 @@ Test(bitmap, combines_sources_of_unequal_length)
         char data[SOURCES][BYTES], result[BYTES];
         struct slice sources[SOURCES];
         for (size_t i = 0; i < count; i++) {
-            sources[i] = random_bytes(data[i], random_below(200));
+            sources[i] = random_bytes(data[i], random_below(round % 3 ? BYTES : 5));
             len = sources[i].len > len ? sources[i].len : len;
         }
-        bitmap_combine(op, result, len, sources, count);
+        struct slice used_up[SOURCES];
+        memcpy(used_up, sources, count * sizeof *sources);
+        bitmap_combine(op, result, len, used_up, count);
         size_t wrong = 0;
         for (uint64_t bit = 0; bit < len * 8; bit++)
             wrong += bitmap_get((struct slice){result, len}, bit) != combined_bit(op, sources, count, bit);

@@ -94,10 +94,14 @@ def test_hyperloglog_commands_survive_random_registers(client):
 def test_hyperloglog_merges_agree_with_and_without_vector_code(client):
     client("PFADD", "monday", *range(6000))
     client("PFADD", "tuesday", *range(3000, 9000))
+    estimates = []
     for choice in ("OFF", "ON"):
+        client("SET", "saturated", b"HYLL" + bytes(11) + b"\x80" + random.Random(3).randbytes(12288))
         client("PFDEBUG", "SIMD", choice)
         assert client("PFMERGE", choice, "monday", "tuesday") == "OK"
+        estimates.append([client("PFCOUNT", key) for key in (choice, "saturated")])
     assert client("GET", "ON") == client("GET", "OFF")
+    assert estimates[0] == estimates[1]
     assert abs(client("PFCOUNT", "ON") - 9000) < 200
 
 

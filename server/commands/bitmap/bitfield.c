@@ -1,9 +1,8 @@
 /* BITFIELD: integers of any width inside a string. The arguments are read twice, to check them all and then
  * to run them, so that nothing is allocated. */
-#include "server/args.h"
 #include "server/commands/bitmap/offset.h"
+#include "server/commands/string/access.h"
 #include "storage/types/bitmap.h"
-#include "storage/types/string.h"
 
 enum action { ACTION_GET, ACTION_SET, ACTION_INCRBY, ACTION_OVERFLOW };
 enum overflow { OVERFLOW_WRAP, OVERFLOW_SATURATE, OVERFLOW_FAIL };
@@ -148,12 +147,11 @@ static struct outcome run_steps(struct call *call, struct slice bytes, char *wri
 
 static void run_reads(struct call *call, struct plan plan)
 {
-    struct entry entry;
-    enum key_state state = call_read_as(call, call->argv[1], TYPE_STRING, &entry);
-    if (state == KEY_WRONG_TYPE)
+    struct slice bytes;
+    if (!string_read(call, call->argv[1], &bytes))
         return;
     reply_array(call->reply, plan.replies);
-    run_steps(call, state == KEY_FOUND ? string_bytes(&entry) : SLICE(""), NULL);
+    run_steps(call, bytes, NULL);
 }
 
 static void run_writes(struct call *call, struct plan plan)

@@ -1,20 +1,16 @@
 /* The commands on single bits and on whole bitmaps. */
-#include "server/args.h"
 #include "server/commands/bitmap/offset.h"
+#include "server/commands/string/access.h"
 #include "server/commands/string/range.h"
 #include "storage/base/alloc.h"
 #include "storage/types/bitmap.h"
-#include "storage/types/string.h"
 
 static void cmd_getbit(struct call *call)
 {
     uint64_t offset;
-    if (!arg_bit_offset(call, call->argv[2], 0, &offset))
-        return;
-    struct entry entry;
-    enum key_state state = call_read_as(call, call->argv[1], TYPE_STRING, &entry);
-    if (state != KEY_WRONG_TYPE)
-        reply_integer(call->reply, state == KEY_FOUND && bitmap_get(string_bytes(&entry), offset));
+    struct slice bytes;
+    if (arg_bit_offset(call, call->argv[2], 0, &offset) && string_read(call, call->argv[1], &bytes))
+        reply_integer(call->reply, bitmap_get(bytes, offset));
 }
 
 static void cmd_setbit(struct call *call)
@@ -79,11 +75,9 @@ static void cmd_bitcount(struct call *call)
     if (call->argc == 5 && !parse_unit(call, argv[4], &range))
         return;
 
-    struct entry entry;
-    enum key_state state = call_read_as(call, argv[1], TYPE_STRING, &entry);
-    if (state == KEY_WRONG_TYPE)
+    struct slice bytes;
+    if (!string_read(call, argv[1], &bytes))
         return;
-    struct slice bytes = state == KEY_FOUND ? string_bytes(&entry) : SLICE("");
     uint64_t first_bit, last_bit;
     if (string_range_is_backwards(range.start, range.end) ||
         !resolve(range, bytes.len, &first_bit, &last_bit))
@@ -166,11 +160,8 @@ static bool read_sources(struct call *call, struct slice *sources, size_t count,
 {
     *longest = 0;
     for (size_t i = 0; i < count; i++) {
-        struct entry entry;
-        enum key_state state = call_read_as(call, call->argv[3 + i], TYPE_STRING, &entry);
-        if (state == KEY_WRONG_TYPE)
+        if (!string_read(call, call->argv[3 + i], &sources[i]))
             return false;
-        sources[i] = state == KEY_FOUND ? string_bytes(&entry) : SLICE("");
         if (sources[i].len > *longest)
             *longest = sources[i].len;
     }

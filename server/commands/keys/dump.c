@@ -3,7 +3,7 @@
 
 #include "server/args.h"
 #include "server/commands/deadline.h"
-#include "server/commands/notify.h"
+#include "server/commands/keys/displaced.h"
 #include "server/config.h"
 #include "server/memory/access.h"
 #include "storage/base/alloc.h"
@@ -28,7 +28,7 @@ static void cmd_dump(struct call *call)
     }
     struct buffer payload = {0};
     dump_payload(&payload, &entry);
-    reply_bulk(call->reply, buffer_slice(&payload));
+    reply_long_bulk(call->reply, buffer_slice(&payload));
     buffer_free(&payload);
 }
 
@@ -134,20 +134,14 @@ static void cmd_restore(struct call *call)
         return;
     }
 
-    /* Redis announces a new key even in place of another, and the overwriting last. */
-    bool changes_type = found && entry_type(&old) != entry_type(&value);
-    if (found)
-        call_delete(call, &old);
+    struct displaced displaced = displace(call, found ? &old : NULL, &value);
     entry_set_deadline(&value, deadline_ms);
     call_store(call, key, &value);
     access_restore(&value, options.idle_s, options.frequency, call->now_ms);
     if (ttl_ms && !options.absolute && call_is_journaling(call))
         journal_with_deadline(call, deadline_ms);
     call_changed(call, key, EVENT_GENERIC, "restore");
-    if (found)
-        notify_also(call, key, EVENT_OVERWRITTEN, "overwritten");
-    if (changes_type)
-        notify_also(call, key, EVENT_TYPE_CHANGED, "type_changed");
+    announce_displaced(call, key, displaced);
 }
 
 #define RESTORES                                                                                \

@@ -2,40 +2,22 @@
 #include <limits.h>
 
 #include "server/args.h"
-#include "server/commands/notify.h"
+#include "server/commands/keys/displaced.h"
 #include "server/databases.h"
 #include "storage/types/string.h"
 
 #define ERR_SAME_OBJECT "ERR source and destination objects are the same"
-
-/* What a destination held before. Redis announces its loss last, after "new" and the command's own events,
- * so these commands delete it themselves rather than let call_store() replace it. */
-struct displaced {
-    bool existed;
-    bool of_other_type;
-};
 
 /* Makes way for `source`. Returns false if the key exists and may not be replaced. */
 static bool clear_destination(struct call *call, struct slice key, const struct entry *source, bool replace,
                               struct displaced *displaced)
 {
     struct entry old;
-    *displaced = (struct displaced){.existed = call_write(call, key, &old)};
-    if (!displaced->existed)
-        return true;
-    if (!replace)
+    bool found = call_write(call, key, &old);
+    if (found && !replace)
         return false;
-    displaced->of_other_type = entry_type(&old) != entry_type(source);
-    call_delete(call, &old);
+    *displaced = displace(call, found ? &old : NULL, source);
     return true;
-}
-
-static void announce_displaced(struct call *call, struct slice key, struct displaced displaced)
-{
-    if (displaced.existed)
-        notify_also(call, key, EVENT_OVERWRITTEN, "overwritten");
-    if (displaced.of_other_type)
-        notify_also(call, key, EVENT_TYPE_CHANGED, "type_changed");
 }
 
 static unsigned form_under_new_key(const struct entry *source)

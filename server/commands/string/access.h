@@ -1,5 +1,5 @@
-/* What the commands on strings, bitmaps and HyperLogLogs share: sending a value, storing one, and the limit
- * on its length. */
+/* What the commands on strings and bitmaps share: reading, sending and storing a value, and the limit on its
+ * length. */
 #pragma once
 
 #include "server/args.h"
@@ -19,6 +19,15 @@ static inline void string_store(struct call *call, struct slice key, bool found,
 {
     call_replace(call, key, found, TYPE_STRING, string_payload_size(value.len), deadline_ms, entry);
     string_fill(entry, value);
+}
+
+/* A missing key reads as empty. False after replying WRONGTYPE. */
+static inline bool string_read(struct call *call, struct slice key, struct slice *value)
+{
+    struct entry entry;
+    enum key_state state = call_read_as(call, key, TYPE_STRING, &entry);
+    *value = state == KEY_FOUND ? string_bytes(&entry) : SLICE("");
+    return state != KEY_WRONG_TYPE;
 }
 
 /* Replies with the key's value, or null, or WRONGTYPE. */

@@ -1,6 +1,11 @@
 #include "server/commands/string/condition.h"
 
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h> /* Makes XXH3_64bits() pick the widest vectors at run time. */
+#endif
+
+#include "storage/base/hex.h"
 
 enum condition_kind condition_named(struct slice word)
 {
@@ -37,8 +42,8 @@ bool condition_holds(struct condition condition, struct slice value)
 
 void digest_format(char to[DIGEST_TEXT_LEN + 1], struct slice value)
 {
-    uint64_t hash = XXH3_64bits(value.data, value.len);
-    for (int i = DIGEST_TEXT_LEN - 1; i >= 0; i--, hash >>= 4)
-        to[i] = "0123456789abcdef"[hash & 15];
+    XXH64_canonical_t hash;
+    XXH64_canonicalFromHash(&hash, XXH3_64bits(value.data, value.len));
+    hex_write(to, hash.digest, sizeof hash.digest);
     to[DIGEST_TEXT_LEN] = '\0';
 }

@@ -22,10 +22,9 @@ static void cmd_mget(struct call *call)
 
 static void cmd_strlen(struct call *call)
 {
-    struct entry entry;
-    enum key_state state = call_read_as(call, call->argv[1], TYPE_STRING, &entry);
-    if (state != KEY_WRONG_TYPE)
-        reply_integer(call->reply, state == KEY_FOUND ? (int64_t)string_bytes(&entry).len : 0);
+    struct slice value;
+    if (string_read(call, call->argv[1], &value))
+        reply_integer(call->reply, (int64_t)value.len);
 }
 
 static void cmd_digest(struct call *call)

@@ -19,16 +19,13 @@ static void cmd_getrange(struct call *call)
     int64_t start, end;
     if (!arg_integer(call, call->argv[2], &start, NULL) || !arg_integer(call, call->argv[3], &end, NULL))
         return;
-    struct entry entry;
-    enum key_state state = call_read_as(call, call->argv[1], TYPE_STRING, &entry);
-    if (state == KEY_WRONG_TYPE)
+    struct slice value;
+    if (!string_read(call, call->argv[1], &value))
         return;
-
-    struct slice value = state == KEY_FOUND ? string_bytes(&entry) : SLICE("");
     if (string_range_is_backwards(start, end) || !string_range_clamp(&start, &end, (int64_t)value.len))
         reply_bulk(call->reply, SLICE(""));
     else
-        reply_bulk(call->reply, (struct slice){value.data + start, (size_t)(end - start + 1)});
+        reply_long_bulk(call->reply, (struct slice){value.data + start, (size_t)(end - start + 1)});
 }
 
 static void cmd_setrange(struct call *call)
