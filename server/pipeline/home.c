@@ -6,6 +6,7 @@
 
 #include "server/memory/client_eviction.h"
 #include "server/memory/eviction.h"
+#include "server/persistence/aof_file.h"
 #include "server/persistence/snapshot_walk.h"
 #include "server/pinning.h"
 #include "server/pipeline/arrivals.h"
@@ -24,8 +25,8 @@
 #include "storage/base/log.h"
 #include "storage/value.h"
 
-/* In a long turn, replies leave after every so many tasks. */
-enum { TASKS_PER_SUBMISSION = 4096 };
+/* In a long turn, replies leave after every so many tasks, or bytes for the append-only file. */
+enum { TASKS_PER_SUBMISSION = 4096, JOURNAL_BYTES_PER_SUBMISSION = 1024 * 1024 };
 
 enum { UNPIPELINED_TASKS_PER_INPUT = 2 };
 
@@ -130,7 +131,8 @@ static uint64_t run_batches(struct home *home)
          * settings. Its reply leaves only after the next batch, which waits for those. */
         if (froze) {
             plan_keep_in_order(&batch->plan);
-        } else if (tasks - submitted_at >= TASKS_PER_SUBMISSION) {
+        } else if (tasks - submitted_at >= TASKS_PER_SUBMISSION ||
+                   aof_file_buffered_bytes() >= JOURNAL_BYTES_PER_SUBMISSION) {
             linger_end(&home->linger);
             home_send_output(home);
             loop_submit(home->loop);

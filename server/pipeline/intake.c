@@ -15,6 +15,9 @@
 /* A batch should stay in the core's own cache, yet give each shard enough tasks to be worth taking. */
 enum { BATCH_TASKS_MIN = 256, BATCH_TASKS_PER_SHARD = 32 };
 
+/* No further client joins a batch of this size, since the journal copies its values outside maxmemory. */
+enum { BATCH_INPUT_BYTES = 1024 * 1024 };
+
 static void refuse_protocol(struct batch *batch, struct client *client, const char *problem)
 {
     reply_errorf(&batch->local->reply, "ERR Protocol error: %s", problem);
@@ -186,7 +189,7 @@ void intake_fill(struct batch *batch)
     uint32_t task_limit = batch->plan.task_count + BATCH_TASKS_MIN + BATCH_TASKS_PER_SHARD * shard_count;
     struct client *client;
     while (batch->plan.task_count < task_limit && batch->input_bytes < batch->input_allowance &&
-           (client = home_next_ready(batch->home)))
+           batch->input_bytes < BATCH_INPUT_BYTES && (client = home_next_ready(batch->home)))
         take_turn(batch, client, task_limit);
     eviction_note_input(batch);
 }
