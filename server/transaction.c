@@ -52,7 +52,7 @@ void transaction_queue(struct transaction *transaction, const struct command *co
 {
     command_save(&transaction->commands, command, argv, argc);
     transaction->count++;
-    transaction->flags |= command->flags;
+    transaction->flags |= command_flags_for(command, argv, argc);
     transaction->lacking_flags |= ~command->flags;
 }
 

@@ -89,8 +89,8 @@ static const struct command monitor_commands[] = {
     {"monitor", cmd_monitor, .arity = 1,
      .flags = CMD_ADMIN | CMD_NOSCRIPT | CMD_LOADING | CMD_STALE | CMD_FREEZE, .since = "1.0.0",
      .summary = "Streams every command that the server runs.",
-     .differs =
-         "A monitor is closed at the output limits of the class pubsub; Redis sets it none by default."},
+     .differs = "A monitor is closed at the output limits of the class pubsub; Redis sets it none by "
+                "default. It may still use keys, which Redis refuses."},
 };
 
 COMMAND_FAMILY("server", monitor_commands)

@@ -260,6 +260,19 @@ def test_a_pause_of_writes_lets_read_only_scripts_through(server, client):
     assert writer.read() == b"late"
 
 
+def test_a_pause_of_writes_holds_a_transaction_that_has_queued_a_script(server, client):
+    writer = server.connect()
+    assert writer.pipeline([("MULTI",), ("EVAL", "return redis.call('incr', 'n')", 0)]) == ["OK", "QUEUED"]
+    assert client("CLIENT", "PAUSE", 60_000, "WRITE") == "OK"
+    try:
+        writer.send("EXEC")
+        server.wait_for_blocked(1)
+        assert client("GET", "n") is None
+    finally:
+        client("CLIENT", "UNPAUSE")
+    assert writer.read() == [1]
+
+
 def test_a_script_has_only_its_users_permissions(start_server):
     client = start_server().connect()
     client("ACL", "SETUSER", "reader", "on", ">secret", "+eval", "+get", "~open:*")
