@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
-"""Times saving and loading, and measures memory and latency while a snapshot runs under a full write load.
+"""Measures memory and latency while a snapshot runs under a full write load.
 
     perf/snapshots.py redis=redis-server --shards 2
 """
 
+import contextlib
+import re
 import socket
 import subprocess
 import sys
@@ -17,7 +19,19 @@ from contest import ROOT, Contest, Figures, Server, argument_parser, pinned, pri
 
 DRIVER = ROOT / "build/load-driver"
 VALUE_BYTES = 200
-WRITE_ANY_KEY = ["--connections=50", "--depth=16", "--run=SET key:{key} {value}"]
+KEY_BYTES = VALUE_BYTES + 20
+
+# For each type of large collection: a command that adds a member, and the writes that it then gets.
+COLLECTIONS = {
+    "hash": ("HSET large {seq} {value}", ["HSET large {key} {value}"]),
+    "set": ("SADD large {seq}{value}", ["SREM large {own}{value}", "SADD large {own}{value}"]),
+    "zset": ("ZADD large {num} {seq}{value}", ["ZADD large {num} {key}{value}"]),
+    "list": ("RPUSH large {value}", ["LPUSH large {value}", "RPOP large"]),
+    "stream": (
+        "XADD large * field {value}",
+        ["XADD large * field {value}", "XTRIM large MAXLEN ~ {members}"],
+    ),
+}
 
 
 class Connection:
@@ -38,18 +52,13 @@ class Connection:
         return time.perf_counter() - started
 
 
-def fill(contest: Contest, server: Server, command: str, count: int, value_bytes: int) -> None:
-    sizes = [f"--turns={count}", f"--keys={count}", f"--bytes={value_bytes}", "--seconds=600"]
-    contest.run_load(
-        [DRIVER, "--port", server.port, *sizes, "--connections=1", "--depth=256", f"--run={command}"]
-    )
+def driver(server: Server, keys: int, commands: list[str], *options: str) -> list[object]:
+    sizes = [f"--keys={keys}", f"--bytes={VALUE_BYTES}", "--seconds=600"]
+    return [DRIVER, "--port", server.port, *sizes, *options, *(f"--run={command}" for command in commands)]
 
 
-def save_and_load(server: Server) -> Figures:
-    send = Connection(server)
-    save_seconds = send.seconds_of("SAVE")
-    send("FLUSHALL SYNC")
-    return {"save ms": save_seconds * 1000, "load ms": send.seconds_of("DEBUG RELOAD NOSAVE") * 1000}
+def fill(contest: Contest, server: Server, command: str, count: int) -> None:
+    contest.run_load(driver(server, count, [command], f"--turns={count}", "--connections=1", "--depth=256"))
 
 
 def memory_bytes(server: Server) -> int:
@@ -74,68 +83,72 @@ def worst_seconds(server: Server, command: str, goes_on: Callable[[], bool], res
     results.append(worst)
 
 
-def snapshot_under_load(contest: Contest, keys: int, with_large: bool, server: Server) -> Figures:
+def watch_snapshot(server: Server) -> Figures:
     send = Connection(server)
-    options = [f"--keys={keys}", f"--bytes={VALUE_BYTES}", "--seconds=300", *WRITE_ANY_KEY]
-    probes: dict[str, list[float]] = {"SET probe 1": [], **({"HSET large probe 1": []} if with_large else {})}
+    before = peak = memory_bytes(server)
+    started = time.perf_counter()
+    send("BGSAVE")
+    while b"rdb_bgsave_in_progress:1" in send("INFO persistence"):
+        peak = max(peak, memory_bytes(server))
+        time.sleep(0.02)
+    return {
+        "snapshot ms": (time.perf_counter() - started) * 1000,
+        "added memory %": 100 * (peak - before) / before,
+    }
+
+
+def snapshot_under_load(contest: Contest, loads: list[tuple[int, list[str]]], server: Server) -> Figures:
+    """Each load is a count of keys or members, and the writes to them. A probe times the first of those."""
     done = threading.Event()
-    with subprocess.Popen(pinned(contest.load_cores, [DRIVER, "--port", server.port, *options])) as load:
-        try:
-            threads = [
-                threading.Thread(
-                    target=worst_seconds, args=(server, command, lambda: not done.is_set(), results)
-                )
-                for command, results in probes.items()
-            ]
-            for thread in threads:
-                thread.start()
-            time.sleep(1)
-            before = peak = memory_bytes(server)
-            started = time.perf_counter()
-            send("BGSAVE")
-            while b"rdb_bgsave_in_progress:1" in send("INFO persistence"):
-                peak = max(peak, memory_bytes(server))
-                time.sleep(0.02)
-            seconds = time.perf_counter() - started
-        finally:
-            done.set()
-            load.kill()
-    for thread in threads:
-        thread.join()
+    worsts: list[list[float]] = [[] for _ in loads]
+    with contextlib.ExitStack() as stack:
+        for (count, writes), worst in zip(loads, worsts):
+            command = driver(server, count, writes, f"--connections={50 // len(loads)}", "--depth=16")
+            stack.callback(stack.enter_context(subprocess.Popen(pinned(contest.load_cores, command))).kill)
+            write = re.sub(r"{\w+}", "1", writes[0])
+            probe = threading.Thread(
+                target=worst_seconds, args=(server, write, lambda: not done.is_set(), worst)
+            )
+            probe.start()
+            stack.callback(probe.join)
+            stack.callback(done.set)
+        time.sleep(1)
+        figures = watch_snapshot(server)
     names = ["worst ms", "worst ms, that key"]
-    latencies = {name: results[0] * 1000 for name, results in zip(names, probes.values())}
-    return {"snapshot ms": seconds * 1000, "added memory %": 100 * (peak - before) / before, **latencies}
+    return {**figures, **{name: worst[0] * 1000 for name, worst in zip(names, worsts)}}
+
+
+def measure(contest: Contest, scale: float, collection: str | None) -> None:
+    members = int(500e6 * scale / KEY_BYTES) if collection else 0
+    keys = int(2e9 * scale / KEY_BYTES) - members
+    add, writes = COLLECTIONS[collection] if collection else ("", [])
+    loads = [(keys, ["SET key:{key} {value}"])]
+    if collection:
+        loads.append((members, [write.replace("{members}", str(members)) for write in writes]))
+    with contest.servers() as servers:
+        for server in servers:
+            # Compression would shrink the driver's values to almost nothing.
+            server.call("CONFIG", "SET", "rdbcompression", "no")
+            fill(contest, server, "SET key:{seq} {value}", keys)
+            if collection:
+                fill(contest, server, add, members)
+        results = contest.alternate(servers, partial(snapshot_under_load, contest, loads))
+        print_results(f"with a large {collection}" if collection else "under load", results)
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="1 is 10 million keys, and snapshots of 2 GB")
+    parser.add_argument("--scale", type=float, default=1, help="1 is 2 GB, of which 500 MB in a collection")
+    parser.add_argument("--only", action="append", choices=["strings", *COLLECTIONS], help="may be repeated")
     arguments = parser.parse_intermixed_args()
     if not DRIVER.exists():
         sys.exit("build the load driver first: scripts/build build 'sherd load-driver'")
     contest = Contest(arguments)
     for command in contest.commands.values():
-        command += ["--appendonly", "no", "--enable-debug-command", "local"]
+        command += ["--appendonly", "no"]
     contest.print_heading()
-
-    with contest.servers() as servers:
-        for server in servers:
-            fill(contest, server, "SET key:{seq} {value}", int(10e6 * arguments.scale), 32)
-        print_results("small keys", contest.alternate(servers, save_and_load))
-
-    for name, large_bytes in (("under load", 0), ("with one large hash", 500e6)):
-        keys = int((2e9 - large_bytes) * arguments.scale / (VALUE_BYTES + 20))
-        fields = int(large_bytes * arguments.scale / (VALUE_BYTES + 20))
-        with contest.servers() as servers:
-            for server in servers:
-                # Compression would shrink the driver's values to almost nothing.
-                Connection(server)("CONFIG SET rdbcompression no")
-                fill(contest, server, "SET key:{seq} {value}", keys, VALUE_BYTES)
-                if fields:
-                    fill(contest, server, "HSET large {seq} {value}", fields, VALUE_BYTES)
-            print_results(
-                name, contest.alternate(servers, partial(snapshot_under_load, contest, keys, fields > 0))
-            )
+    for name in arguments.only or ["strings", *COLLECTIONS]:
+        measure(contest, arguments.scale, None if name == "strings" else name)
 
 
 if __name__ == "__main__":
