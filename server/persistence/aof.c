@@ -49,6 +49,7 @@ static void run_rewrite(void);
 
 static void switch_file(struct call *call)
 {
+    dump_note_rewrite_began();
     rewrite.has_switched = rewrite.kind != REWRITE_BASE_ONLY;
     if (rewrite.has_switched)
         aof_file_switch(call, &rewrite.change);

@@ -9,6 +9,7 @@
 
 #include "server/config.h"
 #include "server/persistence/aof.h"
+#include "server/persistence/aof_file.h"
 #include "server/persistence/job.h"
 #include "server/persistence/lineage.h"
 #include "server/persistence/persistence.h"
@@ -39,6 +40,7 @@ static struct {
 static pthread_mutex_t replacing = PTHREAD_MUTEX_INITIALIZER;
 static char current_name[FILE_NAME_BYTES];
 static unsigned aof_generation; /* Counts the times that the append-only file was made anew. */
+static bool is_beyond_rewrite;  /* The snapshot has changes that the running rewrite will never have. */
 
 static struct target background;
 static unsigned background_generation;
@@ -109,11 +111,18 @@ static int replace_file(const struct target *target, struct draft *draft)
     return error ? error : record_lineage(target->directory, target->name, target->lineage, target->name);
 }
 
+void dump_note_rewrite_began(void)
+{
+    pthread_mutex_lock(&replacing);
+    is_beyond_rewrite = false;
+    pthread_mutex_unlock(&replacing);
+}
+
 int dump_note_covered(void)
 {
     pthread_mutex_lock(&replacing);
     aof_generation++;
-    int error = record_lineage(AT_FDCWD, current_name, LINEAGE_COVERED, current_name);
+    int error = is_beyond_rewrite ? 0 : record_lineage(AT_FDCWD, current_name, LINEAGE_COVERED, current_name);
     pthread_mutex_unlock(&replacing);
     return error;
 }
@@ -150,6 +159,7 @@ bool dump_save_now(void)
                                        (struct snapshot_sink){draft_write, &draft});
     error = error ? error : draft_sync(&draft);
     pthread_mutex_lock(&replacing);
+    is_beyond_rewrite |= !error && !aof_file_is_on();
     error = error ? error : replace_file(&target, &draft);
     pthread_mutex_unlock(&replacing);
     draft_close(&draft);

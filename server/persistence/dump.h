@@ -10,8 +10,11 @@ int dump_claim(void);
 /* The data has just been loaded. `follows_aof` says that it has all that the append-only file has. */
 void dump_note_loaded(bool follows_aof);
 
-/* On any thread: the append-only file has just been made anew, and so is newer than the snapshot. Returns 0
- * or an errno value. */
+/* At the instant of a rewrite's snapshot. */
+void dump_note_rewrite_began(void);
+
+/* On any thread: the append-only file has just been made anew. So it is newer than the snapshot, unless that
+ * was saved after the rewrite's instant and while nothing was being appended. Returns 0 or an errno value. */
 int dump_note_covered(void);
 
 /* Returns false after logging why it failed. It cancels a background save. */

@@ -61,7 +61,9 @@ static bool find_files(void)
     if (!manifest_read(&aof_manifest, &start.load.error)) {
         if (start.appends)
             return false;
+        log_write(LOG_WARNING, "The append-only file is passed over: %.*s", SLICE_ARGS(start.load.error));
         start.load.error.len = 0;
+        aof_manifest.count = 0; /* The parts before the damage are not all of the data. */
     }
     if (aof_manifest.exists) {
         struct manifest_totals totals = manifest_totals(&aof_manifest);

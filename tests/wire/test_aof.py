@@ -225,6 +225,31 @@ def test_switching_the_file_off_and_on_between_starts_loses_nothing(start):
     assert start().connect()("GET", "count") == b"4"
 
 
+def test_a_snapshot_saved_during_a_rewrite_of_an_unused_file_is_the_newer(start, tmp_path):
+    server = start(*NO_AOF, "--enable-debug-command", "yes")
+    client = server.connect()
+    client("DEBUG", "POPULATE", 100_000)
+    client("BGREWRITEAOF")
+    wait_until(lambda: any((tmp_path / "appendonlydir").glob("*")))
+    assert client.pipeline([("FLUSHALL",), ("SET", "later", 1), ("SAVE",)]) == ["OK"] * 3
+    assert wait_for_files(client)["aof_last_bgrewrite_status"] == "ok"
+    server.kill()
+    assert start(*NO_AOF).connect()("GET", "later") == b"1"
+
+
+def test_half_a_manifest_does_not_replace_the_snapshot_when_the_file_is_off(start, tmp_path):
+    server = start()
+    client = server.connect()
+    client.pipeline([("SET", "key", "old"), ("BGREWRITEAOF",)])
+    wait_for_files(client)
+    run_and_kill(server, ("SET", "key", "new"), ("SAVE",))
+    manifest = tmp_path / "appendonlydir/appendonly.aof.manifest"
+    manifest.write_text(manifest.read_text().replace("type i", "type ?"))
+    server = start(*NO_AOF)
+    assert server.connect()("GET", "key") == b"new"
+    assert "appendonly.aof.manifest at offset" in server.log()
+
+
 def test_both_files_of_redis_need_a_choice(start, start_redis, config, tmp_path):
     redis = start_redis("--appendonly", "yes", directory=tmp_path)
     run_and_kill(redis, ("SET", "key", "value"), ("SAVE",))
