@@ -2,6 +2,7 @@
 
 #include "server/args.h"
 #include "server/persistence/journal.h"
+#include "server/pipeline/errand.h"
 #include "server/pipeline/pause.h"
 #include "server/replication/replicas.h"
 #include "server/replication/replication.h"
@@ -25,6 +26,7 @@ static struct {
     int64_t timeout_ms;
     bool is_forced;
     bool has_asked_for_acks;
+    bool writes_have_ended;
 } failover;
 
 enum failover_state failover_state(void)
@@ -63,7 +65,7 @@ static void hand_over(const char *host, int64_t port)
 
 void failover_advance(struct call *call)
 {
-    if (failover.state != FAILOVER_AWAITING_REPLICA)
+    if (failover.state != FAILOVER_AWAITING_REPLICA || !failover.writes_have_ended)
         return;
     journal_catch_up(call);
     for (const struct replica *replica = replicas_first(); replica; replica = replica->next) {
@@ -131,6 +133,15 @@ static const char *find_obstacle(const struct failover_request *request)
     return "ERR FAILOVER target HOST and PORT is not a replica.";
 }
 
+/* Writes that were admitted before the hold may come after errands that were on their way, but not after
+ * this. */
+static void note_writes_ended(struct call *call, void *unused)
+{
+    (void)unused;
+    failover.writes_have_ended = failover.state == FAILOVER_AWAITING_REPLICA;
+    role_settle(call);
+}
+
 static bool start_failover(struct call *call)
 {
     struct failover_request request = {0};
@@ -147,7 +158,7 @@ static bool start_failover(struct call *call)
     failover.timeout_ms = request.timeout_ms;
     failover.is_forced = request.is_forced;
     pause_set_hold(HOLD_FOR_FAILOVER, true);
-    role_settle_soon();
+    errand_post(note_writes_ended, NULL);
     log_write(LOG_NOTICE, "FAILOVER holds writes back until a replica has caught up");
     return true;
 }
