@@ -58,9 +58,8 @@ static bool fail(struct input *input, size_t offset, const char *cause)
 }
 
 /* Returns false if the load should be given up. */
-static bool report_progress(void *context, uint64_t bytes, uint64_t keys)
+static bool report_progress(void *context, uint64_t bytes)
 {
-    (void)keys;
     struct input *input = context;
     struct load *load = input->load;
     progress.loaded_bytes = load->bytes_before + bytes;
@@ -187,7 +186,7 @@ static bool feed_up_to(struct feeder *feeder, const struct aof_scan *scan, size_
     /* The mapping would otherwise count as the server's memory. */
     size_t page = (size_t)getpagesize(), from = start / page * page;
     madvise((char *)scan->bytes.data + from, (end - from) / page * page, MADV_DONTNEED);
-    return fed && report_progress(feeder->input, end, 0);
+    return fed && report_progress(feeder->input, end);
 }
 
 /* The applier drops a transaction that does not end. */

@@ -69,12 +69,13 @@ static enum rdb_outcome add_string(struct rdb_reader *reader, const struct rdb_r
 static enum rdb_outcome add_collection(struct rdb_reader *reader, const struct rdb_record *record,
                                        struct slice key, struct entry *entry)
 {
-    struct keyspace *keyspace = entry->keyspace;
-    enum rdb_outcome outcome = rdb_read_value(reader, record->type, entry);
-    if (outcome == RDB_VALUE_READ) {
-        entry_set_deadline(entry, record->preface.deadline_ms);
-        keyspace_attach(keyspace, key, record->hash, entry);
-    }
+    keyspace_add(entry->keyspace, key, record->hash, rdb_value_type(record->type), 0,
+                 record->preface.deadline_ms, entry);
+    enum rdb_outcome outcome = rdb_fill_value(reader, record->type, entry);
+    if (outcome != RDB_VALUE_READ)
+        keyspace_remove(entry);
+    else if (entry_type(entry) == TYPE_HASH || entry_type(entry) == TYPE_STREAM)
+        entry_note_deadline(entry);
     return outcome;
 }
 

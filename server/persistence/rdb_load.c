@@ -38,7 +38,7 @@ struct loader {
     struct rdb_fill *fill;
     struct rdb_chunk *chunk; /* Its bytes are the window's until it is submitted. */
 
-    uint64_t record_offset, reported_bytes, keys_seen, expectable_keys;
+    uint64_t record_offset, reported_bytes, expectable_keys;
     uint64_t crc; /* Of the chunks before this one. */
     unsigned version;
     int db;
@@ -76,8 +76,7 @@ static bool report_progress(struct loader *loader)
     if (!source->progress || bytes - loader->reported_bytes < CHUNK_BYTES)
         return true;
     loader->reported_bytes = bytes;
-    return source->progress(source->context, bytes, loader->keys_seen) ||
-           FAIL(loader, "the load was cancelled");
+    return source->progress(source->context, bytes) || FAIL(loader, "the load was cancelled");
 }
 
 /* The buffer grows with the bytes that arrive, never with a length that they claim. */
@@ -193,7 +192,6 @@ static bool take_key(struct loader *loader, uint8_t stored_type)
 
     struct rdb_preface preface = loader->preface;
     loader->preface = NO_PREFACE;
-    loader->keys_seen++;
     if (preface.deadline_ms < loader->source->drop_before_ms) {
         loader->dataset->keys_expired++;
         return true;
@@ -254,34 +252,19 @@ static bool take_sizes(struct loader *loader)
     return true;
 }
 
-static void note_aux(struct rdb_dataset *dataset, struct slice name, struct slice value)
-{
-    int64_t number;
-    if (slice_is(name, "repl-id") && value.len == RDB_REPLICATION_ID_LEN)
-        memcpy(dataset->replication_id, value.data, value.len);
-    if (!int_parse(value, &number) || number < 0)
-        return;
-    if (slice_is(name, "repl-offset"))
-        dataset->replication_offset = number;
-    else if (slice_is(name, "repl-stream-db") && number < database_count)
-        dataset->replication_db = (int)number;
-    else if (slice_is(name, "ctime"))
-        dataset->created_s = number;
-    else if (slice_is(name, "aof-base") || slice_is(name, "aof-preamble"))
-        dataset->is_aof_base = number;
-}
-
+/* Only one aux field matters here. */
 static bool take_aux(struct loader *loader)
 {
-    struct slice name, value;
-    if (!take_string(loader, &name))
+    struct slice text;
+    if (!take_string(loader, &text))
         return false;
-    char *kept_name = mem_strndup(name.data, name.len);
-    bool valid = take_string(loader, &value);
-    if (valid)
-        note_aux(loader->dataset, (struct slice){kept_name, name.len}, value);
-    mem_free(kept_name);
-    return valid;
+    bool names_database = slice_is(text, "repl-stream-db");
+    if (!take_string(loader, &text))
+        return false;
+    int64_t db;
+    if (names_database && int_parse(text, &db) && db >= 0 && db < database_count)
+        loader->dataset->replication_db = (int)db;
+    return true;
 }
 
 static bool take_library(struct loader *loader)
@@ -410,7 +393,7 @@ static uint64_t most_keys_believed(const struct rdb_source *source)
 bool rdb_load(const struct rdb_source *source, struct rdb_dataset *dataset, struct buffer *error)
 {
     size_t share_count = (size_t)shard_count * (size_t)database_count;
-    *dataset = (struct rdb_dataset){.replication_offset = -1, .replication_db = -1};
+    *dataset = (struct rdb_dataset){.replication_db = -1};
     dataset->keyspaces = mem_alloc(share_count * sizeof(struct keyspace *));
     for (size_t i = 0; i < share_count; i++)
         dataset->keyspaces[i] = keyspace_new();

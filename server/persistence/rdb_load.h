@@ -13,7 +13,7 @@ struct rdb_source {
      * called only while the RDB is incomplete, but may be asked for more bytes than belong to it. */
     ssize_t (*read)(void *context, char *to, size_t len);
     /* Optional. Called on the calling thread after about each megabyte. Returning false cancels the load. */
-    bool (*progress)(void *context, uint64_t bytes, uint64_t keys);
+    bool (*progress)(void *context, uint64_t bytes);
     void *context;
 
     uint64_t size; /* An upper bound on the RDB's length, or 0 if unknown. It only helps to size tables. */
@@ -23,19 +23,11 @@ struct rdb_source {
     bool skip_checksum; /* For rdbchecksum no. A checksum of zero is never checked. */
 };
 
-enum { RDB_REPLICATION_ID_LEN = 40 };
-
 struct rdb_dataset {
     struct keyspace **keyspaces; /* At shard * database_count + db. */
     struct buffer libraries;     /* Records, for libraries_restore(). */
     uint64_t keys_loaded, keys_expired;
-
-    /* From the aux fields. */
-    char replication_id[RDB_REPLICATION_ID_LEN + 1]; /* Or empty. */
-    int64_t replication_offset;                      /* Or -1. */
-    int replication_db;                              /* Or -1. */
-    int64_t created_s;                               /* Unix time, or 0. */
-    bool is_aof_base;
+    int replication_db; /* Selected in the stream of changes that follows, or -1. */
 
     uint64_t consumed;     /* The RDB's length, with its checksum. */
     struct buffer surplus; /* What was read beyond that. */

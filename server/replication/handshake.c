@@ -116,10 +116,9 @@ static ssize_t read_snapshot(void *context, char *to, size_t len)
 }
 
 /* Empty lines tell the primary that the load is getting on. */
-static bool note_progress(void *context, uint64_t bytes, uint64_t keys)
+static bool note_progress(void *context, uint64_t bytes)
 {
     (void)bytes;
-    (void)keys;
     struct download *download = context;
     int64_t now_us = clock_steady_us();
     if (now_us - download->last_sign_of_life_us < 500000)

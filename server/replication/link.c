@@ -124,7 +124,7 @@ static bool install_snapshot(struct call *call, struct attempt *attempt)
         return false;
     replicas_drop_all("this server has had a full sync");
     int db = attempt->dataset.replication_db;
-    history_restart(attempt->answer.id, attempt->answer.offset, db >= 0 && db < config.databases ? db : 0);
+    history_restart(attempt->answer.id, attempt->answer.offset, db >= 0 ? db : 0);
     persistence_data_replaced(call);
     log_write(LOG_NOTICE, "Full sync with the primary is complete: %" PRIu64 " keys",
               attempt->dataset.keys_loaded);

@@ -9,6 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "net/reply.h"
 #include "net/tls_socket.h"
 #include "storage/base/clock.h"
 
@@ -144,9 +145,9 @@ bool wire_send(struct wire *wire, const char *const *words)
     while (words[count])
         count++;
     struct buffer command = {0};
-    buffer_printf(&command, "*%zu\r\n", count);
+    resp_append_header(&command, '*', count);
     for (size_t i = 0; i < count; i++)
-        buffer_printf(&command, "$%zu\r\n%s\r\n", strlen(words[i]), words[i]);
+        resp_append_bulk(&command, slice_of(words[i]));
     bool sent = wire_write(wire, buffer_slice(&command));
     buffer_free(&command);
     return sent;

@@ -97,24 +97,6 @@ void rdb_write_word(struct buffer *to, uint64_t word)
     buffer_append(to, (struct slice){(const char *)&word, sizeof word});
 }
 
-bool rdb_read_bytes(struct slice *input, uint64_t len, struct slice *bytes)
-{
-    if (len > input->len)
-        return false;
-    *bytes = (struct slice){input->data, len};
-    *input = (struct slice){input->data + len, input->len - len};
-    return true;
-}
-
-bool rdb_read_byte(struct slice *input, uint8_t *byte)
-{
-    struct slice taken;
-    if (!rdb_read_bytes(input, 1, &taken))
-        return false;
-    *byte = (uint8_t)taken.data[0];
-    return true;
-}
-
 static bool read_length_after(struct slice *input, uint8_t first, uint64_t *length)
 {
     size_t more_bytes;
@@ -135,7 +117,7 @@ static bool read_length_after(struct slice *input, uint8_t first, uint64_t *leng
     return true;
 }
 
-bool rdb_read_length(struct slice *input, uint64_t *length)
+bool rdb_read_any_length(struct slice *input, uint64_t *length)
 {
     uint8_t first;
     return rdb_read_byte(input, &first) && read_length_after(input, first, length);
@@ -173,7 +155,7 @@ static bool read_lzf(struct slice *input, struct buffer *text)
     return text->len == plain_len;
 }
 
-bool rdb_read_string(struct slice *input, struct buffer *scratch, struct slice *text)
+bool rdb_read_any_string(struct slice *input, struct buffer *scratch, struct slice *text)
 {
     uint8_t first;
     if (!rdb_read_byte(input, &first))

@@ -38,12 +38,51 @@ void rdb_write_word(struct buffer *to, uint64_t word);
 
 /* Readers take bytes from the front of `input`, which need not be trusted. They return false if it is cut
  * short or malformed. */
-bool rdb_read_bytes(struct slice *input, uint64_t len, struct slice *bytes);
-bool rdb_read_byte(struct slice *input, uint8_t *byte);
-bool rdb_read_length(struct slice *input, uint64_t *length);
+static inline bool rdb_read_bytes(struct slice *input, uint64_t len, struct slice *bytes)
+{
+    if (len > input->len)
+        return false;
+    *bytes = (struct slice){input->data, len};
+    *input = (struct slice){input->data + len, input->len - len};
+    return true;
+}
+
+static inline bool rdb_read_byte(struct slice *input, uint8_t *byte)
+{
+    struct slice taken;
+    if (!rdb_read_bytes(input, 1, &taken))
+        return false;
+    *byte = (uint8_t)taken.data[0];
+    return true;
+}
+
 bool rdb_read_word(struct slice *input, uint64_t *word);
+
+/* What the two below do for all but the shortest form. */
+bool rdb_read_any_length(struct slice *input, uint64_t *length);
+bool rdb_read_any_string(struct slice *input, struct buffer *scratch, struct slice *text);
+
+static inline bool rdb_take_short_length(struct slice *input, uint64_t *length)
+{
+    if (input->len == 0 || (uint8_t)input->data[0] >= RDB_FORM_LENGTH_14)
+        return false;
+    *length = (uint8_t)*input->data++;
+    input->len--;
+    return true;
+}
+
+static inline bool rdb_read_length(struct slice *input, uint64_t *length)
+{
+    return likely(rdb_take_short_length(input, length)) || rdb_read_any_length(input, length);
+}
+
 /* `text` points into the input or into `scratch`, whose bytes are replaced. */
-bool rdb_read_string(struct slice *input, struct buffer *scratch, struct slice *text);
+static inline bool rdb_read_string(struct slice *input, struct buffer *scratch, struct slice *text)
+{
+    uint64_t length;
+    return likely(rdb_take_short_length(input, &length)) ? rdb_read_bytes(input, length, text)
+                                                         : rdb_read_any_string(input, scratch, text);
+}
 
 /* A little-endian number of 1 to 8 bytes. */
 static inline uint64_t rdb_unsigned_at(const char *bytes, size_t size)

@@ -67,6 +67,9 @@ static inline enum rdb_type rdb_type_of(uint8_t stored, unsigned version)
 /* In RDB_ZSET_TEXT a score is a byte of length and its text, or one of these bytes alone. */
 enum { RDB_SCORE_NAN = 253, RDB_SCORE_INFINITY = 254, RDB_SCORE_MINUS_INFINITY = 255 };
 
+/* RDB_SET_INTSET is a string: | width:4 | count:4 | ascending integers |, all little-endian. */
+enum { RDB_INTSET_HEADER_BYTES = 8 };
+
 /* A node of RDB_LIST_NODES is one element, or a listpack of them. */
 enum { RDB_NODE_PLAIN = 1, RDB_NODE_PACKED = 2 };
 

@@ -39,7 +39,7 @@ void rdb_items_free(struct rdb_items *items)
     buffer_free(&items->scratch);
 }
 
-static char *reserve_text(struct rdb_items *items, size_t len)
+static inline char *reserve_text(struct rdb_items *items, size_t len)
 {
     if (!items->page || items->page->capacity - items->page->used < len) {
         size_t capacity = len > PAGE_BYTES ? len : PAGE_BYTES;
@@ -50,14 +50,14 @@ static char *reserve_text(struct rdb_items *items, size_t len)
     return items->page->data + items->page->used;
 }
 
-static bool add(struct rdb_items *items, struct slice item)
+static inline bool add(struct rdb_items *items, struct slice item)
 {
     ARRAY_RESERVE(items->at, items->capacity, items->count + 1);
     items->at[items->count++] = item;
     return item.len <= RDB_ITEM_BYTES_MAX;
 }
 
-static bool add_integer(struct rdb_items *items, int64_t value)
+static inline bool add_integer(struct rdb_items *items, int64_t value)
 {
     char *text = reserve_text(items, INT_TEXT_MAX);
     size_t len = int_format(text, value);
@@ -65,21 +65,7 @@ static bool add_integer(struct rdb_items *items, int64_t value)
     return add(items, (struct slice){text, len});
 }
 
-bool rdb_items_read(struct rdb_items *items, struct slice *input)
-{
-    struct slice text;
-    if (!rdb_read_string(input, &items->scratch, &text))
-        return false;
-    if (text.data == items->scratch.data) {
-        char *copy = reserve_text(items, text.len);
-        slice_copy(copy, text);
-        items->page->used += text.len;
-        text.data = copy;
-    }
-    return add(items, text);
-}
-
-static bool take_string(struct rdb_items *items, struct slice *input, uint64_t len)
+static inline bool take_string(struct rdb_items *items, struct slice *input, uint64_t len)
 {
     struct slice text;
     return rdb_read_bytes(input, len, &text) && add(items, text);
@@ -89,6 +75,35 @@ static bool take_integer(struct rdb_items *items, struct slice *input, size_t si
 {
     struct slice bytes;
     return rdb_read_bytes(input, size, &bytes) && add_integer(items, rdb_signed_at(bytes.data, size));
+}
+
+static bool take_coded_string(struct rdb_items *items, struct slice *input)
+{
+    uint8_t form = input->len ? (uint8_t)input->data[0] : 0;
+    if (form >= RDB_FORM_INTEGER_8 && form <= RDB_FORM_INTEGER_32)
+        return rdb_read_byte(input, &form) &&
+               take_integer(items, input, (size_t)1 << (form - RDB_FORM_INTEGER_8));
+
+    struct slice text;
+    if (!rdb_read_any_string(input, &items->scratch, &text))
+        return false;
+    if (form == RDB_FORM_LZF) {
+        char *copy = reserve_text(items, text.len);
+        slice_copy(copy, text);
+        items->page->used += text.len;
+        text.data = copy;
+    }
+    return add(items, text);
+}
+
+bool rdb_items_read(struct rdb_items *items, struct slice *input, size_t count)
+{
+    for (uint64_t len; count > 0; count--) {
+        if (!(likely(rdb_take_short_length(input, &len)) ? take_string(items, input, len)
+                                                         : take_coded_string(items, input)))
+            return false;
+    }
+    return true;
 }
 
 static bool take_unsigned(struct slice *input, size_t size, uint64_t *value)
@@ -102,8 +117,8 @@ static bool take_unsigned(struct slice *input, size_t size, uint64_t *value)
 
 /* Listpacks and ziplists share a frame: | total bytes:4 | ... | count:2 | items | 0xff |. The count stops at
  * its highest value. */
-static bool unpack_framed(struct rdb_items *items, struct slice packed, size_t header_bytes,
-                          bool (*take_item)(struct rdb_items *, struct slice *))
+static ALWAYS_INLINE bool unpack_framed(struct rdb_items *items, struct slice packed, size_t header_bytes,
+                                        bool (*take_item)(struct rdb_items *, struct slice *))
 {
     if (packed.len <= header_bytes || rdb_unsigned_at(packed.data, 4) != packed.len ||
         (uint8_t)packed.data[packed.len - 1] != LISTPACK_END)
@@ -118,7 +133,7 @@ static bool unpack_framed(struct rdb_items *items, struct slice packed, size_t h
 }
 
 /* See listpack.h. */
-static bool take_listpack_value(struct rdb_items *items, struct slice *input)
+static ALWAYS_INLINE bool take_listpack_value(struct rdb_items *items, struct slice *input)
 {
     uint8_t head, low;
     uint64_t len;
@@ -139,7 +154,7 @@ static bool take_listpack_value(struct rdb_items *items, struct slice *input)
            take_integer(items, input, head == LISTPACK_INTEGER_64 ? 8 : head - LISTPACK_INTEGER_16 + 2);
 }
 
-static bool take_listpack_item(struct rdb_items *items, struct slice *input)
+static inline bool take_listpack_item(struct rdb_items *items, struct slice *input)
 {
     size_t before = input->len;
     if (!take_listpack_value(items, input) || input->len == 0)
@@ -217,22 +232,6 @@ bool rdb_unpack_zipmap(struct rdb_items *items, struct slice packed)
             !take_zip_size(&rest, &size) || !take_unsigned(&rest, 1, &unused) ||
             !take_string(items, &rest, size) || !rdb_read_bytes(&rest, unused, &padding))
             return false;
-    }
-    return true;
-}
-
-/* | width:4 | count:4 | ascending integers | */
-bool rdb_unpack_intset(struct rdb_items *items, struct slice packed)
-{
-    uint64_t width, count;
-    if (!take_unsigned(&packed, 4, &width) || !take_unsigned(&packed, 4, &count) ||
-        (width != 2 && width != 4 && width != 8) || packed.len != count * width)
-        return false;
-    for (size_t at = 0; at < packed.len; at += width) {
-        int64_t value = rdb_signed_at(packed.data + at, width);
-        if (at > 0 && value <= rdb_signed_at(packed.data + at - width, width))
-            return false;
-        add_integer(items, value);
     }
     return true;
 }

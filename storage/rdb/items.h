@@ -19,8 +19,8 @@ struct rdb_items {
 void rdb_items_clear(struct rdb_items *items);
 void rdb_items_free(struct rdb_items *items);
 
-/* Takes one RDB string from the front of `input`. */
-bool rdb_items_read(struct rdb_items *items, struct slice *input);
+/* Takes `count` RDB strings from the front of `input`. */
+bool rdb_items_read(struct rdb_items *items, struct slice *input, size_t count);
 
 /* Each of these takes a whole packed form. */
 typedef bool rdb_unpacker(struct rdb_items *items, struct slice packed);
@@ -28,4 +28,3 @@ typedef bool rdb_unpacker(struct rdb_items *items, struct slice packed);
 bool rdb_unpack_listpack(struct rdb_items *items, struct slice packed);
 bool rdb_unpack_ziplist(struct rdb_items *items, struct slice packed);
 bool rdb_unpack_zipmap(struct rdb_items *items, struct slice packed);
-bool rdb_unpack_intset(struct rdb_items *items, struct slice packed);

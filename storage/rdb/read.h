@@ -13,6 +13,8 @@ struct rdb_reader {
     const char *problem;    /* Why a value was refused, to follow "the value ". */
     struct rdb_items items;
     struct buffer packed;
+    int64_t *integers;
+    size_t integer_capacity;
 };
 
 enum rdb_outcome {
@@ -23,6 +25,10 @@ enum rdb_outcome {
 
 /* Takes a value from the front of the input. Only RDB_VALUE_READ leaves a detached entry in `value`. */
 enum rdb_outcome rdb_read_value(struct rdb_reader *reader, enum rdb_type type, struct entry *value);
+
+/* The same into an empty entry of rdb_value_type(), which must be removed unless a value was read. */
+enum rdb_outcome rdb_fill_value(struct rdb_reader *reader, enum rdb_type type, struct entry *value);
+enum value_type rdb_value_type(enum rdb_type type);
 
 void rdb_reader_free(struct rdb_reader *reader);
 
@@ -43,7 +49,7 @@ bool rdb_read_strings(struct rdb_reader *reader, size_t count);
 /* Replaces the items with those of the packed form in the next string. */
 bool rdb_read_packed(struct rdb_reader *reader, rdb_unpacker *unpack);
 
-/* Each fills a detached entry, which is fit to be discarded if they fail. */
+/* Each fills an empty entry, which is fit to be discarded if they fail. */
 bool rdb_read_hash(struct rdb_reader *reader, enum rdb_type type, struct entry *hash);
 bool rdb_read_zset(struct rdb_reader *reader, enum rdb_type type, struct entry *zset);
 bool rdb_read_stream(struct rdb_reader *reader, enum rdb_type type, struct entry *entry);

@@ -58,10 +58,8 @@ static bool read_field(struct rdb_reader *reader, enum rdb_type type, uint64_t o
         if (stored)
             *deadline_ms = (int64_t)(origin_ms + stored);
     }
-    for (int i = 0; i < 2; i++) {
-        if (!rdb_items_read(&reader->items, &reader->input))
-            return false;
-    }
+    if (!rdb_items_read(&reader->items, &reader->input, 2))
+        return false;
     if (type == RDB_HASH_TIMED_VALKEY) {
         if (!rdb_read_word(&reader->input, &stored))
             return false;

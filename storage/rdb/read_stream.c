@@ -27,8 +27,7 @@ static bool read_time(struct slice *input, int64_t earliest_ms, int64_t *time_ms
 /* The name lasts until the next is read. */
 static bool read_name(struct rdb_reader *reader, struct slice *name)
 {
-    rdb_items_clear(&reader->items);
-    if (!rdb_items_read(&reader->items, &reader->input))
+    if (!rdb_read_strings(reader, 1))
         return false;
     *name = reader->items.at[0];
     return true;
@@ -150,7 +149,7 @@ static bool read_producer(struct rdb_reader *reader, struct idempotency *memory)
         return false;
     for (int64_t now_ms = clock_unix_ms(); tokens > 0; tokens--) {
         struct stream_id id;
-        if (!rdb_items_read(&reader->items, &reader->input) || !read_id(&reader->input, &id))
+        if (!rdb_items_read(&reader->items, &reader->input, 1) || !read_id(&reader->input, &id))
             return false;
         idempotency_put(memory, name, reader->items.at[reader->items.count - 1], id, now_ms);
     }

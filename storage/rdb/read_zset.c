@@ -7,9 +7,10 @@
 #include "storage/base/real.h"
 #include "storage/rdb/coding.h"
 #include "storage/rdb/read.h"
-#include "storage/types/zset.h"
+#include "storage/types/zset/order.h"
 
-enum { LOOKAHEAD = 16 };
+/* Comparing every pair of so few members is quicker than hashing them. */
+enum { LOOKAHEAD = 16, FEW_MEMBERS = 12 };
 
 static bool read_score(struct slice *input, enum rdb_type type, double *score)
 {
@@ -28,15 +29,14 @@ static bool read_score(struct slice *input, enum rdb_type type, double *score)
     return len > RDB_SCORE_NAN || (rdb_read_bytes(input, len, &text) && double_parse_lenient(text, score));
 }
 
-/* Large sets are stored highest first, so this fills the array from its end. */
 static bool read_plain(struct rdb_reader *reader, enum rdb_type type, struct zset_item *items, size_t count)
 {
     rdb_items_clear(&reader->items);
-    while (count-- > 0) {
-        if (!rdb_items_read(&reader->items, &reader->input) ||
-            !read_score(&reader->input, type, &items[count].score))
+    for (size_t i = 0; i < count; i++) {
+        if (!rdb_items_read(&reader->items, &reader->input, 1) ||
+            !read_score(&reader->input, type, &items[i].score))
             return false;
-        items[count].member = reader->items.at[--reader->items.count];
+        items[i].member = reader->items.at[--reader->items.count];
     }
     return true;
 }
@@ -52,7 +52,7 @@ static bool pair_up(const struct slice *texts, struct zset_item *items, size_t c
 }
 
 /* Uses an open table whose slots hold the low half of a hash above 1 + the item's index. */
-static bool has_duplicates(const struct zset_item *items, size_t count)
+static bool many_have_duplicates(const struct zset_item *items, size_t count)
 {
     size_t slot_count = count + count / 2 + 1;
     uint64_t *slots = mem_zalloc(slot_count * sizeof *slots);
@@ -76,6 +76,31 @@ static bool has_duplicates(const struct zset_item *items, size_t count)
     return found;
 }
 
+static bool has_duplicates(const struct zset_item *items, size_t count)
+{
+    if (count > FEW_MEMBERS)
+        return many_have_duplicates(items, count);
+    for (size_t i = 1; i < count; i++) {
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            if (slice_equal(items[earlier].member, items[i].member))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Large sets are stored highest first, and small ones lowest first. */
+static void put_in_order(struct zset_item *items, size_t count)
+{
+    bool is_reversed = zset_compare(&items[0], &items[count - 1]) > 0;
+    for (size_t low = 0, high = count - 1; is_reversed && low < high; low++, high--) {
+        struct zset_item item = items[low];
+        items[low] = items[high];
+        items[high] = item;
+    }
+    zset_sort(items, count);
+}
+
 /* A member takes at least a byte, and its score one or eight. */
 static bool read_member_count(struct rdb_reader *reader, enum rdb_type type, uint64_t *count)
 {
@@ -95,15 +120,17 @@ bool rdb_read_zset(struct rdb_reader *reader, enum rdb_type type, struct entry *
         return false;
     if (count == 0)
         return true;
-    struct zset_item *items = mem_alloc(count * sizeof *items);
+    struct zset_item few[FEW_MEMBERS];
+    struct zset_item *items = count <= FEW_MEMBERS ? few : mem_alloc(count * sizeof *items);
     bool valid = type == RDB_ZSET || type == RDB_ZSET_TEXT ? read_plain(reader, type, items, count)
                                                            : pair_up(reader->items.at, items, count);
     if (valid && has_duplicates(items, count))
         valid = rdb_refuse(reader, "has a member twice");
     if (valid) {
-        zset_sort(items, count);
+        put_in_order(items, count);
         zset_load(zset, items, count);
     }
-    mem_free(items);
+    if (items != few)
+        mem_free(items);
     return valid;
 }

@@ -41,14 +41,6 @@ bool rdb_type_is_known(enum rdb_type type)
     return layouts[type];
 }
 
-bool rdb_take_number(struct rdb_window *window, size_t size, uint64_t *value)
-{
-    if (!rdb_skip_bytes(window, size))
-        return false;
-    *value = rdb_unsigned_at(window->bytes.data + window->at - size, size);
-    return true;
-}
-
 static bool take_length_after(struct rdb_window *window, uint64_t first, uint64_t *length)
 {
     *length = first;
@@ -76,7 +68,7 @@ bool rdb_skip_lengths(struct rdb_window *window, unsigned count)
     return true;
 }
 
-bool rdb_skip_string(struct rdb_window *window)
+bool rdb_skip_any_string(struct rdb_window *window)
 {
     uint64_t first, len;
     if (!rdb_take_number(window, 1, &first))
@@ -115,7 +107,7 @@ bool rdb_skip_module_fields(struct rdb_window *window)
     return false;
 }
 
-static bool skip_letter(struct rdb_window *window, char letter)
+static inline bool skip_letter(struct rdb_window *window, char letter)
 {
     uint64_t len;
     switch (letter) {
@@ -143,28 +135,29 @@ static const char *closing_bracket(const char *opening)
     }
 }
 
-/* Stops at the end of the layout, or of the brackets that it starts in. */
-static bool skip_layout(struct rdb_window *window, const char *layout)
+/* Follows the layout up to its end, or to that of the brackets that it starts in, `times` times. Returns
+ * where it stopped, or NULL on failure. */
+static const char *skip_layout(struct rdb_window *window, const char *start, uint64_t times)
 {
-    for (; *layout && *layout != ']'; layout++) {
-        if (*layout != '[') {
-            if (!skip_letter(window, *layout))
-                return false;
-            continue;
+    const char *layout = start;
+    for (uint64_t count; times > 0; times--) {
+        for (layout = start; *layout && *layout != ']'; layout++) {
+            if (*layout != '[') {
+                if (!skip_letter(window, *layout))
+                    return NULL;
+                continue;
+            }
+            if (!rdb_take_length(window, &count))
+                return NULL;
+            layout = count ? skip_layout(window, layout + 1, count) : closing_bracket(layout);
+            if (!layout)
+                return NULL;
         }
-        uint64_t count;
-        if (!rdb_take_length(window, &count))
-            return false;
-        for (; count > 0; count--) {
-            if (!skip_layout(window, layout + 1))
-                return false;
-        }
-        layout = closing_bracket(layout);
     }
-    return true;
+    return layout;
 }
 
 bool rdb_skip_value(struct rdb_window *window, enum rdb_type type)
 {
-    return type == RDB_STRING ? rdb_skip_string(window) : skip_layout(window, layouts[type]);
+    return type == RDB_STRING ? rdb_skip_string(window) : skip_layout(window, layouts[type], 1) != NULL;
 }

@@ -3,8 +3,7 @@
  * or no more can be had. */
 #pragma once
 
-#include "storage/base/buffer.h"
-#include "storage/rdb/format.h"
+#include "storage/rdb/coding.h"
 
 struct rdb_window {
     struct buffer bytes;
@@ -28,11 +27,30 @@ static inline struct slice rdb_window_since(const struct rdb_window *window, siz
 }
 
 /* A little-endian number of 1 to 8 bytes. */
-bool rdb_take_number(struct rdb_window *window, size_t size, uint64_t *value);
+static inline bool rdb_take_number(struct rdb_window *window, size_t size, uint64_t *value)
+{
+    if (!rdb_skip_bytes(window, size))
+        return false;
+    *value = rdb_unsigned_at(window->bytes.data + window->at - size, size);
+    return true;
+}
+
 bool rdb_take_length(struct rdb_window *window, uint64_t *length);
 
 bool rdb_skip_lengths(struct rdb_window *window, unsigned count);
-bool rdb_skip_string(struct rdb_window *window);
+bool rdb_skip_any_string(struct rdb_window *window);
+
+/* The same, but quick for a short string. */
+static inline bool rdb_skip_string(struct rdb_window *window)
+{
+    if (likely(window->at < window->bytes.len)) {
+        uint8_t first = (uint8_t)window->bytes.data[window->at];
+        if (likely(first < RDB_FORM_LENGTH_14))
+            return rdb_skip_bytes(window, 1U + first);
+    }
+    return rdb_skip_any_string(window);
+}
+
 /* What follows a module's id. */
 bool rdb_skip_module_fields(struct rdb_window *window);
 

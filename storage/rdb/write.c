@@ -10,6 +10,7 @@
 #include "storage/types/block.h"
 #include "storage/types/bloom.h"
 #include "storage/types/hash.h"
+#include "storage/types/intset.h"
 #include "storage/types/set.h"
 #include "storage/types/string.h"
 #include "storage/types/zset.h"
@@ -74,6 +75,8 @@ static enum rdb_type stored_type(const struct entry *entry)
     case TYPE_LIST:
         return RDB_LIST;
     case TYPE_SET:
+        if (entry_form(entry) == SET_INTEGERS)
+            return RDB_SET_INTSET;
         /* The plain form would load as an intset or a table, and lose its order. */
         return entry_form(entry) == SET_PACKED && !block_is_oversized(entry) ? RDB_SET_LISTPACK : RDB_SET;
     case TYPE_ZSET:
@@ -139,6 +142,15 @@ static void write_packed_set(struct buffer *to, const struct entry *set, bool co
     for (struct set_walk walk = {0}; set_next(set, &walk);)
         listpack_add(&pack, walk.member);
     listpack_finish(&pack, to, compress);
+}
+
+/* The integers are in the processor's byte order, which is little-endian wherever this runs. */
+static void write_intset(struct buffer *to, const struct entry *set)
+{
+    struct slice integers = {set->payload + INTSET_HEADER_BYTES, set->size - INTSET_HEADER_BYTES};
+    rdb_write_length(to, RDB_INTSET_HEADER_BYTES + integers.len);
+    rdb_write_word(to, (uint64_t)intset_count(set) << 32 | intset_width(set));
+    buffer_append(to, integers);
 }
 
 /* Redis builds a skip list fastest from the highest score down, and a small set is read fastest upwards. */
@@ -224,6 +236,9 @@ bool rdb_slicer_step(struct rdb_slicer *slicer, struct buffer *to, const struct 
         return write_list(slicer, to, entry, stop);
     case RDB_SET:
         return write_set(slicer, to, entry, stop);
+    case RDB_SET_INTSET:
+        write_intset(to, entry);
+        return true;
     case RDB_SET_LISTPACK:
         write_packed_set(to, entry, slicer->compress);
         return true;

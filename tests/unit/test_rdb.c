@@ -115,7 +115,7 @@ static struct buffer make_file(size_t keys, size_t members)
     struct buffer file = {0};
     struct keyspace *keyspace = keyspace_new();
     rdb_write_header(&file);
-    rdb_write_aux_int(&file, "repl-offset", 1234);
+    rdb_write_aux_int(&file, "repl-stream-db", 1);
     rdb_write_library(&file, SLICE("code"));
     for (size_t i = 0; i < keys; i++) {
         struct entry entry;
@@ -149,10 +149,10 @@ static ssize_t read_feed(void *context, char *to, size_t len)
     return (ssize_t)part.len;
 }
 
-static bool cancel(void *context, uint64_t bytes, uint64_t keys)
+static bool cancel(void *context, uint64_t bytes)
 {
     (void)context;
-    cr_assert(bytes > 0 && keys > 0);
+    cr_assert_gt(bytes, 0);
     return false;
 }
 
@@ -188,7 +188,7 @@ Test(rdb, a_file_of_several_chunks_puts_each_key_in_its_share)
     struct rdb_dataset dataset;
     struct rdb_source source = {read_feed, NULL, &feed, .drop_before_ms = DEADLINE_MS + 1};
     cr_assert(rdb_load(&source, &dataset, &error));
-    cr_assert(dataset.consumed == len && dataset.replication_offset == 1234 && dataset.libraries.len == 6);
+    cr_assert(dataset.consumed == len && dataset.replication_db == 1 && dataset.libraries.len == 6);
     cr_assert(slice_equal(buffer_slice(&dataset.surplus),
                           (struct slice){file.data + len, file.len - len - feed.left.len}));
     cr_assert(dataset.keys_expired == keys / 5 && dataset.keys_loaded == keys - keys / 5);
