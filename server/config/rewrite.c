@@ -17,6 +17,9 @@ static void append_setting(struct buffer *file, const struct setting *setting)
 {
     struct buffer value = {0};
     setting_format(setting, &value);
+    /* Redis must be able to read the file too, and refuses an empty value here. */
+    if (value.len == 0 && strcmp(setting->name, "replicaof") == 0)
+        buffer_append(&value, SLICE("no one"));
 
     /* Several words need no quotes, unless one of them does. */
     bool plain_words = (setting->flags & SETTING_WORDS) && value.len > 0;

@@ -172,6 +172,14 @@ def test_a_rewrite_keeps_a_return_to_the_default(start_server, tmp_path):
     assert not {"hz", "maxmemory", "busy-poll-us"} & set(names)
 
 
+def test_a_rewrite_after_a_promotion_names_no_primary(start_server, tmp_path):
+    path = tmp_path / "a.conf"
+    path.write_text(f"slaveof 127.0.0.1 {free_port()}\n")
+    client = start_server(config_file=path).connect()
+    assert client.pipeline([("REPLICAOF", "NO", "ONE"), ("CONFIG", "REWRITE")]) == ["OK", "OK"]
+    assert path.read_text().startswith("replicaof no one\n")
+
+
 def listens(host, port):
     with socket.socket() as probe:
         return probe.connect_ex((host, port)) == 0
