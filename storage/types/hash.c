@@ -57,6 +57,27 @@ bool hash_next(const struct entry *hash, struct hash_item *item)
     return true;
 }
 
+size_t hash_next_group(const struct entry *hash, size_t *place, struct hash_item items[HASH_PREFETCH_GROUP])
+{
+    size_t count = 0, next = *place;
+    const struct hash_table *table = large_form(hash);
+    if (table) {
+        struct record records[HASH_PREFETCH_GROUP];
+        count = table_next_fetched(&table->fields, (record_id)next, records, HASH_PREFETCH_GROUP);
+        for (size_t i = 0; i < count; i++) {
+            hash_table_read(table, records[i], &items[i]);
+            next = records[i].id;
+        }
+    } else {
+        struct packed_hash packed = hash_packed_open(hash);
+        for (; count < HASH_PREFETCH_GROUP && place_index(next) < packed.count;
+             next = items[count++].next_place)
+            hash_packed_read(packed, next, &items[count]);
+    }
+    *place = next;
+    return count;
+}
+
 void hash_item_at(const struct entry *hash, size_t place, struct hash_item *item)
 {
     const struct hash_table *table = large_form(hash);
@@ -83,7 +104,7 @@ static void fetch_fields(const struct table *table, const struct slice *fields, 
         table_prefetch_bucket(table, hashes[i]);
     }
     for (size_t i = 0; i < count; i++)
-        table_prefetch_record(table, hashes[i]);
+        table_prefetch_contents(table, hashes[i]);
 }
 
 void hash_prefetch(const struct entry *hash, const struct slice *fields, size_t count, size_t step)

@@ -78,6 +78,10 @@ const struct table *hash_table_of(const struct entry *hash);
 
 enum { HASH_PREFETCH_GROUP = 16 };
 
+/* As hash_next() for up to that many fields, whose cache misses overlap. *place starts at zero. Returns how
+ * many it gave. */
+size_t hash_next_group(const struct entry *hash, size_t *place, struct hash_item items[HASH_PREFETCH_GROUP]);
+
 /* Fetches the first HASH_PREFETCH_GROUP of `count` fields, which lie `step` slices apart. */
 void hash_prefetch(const struct entry *hash, const struct slice *fields, size_t count, size_t step);
 

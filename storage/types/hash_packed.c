@@ -37,30 +37,30 @@ static size_t items_bytes(const struct entry *hash)
 
 /* Finding. */
 
-static size_t skip_one(struct packed_hash packed, size_t place)
+/* Adds up eight size bytes at once. Returns zero if one of them is PACKED_LONG, which has all its bits set.
+ */
+static size_t sum_of_eight(const uint8_t *size_bytes)
 {
-    uint64_t size = packed.sizes[place_index(place)];
-    if (unlikely(size == PACKED_LONG)) {
-        varint_read(packed.items + place_offset(place), &size);
-        size += varint_size(size);
-    }
-    return place_after(place, 1, size);
+    const uint64_t ones = UINT64_MAX / 0xff, pair_ones = UINT64_MAX / 0xffff, even_bytes = pair_ones * 0xff;
+    uint64_t sizes = load_u64(size_bytes);
+    if (unlikely((~sizes - ones) & sizes & ones << 7))
+        return 0;
+    return ((sizes & even_bytes) + (sizes >> 8 & even_bytes)) * pair_ones >> 48;
 }
 
+/* The index is kept apart from the offset, so that reading a size does not wait for the sum so far. */
 static size_t skip(struct packed_hash packed, size_t place, size_t count)
 {
-    const uint64_t ones = UINT64_MAX / 0xff, even_bytes = UINT64_MAX / 0xffff * 0xff;
-    for (; count >= sizeof(uint64_t); count -= sizeof(uint64_t)) {
-        /* Sums eight sizes at once, unless one of them is PACKED_LONG, which has all its bits set. */
-        uint64_t sizes = load_u64(packed.sizes + place_index(place));
-        if (unlikely((~sizes - ones) & sizes & ones << 7))
-            break;
-        uint64_t pair_sums = (sizes & even_bytes) + (sizes >> 8 & even_bytes);
-        place = place_after(place, sizeof sizes, pair_sums * (UINT64_MAX / 0xffff) >> 48);
+    size_t index = place_index(place), end = index + count, offset = place_offset(place);
+    for (size_t sum; index + 8 <= end && (sum = sum_of_eight(packed.sizes + index)); index += 8)
+        offset += sum;
+    for (; index < end; index++) {
+        uint64_t size = packed.sizes[index];
+        if (unlikely(size == PACKED_LONG))
+            offset = (size_t)(varint_read(packed.items + offset, &size) - packed.items);
+        offset += size;
     }
-    for (; count > 0; count--)
-        place = skip_one(packed, place);
-    return place;
+    return place_after(0, end, offset);
 }
 
 size_t hash_packed_skip(const struct entry *hash, size_t place, size_t count)

@@ -1,7 +1,7 @@
 /* Tells quickly which of a few names equal an item, so that one pass over a block serves them all. */
 #pragma once
 
-#include "storage/base/slice.h"
+#include "storage/base/keyed_hash.h"
 
 enum { NAME_INDEX_MAX = 32, NAME_INDEX_BITS = 7 };
 
@@ -27,13 +27,15 @@ struct name_index {
     name_mask by_print[1 << NAME_INDEX_BITS];
 };
 
-/* A number of `bits` bits from the length, the ends and the middle. It is cheaper than keyed_hash(), and
- * names that are made to collide cost only the comparisons that it was to spare. */
+/* A hash of `bits` bits. For short names it is cheaper than keyed_hash() and has no secret: names that are
+ * made to collide cost only the comparisons that it was to spare. */
 static inline size_t name_print(struct slice name, unsigned bits)
 {
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
     uint64_t sample = name.len;
-    if (name.len >= 8) {
+    if (name.len > 24) {
+        sample = keyed_hash(name);
+    } else if (name.len >= 8) {
         sample += load_u64(name.data) * odd + load_u64(name.data + name.len / 2 - 4);
         sample = sample * odd + load_u64(name.data + name.len - 8);
     } else if (name.len >= 4) {

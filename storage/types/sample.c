@@ -2,12 +2,14 @@
 
 #include "storage/base/alloc.h"
 #include "storage/base/random.h"
+#include "storage/types/table_prefetch.h"
 
 enum {
     /* Walking past this many items costs about as much as one independent pick. */
     STEPS_PER_PICK = 8,
     /* For more picks than this, listing the places of a packed block is quicker than skipping to each. */
     SKIPPING_PICKS_MAX = 4,
+    DRAWS_MAX = 16,
     STACK_PLACES = 128,
     STACK_WORDS = 8,
 };
@@ -28,9 +30,21 @@ static size_t skip_places(const struct sample_source *source, size_t place, size
 
 size_t sample_one(const struct sample_source *source)
 {
-    if (source->table)
-        return table_random(source->table).id;
-    return skip_places(source, source->first, random_below(source->count));
+    if (!source->table)
+        return skip_places(source, source->first, random_below(source->count));
+    struct record record = table_random(source->table);
+    record_prefetch(record);
+    return record.id;
+}
+
+/* Makes some of `wanted` independent picks before any is read, so that their cache misses overlap. Returns
+ * how many. */
+static size_t draw(const struct sample_source *source, size_t wanted, size_t places[DRAWS_MAX])
+{
+    size_t count = wanted < DRAWS_MAX ? wanted : DRAWS_MAX;
+    for (size_t i = 0; i < count; i++)
+        places[i] = sample_one(source);
+    return count;
 }
 
 /* Sets `count` random bits among the first `total`, in as many draws (Floyd's method). */
@@ -91,9 +105,11 @@ static void pick_and_skip_repeats(const struct sample_source *source, size_t cou
     memset(seen, 0, slots * sizeof *seen);
 
     while (count) {
-        size_t place = sample_one(source);
-        if (remember(seen, slots - 1, place))
-            count = visit(context, place) ? count - 1 : 0;
+        size_t places[DRAWS_MAX], drawn = draw(source, count, places);
+        for (size_t i = 0; i < drawn && count; i++) {
+            if (remember(seen, slots - 1, places[i]))
+                count = visit(context, places[i]) ? count - 1 : 0;
+        }
     }
     if (seen != on_stack)
         mem_free(seen);
@@ -115,8 +131,11 @@ void sample_repeating(const struct sample_source *source, size_t count, sample_v
 {
     bool worth_listing = source->skip ? count > SKIPPING_PICKS_MAX : source->table && count > source->count;
     if (!worth_listing) {
-        while (count && visit(context, sample_one(source)))
-            count--;
+        while (count) {
+            size_t places[DRAWS_MAX], drawn = draw(source, count, places);
+            for (size_t i = 0; i < drawn && count; i++)
+                count = visit(context, places[i]) ? count - 1 : 0;
+        }
         return;
     }
 

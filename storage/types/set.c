@@ -89,7 +89,7 @@ bool set_next_group(const struct entry *set, struct set_group *group)
     const struct table *table = set_table(set);
     if (table) {
         struct record records[SET_GROUP_MAX];
-        count = (unsigned)pool_next_many(&table->pool, (record_id)place, records, SET_GROUP_MAX);
+        count = (unsigned)table_next_fetched(table, (record_id)place, records, SET_GROUP_MAX);
         for (unsigned i = 0; i < count; i++) {
             group->members[i] = member_of(records[i]);
             place = records[i].id;

@@ -35,7 +35,7 @@ static set_mask sift(const struct table *table, struct set_group *group, set_mas
         candidates |= (set_mask)table_may_contain(table, group->hashes[i]) << i;
     }
     for (set_mask left = table_count(table) >= TABLE_PREFETCH_COUNT_MIN ? candidates : 0; left;)
-        table_prefetch_record(table, group->hashes[name_mask_take(&left)]);
+        table_prefetch_contents(table, group->hashes[name_mask_take(&left)]);
     return candidates;
 }
 

@@ -97,6 +97,20 @@ def test_a_long_list_is_indexed_and_shrinks_back_with_its_deadline(client):
     assert client("TTL", "long") > 0
 
 
+@pytest.mark.parametrize(
+    "lengths",
+    [[70] * 4000, [4000, 5000, 1, 200_000, 0, 9000], [3000] * 3 + [1] * 3000, [1] * 3000 + [3000] * 50],
+    ids=["even", "mixed", "shrinking", "growing"],
+)
+def test_long_replies_arrive_whole_however_they_are_asked_for(client, lengths):
+    elements = [(b"%d-" % number * length)[:length] for number, length in enumerate(lengths)]
+    client("RPUSH", "long", *elements)
+    everything, second = ["LRANGE", "long", 0, -1], ["LINDEX", "long", 1]
+    assert client.pipeline([everything, second, everything]) == [elements, elements[1], elements]
+    assert client.pipeline([["MULTI"], second, everything, ["EXEC"]])[-1] == [elements[1], elements]
+    assert client("EVAL", "return redis.call('LRANGE', KEYS[1], 0, -1)", 1, "long") == elements
+
+
 def test_alpha_by_puts_missing_weights_first(client):
     client("RPUSH", "ids", 1, 2, 3, 4)
     client("MSET", "name:1", "long-shared-b", "name:2", "long-shared-a", "name:4", "")

@@ -1,4 +1,5 @@
 /* The commands that set, read and remove the deadlines of a hash's fields. */
+#include "server/commands/bulks.h"
 #include "server/commands/hash/options.h"
 #include "server/commands/hash/report.h"
 #include "server/stats.h"
@@ -95,7 +96,7 @@ static void change_deadlines(struct call *call, enum key_state state, struct ent
         struct hash_item item;
         bool found = hash && hash_find(hash, field, &item);
         if (reply_values && found)
-            reply_bulk(call->reply, item.value);
+            reply_element(call->reply, item.value);
         else if (reply_values)
             reply_null(call->reply);
 

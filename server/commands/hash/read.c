@@ -1,4 +1,5 @@
 /* The hash commands that read fields and values. */
+#include "server/commands/bulks.h"
 #include "server/commands/hash/fields.h"
 #include "server/commands/picks.h"
 #include "server/commands/scan.h"
@@ -24,7 +25,7 @@ static void cmd_hget(struct call *call)
     struct slice value;
     enum key_state state = read_value(call, &value);
     if (state == KEY_FOUND)
-        reply_bulk(call->reply, value);
+        reply_element(call->reply, value);
     else if (state == KEY_MISSING)
         reply_null(call->reply);
 }
@@ -58,7 +59,7 @@ static void cmd_hmget(struct call *call)
     for (size_t i = 0; i < fields.count; i++) {
         const struct hash_item *item = fields_find(&reader, fields, i, state == KEY_FOUND ? &hash : NULL);
         if (item && item->deadline_ms >= call->now_ms)
-            reply_bulk(call->reply, item->value);
+            reply_element(call->reply, item->value);
         else
             reply_null(call->reply);
     }
@@ -87,15 +88,20 @@ static inline void reply_whole(struct call *call, bool with_fields, bool with_va
     else
         reply_array(reply, count);
 
-    for (struct hash_item item = {0}; count && hash_next(&hash, &item);) {
-        if (item.deadline_ms < call->now_ms)
-            continue;
-        if (with_fields)
-            reply_bulk(reply, item.field);
-        if (with_values)
-            reply_bulk(reply, item.value);
-        count--;
+    struct bulks bulks = bulks_begin(reply, count * (with_fields + with_values));
+    struct hash_item items[HASH_PREFETCH_GROUP];
+    for (size_t place = 0; bulks.left > 0;) {
+        size_t taken = hash_next_group(&hash, &place, items);
+        for (size_t i = 0; i < taken; i++) {
+            if (items[i].deadline_ms < call->now_ms)
+                continue;
+            if (with_fields)
+                bulks_add(&bulks, items[i].field);
+            if (with_values)
+                bulks_add(&bulks, items[i].value);
+        }
     }
+    bulks_end(bulks);
 }
 
 static void cmd_hgetall(struct call *call)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/args.h"
+#include "server/commands/bulks.h"
 #include "server/commands/notify.h"
 #include "storage/types/list.h"
 
@@ -34,8 +35,10 @@ static inline const char *list_pop_event(enum list_end end)
 static inline void list_reply_elements(struct reply *reply, struct list_walk walk, size_t count)
 {
     reply_array(reply, count);
-    for (; count > 0; count--)
-        reply_bulk(reply, list_walk_next(&walk));
+    struct bulks bulks = bulks_begin(reply, count);
+    while (bulks.left > 0)
+        bulks_add(&bulks, list_walk_next(&walk));
+    bulks_end(bulks);
 }
 
 /* Removes elements that have been replied with, and reports that. The key goes with the last of them. */

@@ -1,16 +1,19 @@
 /* The set commands that name their members. */
 #include "server/commands/set/members.h"
 
+#include "server/commands/bulks.h"
 #include "server/commands/scan.h"
 
 void reply_members(struct reply *reply, const struct entry *set)
 {
     reply_set(reply, set_count(set));
+    struct bulks bulks = bulks_begin(reply, set_count(set));
     struct set_group group;
-    for (set_group_start(&group); set_next_group(set, &group);) {
+    for (set_group_start(&group); bulks.left > 0 && set_next_group(set, &group);) {
         for (unsigned i = 0; i < group.count; i++)
-            reply_bulk(reply, group.members[i]);
+            bulks_add(&bulks, group.members[i]);
     }
+    bulks_end(bulks);
 }
 
 static void cmd_sadd(struct call *call)

@@ -1,0 +1,57 @@
+/* Replies made of stored elements, which may be long or many. A reply's bytes are copied again on their way
+ * to the connection, but a blob is passed on, so all past the first few kilobytes is written into blobs. */
+#pragma once
+
+#include "net/reply.h"
+
+void reply_long_element(struct reply *reply, struct slice element);
+
+/* As reply_bulk(). */
+static ALWAYS_INLINE void reply_element(struct reply *reply, struct slice element)
+{
+    if (unlikely(element.len >= OUTPUT_SPLICE_MIN))
+        reply_long_element(reply, element);
+    else
+        reply_bulk(reply, element);
+}
+
+/* Writes a run of bulk strings. Nothing else may write to the reply from its beginning to its end. */
+struct bulks {
+    struct reply *reply;
+    char *at;
+    char *end;
+    struct blob *blob;  /* NULL while `at` is in the reply's own bytes. */
+    size_t left;        /* Elements still to come. */
+    size_t left_before; /* The same, when this piece of memory was begun. */
+};
+
+static inline struct bulks bulks_begin(struct reply *reply, size_t count)
+{
+    char *at = buffer_reserve(&reply->output.bytes, OUTPUT_SPLICE_MIN);
+    return (struct bulks){reply, at, at + OUTPUT_SPLICE_MIN, NULL, count, count};
+}
+
+/* The slow halves of the two below. They take copies, so that a loop's own can stay in registers. */
+struct bulks bulks_move_on(struct bulks bulks, size_t needed);
+void bulks_pass_on_blob(struct bulks bulks);
+
+static ALWAYS_INLINE void bulks_add(struct bulks *bulks, struct slice element)
+{
+    size_t needed = REPLY_HEADER_MAX + element.len + 2;
+    if (unlikely((size_t)(bulks->end - bulks->at) < needed))
+        *bulks = bulks_move_on(*bulks, needed);
+    char *end = slice_copy(resp_write_header(bulks->at, '$', element.len), element);
+    end[0] = '\r';
+    end[1] = '\n';
+    bulks->at = end + 2;
+    bulks->left--;
+}
+
+static ALWAYS_INLINE void bulks_end(struct bulks bulks)
+{
+    struct buffer *bytes = &bulks.reply->output.bytes;
+    if (unlikely(bulks.blob))
+        bulks_pass_on_blob(bulks);
+    else
+        bytes->len = (size_t)(bulks.at - bytes->data);
+}
