@@ -60,8 +60,6 @@ bool set_next(const struct entry *set, struct set_walk *walk);
  * A mask picks members of a group: bit i stands for members[i]. */
 enum { SET_GROUP_MAX = NAME_INDEX_MAX };
 
-typedef name_mask set_mask;
-
 struct set_group {
     struct slice members[SET_GROUP_MAX];
     uint64_t hashes[SET_GROUP_MAX]; /* Each member's keyed_hash(), once `hashed` is set. */
@@ -85,14 +83,14 @@ static inline void set_group_start(struct set_group *group)
 
 bool set_next_group(const struct entry *set, struct set_group *group);
 
-static inline set_mask set_group_all(const struct set_group *group)
+static inline name_mask set_group_all(const struct set_group *group)
 {
     return name_mask_first(group->count);
 }
 
 /* Which of the members in `mask` are in the set. */
-set_mask set_contains_group(const struct entry *set, struct set_group *group, set_mask mask);
+name_mask set_contains_group(const struct entry *set, struct set_group *group, name_mask mask);
 
 /* Add or remove the members in `mask`, and return those that changed the set. */
-set_mask set_add_group(struct entry *set, struct set_group *group, set_mask mask);
-set_mask set_remove_group(struct entry *set, struct set_group *group, set_mask mask);
+name_mask set_add_group(struct entry *set, struct set_group *group, name_mask mask);
+name_mask set_remove_group(struct entry *set, struct set_group *group, name_mask mask);

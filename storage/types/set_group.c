@@ -23,49 +23,49 @@ void set_group_hash(struct set_group *group)
 /* Tables. */
 
 /* Readies the group for a table, and returns the members of `mask` that may be in it. */
-static set_mask sift(const struct table *table, struct set_group *group, set_mask mask)
+static name_mask sift(const struct table *table, struct set_group *group, name_mask mask)
 {
     set_group_hash(group);
-    for (set_mask left = mask; left;)
+    for (name_mask left = mask; left;)
         table_prefetch_bucket(table, group->hashes[name_mask_take(&left)]);
 
-    set_mask candidates = 0;
+    name_mask candidates = 0;
     while (mask) {
         unsigned i = name_mask_take(&mask);
-        candidates |= (set_mask)table_may_contain(table, group->hashes[i]) << i;
+        candidates |= (name_mask)table_may_contain(table, group->hashes[i]) << i;
     }
-    for (set_mask left = table_count(table) >= TABLE_PREFETCH_COUNT_MIN ? candidates : 0; left;)
+    for (name_mask left = table_count(table) >= TABLE_PREFETCH_COUNT_MIN ? candidates : 0; left;)
         table_prefetch_contents(table, group->hashes[name_mask_take(&left)]);
     return candidates;
 }
 
-static set_mask find_in_table(const struct table *table, struct set_group *group, set_mask mask)
+static name_mask find_in_table(const struct table *table, struct set_group *group, name_mask mask)
 {
-    set_mask found = 0;
+    name_mask found = 0;
     for (mask = sift(table, group, mask); mask;) {
         unsigned i = name_mask_take(&mask);
-        found |= (set_mask)(table_find(table, group->members[i], group->hashes[i]).id != 0) << i;
+        found |= (name_mask)(table_find(table, group->members[i], group->hashes[i]).id != 0) << i;
     }
     return found;
 }
 
-static set_mask add_to_table(struct table *table, struct set_group *group, set_mask mask)
+static name_mask add_to_table(struct table *table, struct set_group *group, name_mask mask)
 {
-    set_mask added = 0;
+    name_mask added = 0;
     sift(table, group, mask);
     while (mask) {
         unsigned i = name_mask_take(&mask);
-        added |= (set_mask)set_table_add(table, group->members[i], group->hashes[i]) << i;
+        added |= (name_mask)set_table_add(table, group->members[i], group->hashes[i]) << i;
     }
     return added;
 }
 
-static set_mask remove_from_table(struct table *table, struct set_group *group, set_mask mask)
+static name_mask remove_from_table(struct table *table, struct set_group *group, name_mask mask)
 {
-    set_mask removed = 0;
+    name_mask removed = 0;
     for (mask = sift(table, group, mask); mask;) {
         unsigned i = name_mask_take(&mask);
-        removed |= (set_mask)set_table_remove(table, group->members[i], group->hashes[i]) << i;
+        removed |= (name_mask)set_table_remove(table, group->members[i], group->hashes[i]) << i;
     }
     return removed;
 }
@@ -73,23 +73,23 @@ static set_mask remove_from_table(struct table *table, struct set_group *group, 
 /* Packed sets. */
 
 /* Indexes the members in `mask` that repeat no earlier one, and returns those. */
-static set_mask index_distinct(struct name_index *index, set_mask mask)
+static name_mask index_distinct(struct name_index *index, name_mask mask)
 {
-    set_mask distinct = 0;
+    name_mask distinct = 0;
     while (mask) {
         unsigned i = name_mask_take(&mask);
         if (!name_index_find(index, index->names[i])) {
             name_index_add(index, i);
-            distinct |= (set_mask)1 << i;
+            distinct |= (name_mask)1 << i;
         }
     }
     return distinct;
 }
 
 /* `indexed` are the members in the index. */
-static set_mask find_indexed(const struct entry *set, const struct name_index *index, set_mask indexed)
+static name_mask find_indexed(const struct entry *set, const struct name_index *index, name_mask indexed)
 {
-    set_mask found = 0;
+    name_mask found = 0;
     for (size_t offset = BLOCK_HEADER_BYTES; offset < set->size && found != indexed;) {
         struct slice member;
         offset = block_read(set, offset, &member);
@@ -98,25 +98,25 @@ static set_mask find_indexed(const struct entry *set, const struct name_index *i
     return found;
 }
 
-static set_mask find_in_packed(const struct entry *set, const struct set_group *group, set_mask mask)
+static name_mask find_in_packed(const struct entry *set, const struct set_group *group, name_mask mask)
 {
     struct name_index index = {group->members};
-    for (set_mask left = mask; left;)
+    for (name_mask left = mask; left;)
         name_index_add(&index, name_mask_take(&left));
     return find_indexed(set, &index, mask);
 }
 
-static set_mask add_to_packed(struct entry *set, struct set_group *group, set_mask mask)
+static name_mask add_to_packed(struct entry *set, struct set_group *group, name_mask mask)
 {
     struct name_index index = {group->members};
-    set_mask added = index_distinct(&index, mask);
+    name_mask added = index_distinct(&index, mask);
     added &= ~find_indexed(set, &index, added);
     if (!added)
         return 0;
 
     size_t count = 0, bytes = 0;
     bool any_long = false;
-    for (set_mask left = added; left; count++) {
+    for (name_mask left = added; left; count++) {
         struct slice member = group->members[name_mask_take(&left)];
         bytes += packed_size(member);
         any_long |= set_member_is_long(member);
@@ -126,22 +126,22 @@ static set_mask add_to_packed(struct entry *set, struct set_group *group, set_ma
         return add_to_table(set_table(set), group, added);
     }
     char *to = block_insert(set, block_end(set), bytes, count);
-    for (set_mask left = added; left;)
+    for (name_mask left = added; left;)
         to = packed_write(to, group->members[name_mask_take(&left)]);
     return added;
 }
 
-static set_mask remove_from_packed(struct entry *set, const struct set_group *group, set_mask mask)
+static name_mask remove_from_packed(struct entry *set, const struct set_group *group, name_mask mask)
 {
     struct name_index index = {group->members};
-    set_mask wanted = index_distinct(&index, mask), removed = 0;
+    name_mask wanted = index_distinct(&index, mask), removed = 0;
 
     /* The holes gather into one gap, which moves up to each next member that goes. */
     size_t gap_end = BLOCK_HEADER_BYTES, gap_bytes = 0;
     for (size_t offset = BLOCK_HEADER_BYTES, next; offset < set->size && removed != wanted; offset = next) {
         struct slice member;
         next = block_read(set, offset, &member);
-        set_mask match = name_index_find(&index, member);
+        name_mask match = name_index_find(&index, member);
         if (!match)
             continue;
         if (gap_bytes)
@@ -161,7 +161,7 @@ static set_mask remove_from_packed(struct entry *set, const struct set_group *gr
 struct integers {
     int64_t values[SET_GROUP_MAX]; /* Ascending. */
     size_t count;
-    set_mask members;
+    name_mask members;
     bool met_text;
 };
 
@@ -175,12 +175,12 @@ static void note_integer(struct integers *integers, int64_t value, unsigned memb
     for (size_t i = integers->count++; i > index; i--)
         integers->values[i] = integers->values[i - 1];
     integers->values[index] = value;
-    integers->members |= (set_mask)1 << member;
+    integers->members |= (name_mask)1 << member;
 }
 
 /* Takes the integers in `mask` that are `present` in the set, or else those that are not. */
 static void pick_integers(struct integers *integers, const struct entry *set, const struct set_group *group,
-                          set_mask mask, bool present)
+                          name_mask mask, bool present)
 {
     integers->count = 0;
     integers->members = 0;
@@ -195,17 +195,17 @@ static void pick_integers(struct integers *integers, const struct entry *set, co
     }
 }
 
-static set_mask find_in_integers(const struct entry *set, const struct set_group *group, set_mask mask)
+static name_mask find_in_integers(const struct entry *set, const struct set_group *group, name_mask mask)
 {
-    set_mask found = 0;
+    name_mask found = 0;
     while (mask) {
         unsigned i = name_mask_take(&mask);
-        found |= (set_mask)set_contains(set, group->members[i]) << i;
+        found |= (name_mask)set_contains(set, group->members[i]) << i;
     }
     return found;
 }
 
-static set_mask add_to_integers(struct entry *set, const struct set_group *group, set_mask mask)
+static name_mask add_to_integers(struct entry *set, const struct set_group *group, name_mask mask)
 {
     struct integers absent;
     pick_integers(&absent, set, group, mask, false);
@@ -218,15 +218,15 @@ static set_mask add_to_integers(struct entry *set, const struct set_group *group
     }
 
     /* The form changes on the way, and the order of the members shows where. */
-    set_mask added = 0;
+    name_mask added = 0;
     while (mask) {
         unsigned i = name_mask_take(&mask);
-        added |= (set_mask)set_add(set, group->members[i]) << i;
+        added |= (name_mask)set_add(set, group->members[i]) << i;
     }
     return added;
 }
 
-static set_mask remove_from_integers(struct entry *set, const struct set_group *group, set_mask mask)
+static name_mask remove_from_integers(struct entry *set, const struct set_group *group, name_mask mask)
 {
     struct integers present;
     pick_integers(&present, set, group, mask, true);
@@ -237,7 +237,7 @@ static set_mask remove_from_integers(struct entry *set, const struct set_group *
 
 /* Any form. */
 
-set_mask set_contains_group(const struct entry *set, struct set_group *group, set_mask mask)
+name_mask set_contains_group(const struct entry *set, struct set_group *group, name_mask mask)
 {
     if (entry_form(set) == SET_TABLE)
         return find_in_table(set_table(set), group, mask);
@@ -246,7 +246,7 @@ set_mask set_contains_group(const struct entry *set, struct set_group *group, se
     return find_in_integers(set, group, mask);
 }
 
-set_mask set_add_group(struct entry *set, struct set_group *group, set_mask mask)
+name_mask set_add_group(struct entry *set, struct set_group *group, name_mask mask)
 {
     if (entry_form(set) == SET_TABLE)
         return add_to_table(set_table(set), group, mask);
@@ -255,7 +255,7 @@ set_mask set_add_group(struct entry *set, struct set_group *group, set_mask mask
     return add_to_integers(set, group, mask);
 }
 
-set_mask set_remove_group(struct entry *set, struct set_group *group, set_mask mask)
+name_mask set_remove_group(struct entry *set, struct set_group *group, name_mask mask)
 {
     if (entry_form(set) == SET_TABLE)
         return remove_from_table(set_table(set), group, mask);
@@ -264,7 +264,7 @@ set_mask set_remove_group(struct entry *set, struct set_group *group, set_mask m
     return remove_from_integers(set, group, mask);
 }
 
-typedef set_mask group_change(struct entry *set, struct set_group *group, set_mask mask);
+typedef name_mask group_change(struct entry *set, struct set_group *group, name_mask mask);
 
 static size_t change_in_groups(struct entry *set, const struct slice *members, size_t count,
                                group_change *change)

@@ -87,22 +87,22 @@ static void change_a_group(struct entry *set, bool *model, unsigned variety, uns
     struct slice members[SET_GROUP_MAX];
     unsigned numbers[SET_GROUP_MAX];
     size_t count = 1 + random_below(random_below(2) ? 4 : SET_GROUP_MAX);
-    set_mask present = 0;
+    name_mask present = 0;
     for (size_t i = 0; i < count; i++) {
         numbers[i] = (unsigned)random_below(variety);
         members[i] = member_for(numbers[i], first_word, texts[i]);
-        present |= (set_mask)model[numbers[i]] << i;
+        present |= (name_mask)model[numbers[i]] << i;
     }
     struct set_group group;
     set_group_fill(&group, members, count);
-    set_mask mask = set_group_all(&group) & (set_mask)(random_next() | random_next());
+    name_mask mask = set_group_all(&group) & (name_mask)(random_next() | random_next());
     CHECK(set_contains_group(set, &group, mask) == (present & mask));
 
     bool adding = random_below(2);
-    set_mask changed = 0;
-    for (set_mask left = mask; left;) {
+    name_mask changed = 0;
+    for (name_mask left = mask; left;) {
         unsigned i = name_mask_take(&left);
-        changed |= (set_mask)(model[numbers[i]] != adding) << i;
+        changed |= (name_mask)(model[numbers[i]] != adding) << i;
         model[numbers[i]] = adding;
     }
     CHECK((adding ? set_add_group(set, &group, mask) : set_remove_group(set, &group, mask)) == changed);

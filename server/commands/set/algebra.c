@@ -106,7 +106,7 @@ static bool is_same_set(const struct entry *a, const struct entry *b)
     return a->payload == b->payload;
 }
 
-static void emit(struct outcome *outcome, struct set_group *group, set_mask mask)
+static void emit(struct outcome *outcome, struct set_group *group, name_mask mask)
 {
     if (!mask)
         return;
@@ -125,7 +125,7 @@ static void emit_unless_in(struct outcome *outcome, const struct entry *set, con
 {
     struct set_group group;
     for (set_group_start(&group); set_next_group(set, &group);) {
-        set_mask mask = set_group_all(&group);
+        name_mask mask = set_group_all(&group);
         for (size_t i = 0; i < other_count && mask; i++)
             mask &= ~set_contains_group(&others[i], &group, mask);
         emit(outcome, &group, mask);
@@ -209,7 +209,7 @@ static void intersect(struct operands *operands, struct outcome *outcome)
         entry_set_form(outcome->result, SET_PACKED);
     struct set_group group;
     for (set_group_start(&group); outcome->count < outcome->limit && set_next_group(&sets[0], &group);) {
-        set_mask mask = set_group_all(&group);
+        name_mask mask = set_group_all(&group);
         for (size_t i = 1; i < operands->count && mask; i++) {
             if (!is_same_set(&sets[i], &sets[0]))
                 mask = set_contains_group(&sets[i], &group, mask);

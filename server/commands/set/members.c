@@ -104,7 +104,7 @@ static void cmd_smismember(struct call *call)
     struct set_group group;
     for (int i = 2; i < call->argc; i += (int)group.count) {
         set_group_fill(&group, call->argv + i, (size_t)(call->argc - i));
-        set_mask found = state == KEY_FOUND ? set_contains_group(&set, &group, set_group_all(&group)) : 0;
+        name_mask found = state == KEY_FOUND ? set_contains_group(&set, &group, set_group_all(&group)) : 0;
         for (unsigned bit = 0; bit < group.count; bit++)
             reply_integer(call->reply, found >> bit & 1);
     }

@@ -173,7 +173,7 @@ static void probe_plain_set(const struct operand *operand, struct zset_item *ite
     group.hashed = false;
     for (size_t i = 0; i < count; i++)
         group.members[i] = items[i].member;
-    set_mask present = set_contains_group(&operand->entry, &group, set_group_all(&group));
+    name_mask present = set_contains_group(&operand->entry, &group, set_group_all(&group));
     for (size_t i = 0; i < count; i++)
         items[i].score = present >> i & 1 ? 1 : NAN;
 }
