@@ -180,7 +180,8 @@ __attribute__((target("avx2"))) static struct progress filter_by_vectors(struct 
             equal = _mm256_cmpeq_epi64(vector, _mm256_set1_epi64x(value));
 
         /* A value below the lowest member may be too wide for a lane, and match only in its low bits. */
-        bool found = (value >= member_at(view, 0)) & (_mm256_movemask_epi8(equal) != 0);
+        bool in_range = value >= member_at(view, 0);
+        bool found = in_range & (_mm256_movemask_epi8(equal) != 0);
         values[at.kept] = value;
         at.kept += found == present;
         at.read++;

@@ -72,9 +72,6 @@ struct set_group {
 /* Fills the group with the first SET_GROUP_MAX of `count` members. */
 void set_group_fill(struct set_group *group, const struct slice *members, size_t count);
 
-/* Sets `hashes`, unless that is done already. */
-void set_group_hash(struct set_group *group);
-
 /* for (set_group_start(&group); set_next_group(set, &group);) visits every member. */
 static inline void set_group_start(struct set_group *group)
 {

@@ -11,21 +11,14 @@ void set_group_fill(struct set_group *group, const struct slice *members, size_t
         group->members[i] = members[i];
 }
 
-void set_group_hash(struct set_group *group)
-{
-    if (group->hashed)
-        return;
-    for (unsigned i = 0; i < group->count; i++)
-        group->hashes[i] = keyed_hash(group->members[i]);
-    group->hashed = true;
-}
-
 /* Tables. */
 
 /* Readies the group for a table, and returns the members of `mask` that may be in it. */
 static name_mask sift(const struct table *table, struct set_group *group, name_mask mask)
 {
-    set_group_hash(group);
+    for (unsigned i = 0; !group->hashed && i < group->count; i++)
+        group->hashes[i] = keyed_hash(group->members[i]);
+    group->hashed = true;
     for (name_mask left = mask; left;)
         table_prefetch_bucket(table, group->hashes[name_mask_take(&left)]);
 

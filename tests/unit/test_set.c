@@ -95,7 +95,7 @@ static void change_a_group(struct entry *set, bool *model, unsigned variety, uns
     }
     struct set_group group;
     set_group_fill(&group, members, count);
-    name_mask mask = set_group_all(&group) & (name_mask)(random_next() | random_next());
+    name_mask mask = set_group_all(&group) & (random_below(2) ? (name_mask)random_next() : UINT32_MAX);
     CHECK(set_contains_group(set, &group, mask) == (present & mask));
 
     bool adding = random_below(2);

@@ -195,7 +195,7 @@ static void prefer_integers(struct entry *result)
 
 static void intersect(struct operands *operands, struct outcome *outcome)
 {
-    if (operands->any_missing)
+    if (operands->count == 0 || operands->any_missing)
         return;
     struct entry *sets = operands->sets;
     sort_sets(sets, operands->count, smaller_first);
@@ -268,7 +268,7 @@ static void build_difference(struct operands *operands, struct outcome *outcome)
 
 static void subtract(struct operands *operands, struct outcome *outcome)
 {
-    if (operands->first_missing)
+    if (operands->count == 0 || operands->first_missing)
         return;
     struct entry *sets = operands->sets;
     for (size_t i = 1; i < operands->count; i++) {
