@@ -1,5 +1,5 @@
-/* Collections are written member by member, in the plain forms that every RDB tool reads; a loader picks the
- * compact encodings again. */
+/* Most collections are written member by member, in the plain forms that every RDB tool reads; a loader picks
+ * the compact encodings again. */
 #include "storage/rdb/write.h"
 
 #include "storage/rdb/coding.h"
