@@ -1,30 +1,44 @@
 #include "storage/pool.h"
 
+#include <math.h>
+
 #include "storage/base/alloc.h"
 
 enum {
     PAGE_BYTES_MIN = 256,
-    PAGE_BYTES_MAX = 32 * 1024,
+    PAGE_SLOTS_MIN = 4,
+    /* Not a divisor of the heap's chunks, whose ends would be too short for another page. */
+    PAGE_BYTES_MAX = 240 * 1024,
+    /* About what a page costs besides its slots: its header, its odd end, and what the pool and the heap know
+       of it. */
+    PAGE_COST_BYTES = 160,
     PAGES_MAX = 1 << (32 - POOL_SLOT_BITS),
+
+    /* Long records of neighbouring sizes share pages until there are so many that the padding costs more than
+     * part-filled pages for each size would. */
     PADDED_STEP = 8,
+    PADDED_CLASS_SLOTS_MAX = 8192,
 
     /* A page fills no gap below this, nor one for fewer slots: its header and odd end would cost more. */
     GAP_BYTES_MIN = 2048,
     GAP_SLOTS_MIN = 8,
 
-    /* In a pool this small, a page for each size of long record would be mostly empty. */
+    /* In a pool this small, a page for each size of long record would be mostly empty, unless the size
+     * keeps coming. */
+    COMMON_SIZE_REPEATS = 8,
     SMALL_POOL_RECORDS = 1024,
     SMALL_POOL_SLOT_MAX = 64,
 
     CLASS_HEAP = 0,
     CLASS_FIRST_EXACT = 1,
     CLASS_FIRST_PADDED = CLASS_FIRST_EXACT + POOL_EXACT_MAX + 1,
+    CLASS_FIRST_LONG_EXACT = CLASS_FIRST_PADDED + (POOL_SLOT_MAX - POOL_EXACT_MAX) / PADDED_STEP,
 };
 
 /* The pages that share a slot size. */
 struct pool_class {
     uint32_t open_page; /* Head of the list of those with a free slot. */
-    uint32_t page_count;
+    uint32_t slots;     /* Of all of them. */
 };
 
 /* Stands in front of a page's slots. */
@@ -33,6 +47,7 @@ struct page_header {
     uint32_t previous_open;
     uint32_t next_open;
     uint16_t used;
+    uint16_t reached; /* The slots from here on have never held a record. */
     uint16_t capacity;
     uint16_t class;
 };
@@ -47,13 +62,28 @@ static struct page_header *header_of(const struct pool *pool, uint32_t page)
     return (struct page_header *)pool->pages[page].slots - 1;
 }
 
+static bool is_padded(unsigned class)
+{
+    return class >= CLASS_FIRST_PADDED && class < CLASS_FIRST_LONG_EXACT;
+}
+
+static bool is_rare_size(const struct pool *pool, size_t size)
+{
+    if (size <= SMALL_POOL_SLOT_MAX || pool->count >= SMALL_POOL_RECORDS)
+        return false;
+    return size > POOL_EXACT_MAX || size != pool->last_size || pool->repeats < COMMON_SIZE_REPEATS;
+}
+
 static unsigned class_for(const struct pool *pool, size_t size)
 {
-    if (size >= POOL_SLOT_MAX || (size > SMALL_POOL_SLOT_MAX && pool->count < SMALL_POOL_RECORDS))
+    if (size >= POOL_SLOT_MAX || is_rare_size(pool, size))
         return CLASS_HEAP;
     if (size <= POOL_EXACT_MAX)
         return CLASS_FIRST_EXACT + (unsigned)size;
-    return CLASS_FIRST_PADDED + (unsigned)(size - POOL_EXACT_MAX) / PADDED_STEP;
+    unsigned excess = (unsigned)size - POOL_EXACT_MAX, padded = CLASS_FIRST_PADDED + excess / PADDED_STEP;
+    bool padded_is_full = padded < pool->class_count && !pool->classes[padded].open_page &&
+                          pool->classes[padded].slots >= PADDED_CLASS_SLOTS_MAX;
+    return padded_is_full ? CLASS_FIRST_LONG_EXACT + excess : padded;
 }
 
 static size_t slot_size_of(unsigned class)
@@ -62,7 +92,9 @@ static size_t slot_size_of(unsigned class)
         return sizeof(struct heap_slot);
     if (class < CLASS_FIRST_PADDED)
         return class - CLASS_FIRST_EXACT;
-    return POOL_EXACT_MAX + (size_t)(class - CLASS_FIRST_PADDED + 1) * PADDED_STEP;
+    if (is_padded(class))
+        return POOL_EXACT_MAX + (size_t)(class - CLASS_FIRST_PADDED + 1) * PADDED_STEP;
+    return POOL_EXACT_MAX + class - CLASS_FIRST_LONG_EXACT;
 }
 
 static bool holds_heap_slots(const struct pool_page *page)
@@ -101,7 +133,10 @@ static uint32_t take_page_number(struct pool *pool)
     }
     page = pool->page_count ? pool->page_count : 1;
     CHECK(page < PAGES_MAX);
-    ARRAY_RESERVE(pool->pages, pool->page_capacity, page + 1);
+    if (page >= pool->page_capacity) {
+        pool->pages = mem_realloc_movable(pool->pages, (page + page / 2 + 3) * sizeof *pool->pages);
+        pool->page_capacity = (uint32_t)(mem_size(pool->pages) / sizeof *pool->pages);
+    }
     pool->pages[0] = (struct pool_page){0};
     pool->page_count = page + 1;
     return page;
@@ -113,25 +148,34 @@ static size_t slots_within(size_t page_bytes, size_t slot_size)
     return slots < POOL_PAGE_SLOTS ? slots : POOL_PAGE_SLOTS;
 }
 
-/* The size doubles with every fourth page of the class, so that a class's empty room stays a small share of
- * it. A long page settles for less if that fills a gap in the heap, such as a growing table leaves. */
-static struct page_header *allocate_page(size_t slot_size, uint32_t pages_so_far)
+static size_t clamp(size_t value, size_t least, size_t most)
 {
-    size_t bytes = PAGE_BYTES_MIN;
-    while (bytes < sizeof(struct page_header) + 4 * slot_size)
-        bytes *= 2;
-    for (uint32_t pages = 4; pages <= pages_so_far && bytes < PAGE_BYTES_MAX; pages += 4)
-        bytes *= 2;
-    size_t most = slots_within(bytes, slot_size);
-    size_t least = slots_within(GAP_BYTES_MIN, slot_size);
-    least = least > GAP_SLOTS_MIN ? least : GAP_SLOTS_MIN;
+    return value < least ? least : value > most ? most : value;
+}
+
+/* Short pages cost more headers, and a long one leaves more room empty while it fills. Their sum is least if
+ * pages grow with the square root of the class. */
+static size_t best_capacity(size_t slot_size, size_t class_slots)
+{
+    size_t best = (size_t)sqrt(4.0 * PAGE_COST_BYTES * (double)class_slots / (double)(slot_size + 1));
+    size_t least = clamp(slots_within(PAGE_BYTES_MIN, slot_size), PAGE_SLOTS_MIN, POOL_PAGE_SLOTS);
+    return clamp(best, least, slots_within(PAGE_BYTES_MAX, slot_size));
+}
+
+/* A long page settles for less if that fills a gap in the heap, such as a growing table leaves. */
+static struct page_header *allocate_page(size_t slot_size, size_t class_slots)
+{
+    size_t most = best_capacity(slot_size, class_slots);
+    size_t least = clamp(slots_within(GAP_BYTES_MIN, slot_size), GAP_SLOTS_MIN, POOL_PAGE_SLOTS);
     least = least < most ? least : most;
     /* A page is known by its first slot, which must lie inside the block for a leak checker to find it. */
     size_t fixed_bytes = sizeof(struct page_header) + (slot_size == 0);
     return mem_alloc_movable_between(fixed_bytes + least * slot_size, fixed_bytes + most * slot_size);
 }
 
-/* Free slots do not count as used memory: or evicting scattered keys would seem to free nothing. */
+/* Vacated slots do not count as used memory, or evicting scattered keys would seem to free nothing. Those
+ * that were never filled do, like the room at the end of an array: defragmentation could not win them back.
+ */
 static void count_spare(struct pool *pool, int64_t bytes)
 {
     pool->spare_bytes += (size_t)bytes;
@@ -141,7 +185,7 @@ static void count_spare(struct pool *pool, int64_t bytes)
 static void free_page(struct pool *pool, uint32_t page)
 {
     struct page_header *header = header_of(pool, page);
-    count_spare(pool, -(int64_t)(header->capacity - header->used) * pool->pages[page].slot_size);
+    count_spare(pool, -(int64_t)(header->reached - header->used) * pool->pages[page].slot_size);
     pool->bytes -= mem_size(header);
     mem_free(header);
 }
@@ -149,34 +193,41 @@ static void free_page(struct pool *pool, uint32_t page)
 __attribute__((noinline)) static void add_page(struct pool *pool, unsigned class)
 {
     if (class >= pool->class_count) {
-        pool->classes = mem_realloc(pool->classes, (class + 1) * sizeof *pool->classes);
+        pool->classes = mem_realloc_movable(pool->classes, (class + 1) * sizeof *pool->classes);
         memset(&pool->classes[pool->class_count], 0, (class + 1 - pool->class_count) * sizeof *pool->classes);
         pool->class_count = (uint16_t)(class + 1);
     }
     size_t slot_size = slot_size_of(class);
-    struct page_header *header = allocate_page(slot_size, pool->classes[class].page_count++);
+    struct page_header *header = allocate_page(slot_size, pool->classes[class].slots);
     size_t capacity = slots_within(mem_size(header), slot_size);
     *header = (struct page_header){
         .capacity = (uint16_t)capacity,
         .class = (uint16_t) class,
     };
+    pool->classes[class].slots += (uint32_t)capacity;
     pool->bytes += mem_size(header);
-    count_spare(pool, (int64_t)(capacity * slot_size));
 
     uint32_t page = take_page_number(pool);
     pool->pages[page] = (struct pool_page){
         .slots = (char *)(header + 1),
         .slot_size = (uint16_t)slot_size,
-        .exact = class != CLASS_HEAP && class < CLASS_FIRST_PADDED,
+        .exact = class != CLASS_HEAP && !is_padded(class),
         .note = UINT32_MAX,
     };
     open_page(pool, page);
 }
 
-/* The page must be empty and closed. */
+/* Takes an open page out of its class, so that it gets no more records. */
+static void retire_page(struct pool *pool, uint32_t page)
+{
+    const struct page_header *header = header_of(pool, page);
+    close_page(pool, page);
+    pool->classes[header->class].slots -= header->capacity;
+}
+
+/* The page must be empty and retired. */
 static void drop_page(struct pool *pool, uint32_t page)
 {
-    pool->classes[header_of(pool, page)->class].page_count--;
     free_page(pool, page);
     pool->pages[page] = (struct pool_page){.note = pool->unused_page};
     pool->unused_page = page;
@@ -197,7 +248,10 @@ static record_id take_slot(struct pool *pool, unsigned class)
     if (++header->used == header->capacity)
         close_page(pool, page);
     pool->count++;
-    count_spare(pool, -(int64_t)pool->pages[page].slot_size);
+    if (header->used > header->reached)
+        header->reached++;
+    else
+        count_spare(pool, -(int64_t)pool->pages[page].slot_size);
     return page << POOL_SLOT_BITS | (word * 64 + bit);
 }
 
@@ -221,9 +275,14 @@ struct record pool_alloc(struct pool *pool, size_t size)
 {
     unsigned class = class_for(pool, size);
     record_id id = take_slot(pool, class);
-    if (class == CLASS_HEAP)
+    if (class == CLASS_HEAP) {
+        if (size <= POOL_EXACT_MAX) {
+            pool->repeats = size == pool->last_size ? pool->repeats + 1 : 0;
+            pool->last_size = (uint16_t)size;
+        }
         return set_heap_slot(pool, id, mem_alloc_movable(size), size);
-    if (class >= CLASS_FIRST_PADDED)
+    }
+    if (is_padded(class))
         return set_padded_slot(pool, id, size);
     return (struct record){pool_slot(pool, id), (uint32_t)size, id};
 }
@@ -264,7 +323,7 @@ void pool_free(struct pool *pool, record_id id)
 
     /* A class keeps its last open page, or a key that comes and goes would allocate a page each time. */
     if (header->used == 0 && (header->previous_open || header->next_open)) {
-        close_page(pool, page);
+        retire_page(pool, page);
         drop_page(pool, page);
     }
 }
@@ -274,14 +333,13 @@ struct record pool_resize(struct pool *pool, struct record record, size_t size)
     if (size == record.size)
         return record;
     const struct pool_page *page = pool_page_of(pool, record.id);
-    if (!page->exact) {
-        unsigned class = class_for(pool, size);
-        if (class == CLASS_HEAP && holds_heap_slots(page)) {
+    if (holds_heap_slots(page)) {
+        if (class_for(pool, size) == CLASS_HEAP) {
             pool->bytes -= mem_size(record.data);
             return set_heap_slot(pool, record.id, mem_realloc_movable(record.data, size), size);
         }
-        if (class >= CLASS_FIRST_PADDED && slot_size_of(class) == page->slot_size)
-            return set_padded_slot(pool, record.id, size);
+    } else if (!page->exact && size < page->slot_size && size + PADDED_STEP >= page->slot_size) {
+        return set_padded_slot(pool, record.id, size);
     }
     struct record moved = pool_alloc(pool, size);
     slice_copy(moved.data, (struct slice){record.data, size < record.size ? size : record.size});
@@ -370,15 +428,18 @@ enum {
 static bool is_worth_emptying(const struct pool *pool, uint32_t page)
 {
     const struct page_header *header = header_of(pool, page);
-    if ((header->capacity - header->used) * SPARSE_PAGE_DIVISOR <= header->capacity)
+    const struct pool_class *class = &pool->classes[header->class];
+    unsigned free_slots = header->capacity - header->used, room = 0;
+    if (free_slots * SPARSE_PAGE_DIVISOR <= header->capacity)
         return false;
-    unsigned room = 0;
-    for (uint32_t other = pool->classes[header->class].open_page; other && room < header->used;) {
+    for (uint32_t other = class->open_page; other && room < header->used;) {
         const struct page_header *open = header_of(pool, other);
         room += other == page ? 0 : (unsigned)(open->capacity - open->used);
         other = open->next_open;
     }
-    return room >= header->used;
+    /* Without such room the records need new pages, which pays if the class has shrunk a lot. */
+    return room >= header->used ||
+           free_slots > 2 * best_capacity(pool->pages[page].slot_size, class->slots - room - free_slots);
 }
 
 static void empty_page(struct pool *pool, uint32_t page, struct defrag *defrag, record_moved *moved,
@@ -388,7 +449,7 @@ static void empty_page(struct pool *pool, uint32_t page, struct defrag *defrag, 
     defrag->moves += header->used;
     defrag->freed_bytes += mem_size(header);
     defrag_spend(defrag, (size_t)header->used * RECORD_MOVE_COST);
-    close_page(pool, page);
+    retire_page(pool, page);
     for (struct record from = {.id = (page << POOL_SLOT_BITS) - 1}; header->used > 0;) {
         from = pool_next(pool, from.id);
         record_id to = take_slot(pool, header->class);
@@ -425,6 +486,10 @@ bool pool_defragment(struct pool *pool, struct defrag *defrag, size_t *page, rec
 {
     if (defrag->packs && pool->spare_bytes * SPARSE_POOL_DIVISOR <= pool->bytes)
         return true;
+    if (*page == 0 && pool->pages) {
+        pool->pages = defrag_relocate(defrag, pool->pages);
+        pool->classes = defrag_relocate(defrag, pool->classes);
+    }
     for (; *page < pool->page_count; ++*page) {
         if (defrag->budget == 0)
             return false;

@@ -6,7 +6,7 @@
  *     id = page number << 8 | slot number
  *
  *     up to POOL_EXACT_MAX bytes   the slot is the record
- *     up to POOL_SLOT_MAX bytes    the slot is a multiple of 8, and its last byte counts the padding
+ *     up to POOL_SLOT_MAX bytes    the same, if the size is common; else its last byte counts some padding
  *     larger                       the slot holds the address and size of a heap block
  *
  * A record never moves unless it is resized or defragmented. Records are not aligned. A zeroed pool is empty.
@@ -46,12 +46,14 @@ struct pool {
     struct pool_page *pages; /* Page 0 is never used. */
     struct pool_class *classes;
     size_t bytes;       /* Of pages and heap blocks. */
-    size_t spare_bytes; /* Of free slots. */
+    size_t spare_bytes; /* Of vacated slots. */
     uint32_t count;
     uint32_t page_count;
     uint32_t page_capacity;
     uint32_t unused_page; /* Head of the list of unused page numbers, linked through `note`. */
     uint16_t class_count;
+    uint16_t last_size; /* Of the latest long record of a small pool... */
+    uint16_t repeats;   /* ...and how many before it had the same. */
 };
 
 /* The bytes of a new record are unset. */

@@ -32,8 +32,6 @@
 enum {
     /* Each thread keeps signed balances, and adds one to its total only when it has grown this large. */
     SETTLE_BYTES = 8192,
-    /* Below this, rounding up to a cache line would cost more than mimalloc's size classes do. */
-    MOVABLE_BYTES_MIN = 256,
 };
 
 enum account { ALLOCATED, SPARE, ACCOUNTS };
@@ -118,9 +116,10 @@ void *mem_zalloc_lines(size_t size)
     return memset(counted(raw_aligned_alloc(CACHE_LINE, size), size), 0, size);
 }
 
+/* mimalloc rounds short blocks more finely, but a few survivors among them would pin all its pages. */
 static bool suits_extents(size_t size)
 {
-    return size >= MOVABLE_BYTES_MIN && size <= EXTENT_BYTES_MAX;
+    return size >= CACHE_LINE && size <= EXTENT_BYTES_MAX;
 }
 
 static void *try_extents(size_t least, size_t most)

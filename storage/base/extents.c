@@ -1,9 +1,8 @@
-/*     chunk          | marks | extent | extent | ... |
- *     free extent    | struct hole | ... | its length:4 |
+/*     free extent    | struct hole | ... | its length:4 |
  *
- * A block has no header. Two bits for each line mark the last line of a block, and the first and last lines
- * of a free extent. Free extents are listed by length in their chunk's "lane", which has the lock; threads
- * are spread over the lanes, but use any lane's room before they take a new chunk. */
+ * A block has no header: chunk_marks.h knows where extents end. Free extents are listed by length in their
+ * chunk's "lane", which has the lock; threads are spread over the lanes, but use any lane's room before they
+ * take a new chunk. */
 #include "storage/base/extents.h"
 
 #include <pthread.h>
@@ -12,34 +11,22 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "storage/base/alloc.h"
 #include "storage/base/check.h"
+#include "storage/base/chunk_marks.h"
 
 enum {
-    CHUNK_LINES = CHUNK_BYTES / CACHE_LINE,
     LANES = 8,
     EXACT_BINS = 16,
     BINS = 64,
     /* The first chunks use ordinary pages, so that a small server stays small. */
     SMALL_CHUNKS = 2,
     KEPT_CHUNKS_MAX = 2,
-    /* Only in a heap this small is the free end of a chunk worth breaking its huge page for. */
+    /* Only so many chunks, the newest, have their huge pages broken to return their free ends. */
     SHEDDING_CHUNKS = 128,
     SHED_LINES_MIN = CHUNK_LINES / 8,
     /* A fuller chunk is not worth moving. In sixty-fourths. */
     LEVELS = 64,
     DRAINED_LEVEL_MAX = 58,
-};
-
-/* The lane's lock guards writes. Block ends are read without it, for a block that the reader owns. */
-struct marks {
-    _Atomic uint64_t block_ends;
-    _Atomic uint64_t hole_edges;
-};
-
-enum {
-    FIRST_LINE = CHUNK_LINES / 64 * sizeof(struct marks) / CACHE_LINE,
-    ROOM_LINES = CHUNK_LINES - FIRST_LINE
 };
 
 struct hole {
@@ -50,11 +37,12 @@ struct hole {
 
 /* Kept apart from the chunk's memory, which may have been returned. Its lane's lock guards changes. */
 struct chunk {
-    struct lane *_Atomic lane; /* NULL while it is not in use. */
+    _Alignas(CACHE_LINE) struct lane *_Atomic lane; /* NULL while it is not in use. */
     _Atomic uint32_t used_lines;
     atomic_bool draining;
     atomic_bool has_shed_tail; /* Cleared under the supply's lock instead. */
     struct chunk *next_unused;
+    struct chunk_marks marks;
 };
 
 struct lane {
@@ -123,49 +111,31 @@ static char *lines_after(const void *address, size_t lines)
     return (char *)address + lines * CACHE_LINE;
 }
 
-static struct marks *marks_of(const void *address)
-{
-    return (struct marks *)((char *)address - (uintptr_t)address % CHUNK_BYTES) + line_of(address) / 64;
-}
-
-static void set_mark(_Atomic uint64_t *word, const void *address, bool on)
-{
-    uint64_t bit = (uint64_t)1 << line_of(address) % 64;
-    POKE(*word, on ? PEEK(*word) | bit : PEEK(*word) & ~bit);
-}
-
 static bool is_hole_edge(const void *address)
 {
-    return PEEK(marks_of(address)->hole_edges) >> line_of(address) % 64 & 1;
+    return marks_test(&chunk_of(address)->marks, MARK_HOLE_EDGE, line_of(address));
 }
 
 static void mark_hole(struct hole *hole, bool on)
 {
-    const char *last = lines_after(hole, hole->lines - 1);
-    set_mark(&marks_of(hole)->hole_edges, hole, on);
-    set_mark(&marks_of(last)->hole_edges, last, on);
+    struct chunk_marks *marks = &chunk_of(hole)->marks;
+    marks_set(marks, MARK_HOLE_EDGE, line_of(hole), on);
+    marks_set(marks, MARK_HOLE_EDGE, line_of(hole) + hole->lines - 1, on);
 }
 
-static void mark_block(void *block, size_t lines, bool on)
+static void mark_block(void *block, uint32_t lines, bool on)
 {
-    const char *last = lines_after(block, lines - 1);
-    set_mark(&marks_of(last)->block_ends, last, on);
     struct chunk *chunk = chunk_of(block);
+    marks_set(&chunk->marks, MARK_BLOCK_END, line_of(block) + lines - 1, on);
     struct lane *lane = PEEK(chunk->lane);
-    size_t change = on ? lines : -lines;
+    size_t change = on ? lines : -(size_t)lines;
     POKE(chunk->used_lines, PEEK(chunk->used_lines) + (uint32_t)change);
     POKE(lane->used_lines, PEEK(lane->used_lines) + change);
 }
 
 size_t extent_size(const void *block)
 {
-    const struct marks *marks = marks_of(block);
-    unsigned offset = line_of(block) % 64;
-    uint64_t ends = PEEK(marks->block_ends) >> offset << offset;
-    size_t lines = 1;
-    for (; !ends; lines += 64)
-        ends = PEEK((++marks)->block_ends);
-    return (lines + (unsigned)__builtin_ctzll(ends) - offset) * CACHE_LINE;
+    return (size_t)marks_block_lines(&chunk_of(block)->marks, line_of(block)) * CACHE_LINE;
 }
 
 /* Holes. All of these need the lane's lock. */
@@ -256,16 +226,22 @@ static void push_chunk(struct chunk **list, struct chunk *chunk)
     *list = chunk;
 }
 
+/* The first chunk that may shed its end. */
+static size_t first_shedding(void)
+{
+    size_t count = supply.ever_used;
+    return count > SMALL_CHUNKS + SHEDDING_CHUNKS ? count - SHEDDING_CHUNKS : SMALL_CHUNKS;
+}
+
 /* When the heap grows, the old chunks' ends have been used, so they may become huge pages again. */
 static void restore_huge_pages(void)
 {
-    for (size_t i = SMALL_CHUNKS; i < supply.ever_used && i < SHEDDING_CHUNKS; i++) {
+    for (size_t i = first_shedding(); i < supply.ever_used; i++) {
         if (PEEK(chunks[i].has_shed_tail) && atomic_exchange(&chunks[i].has_shed_tail, false))
             madvise(memory_of(&chunks[i]), CHUNK_BYTES, MADV_HUGEPAGE);
     }
 }
 
-/* An unused chunk's marks are all clear. */
 static struct chunk *take_chunk(void)
 {
     pthread_mutex_lock(&supply.lock);
@@ -297,6 +273,7 @@ static void return_chunk(struct chunk *chunk)
 /* A few are kept, or a block that comes and goes would cost a page fault each time. */
 static void retire_chunk(struct chunk *chunk)
 {
+    marks_clear(&chunk->marks);
     pthread_mutex_lock(&supply.lock);
     supply.in_use--;
     bool is_kept = supply.kept_count < KEPT_CHUNKS_MAX;
@@ -325,7 +302,8 @@ void extents_trim(void)
 static void shed_if_tail(struct hole *hole)
 {
     struct chunk *chunk = chunk_of(hole);
-    if (line_of(hole) + hole->lines < CHUNK_LINES || chunk < chunks + SMALL_CHUNKS || chunk->has_shed_tail)
+    if (line_of(hole) + hole->lines < CHUNK_LINES || chunk < chunks + first_shedding() ||
+        chunk->has_shed_tail)
         return;
     size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     char *start = lines_after(hole, 1), *end = memory_of(chunk) + CHUNK_BYTES - page_bytes;
@@ -337,7 +315,7 @@ static void shed_if_tail(struct hole *hole)
 
 void extents_shed_tails(void)
 {
-    if (!extents_space.bytes || supply.ever_used > SHEDDING_CHUNKS)
+    if (!extents_space.bytes)
         return;
     for (struct lane *lane = lanes; lane < lanes + LANES; lane++) {
         pthread_mutex_lock(&lane->lock);
@@ -368,10 +346,10 @@ static void *alloc_in_new_chunk(struct lane *lane, uint32_t lines)
     if (!chunk)
         return NULL;
     /* This write takes the page fault, which is slow, before the lock. */
-    char *block = memset(lines_after(memory_of(chunk), FIRST_LINE), 0, CACHE_LINE);
+    char *block = memset(memory_of(chunk), 0, CACHE_LINE);
     pthread_mutex_lock(&lane->lock);
     POKE(chunk->lane, lane);
-    make_hole(lane, lines_after(block, lines), ROOM_LINES - lines);
+    make_hole(lane, lines_after(block, lines), CHUNK_LINES - lines);
     mark_block(block, lines, true);
     pthread_mutex_unlock(&lane->lock);
     return block;
@@ -404,13 +382,13 @@ size_t extent_free(void *block)
     mark_block(block, lines, false);
     if (line_of(block) + lines < CHUNK_LINES && is_hole_edge(start + size))
         lines += unmake_hole(lane, (struct hole *)(start + size));
-    if (is_hole_edge(start - CACHE_LINE)) {
+    if (line_of(block) > 0 && is_hole_edge(start - CACHE_LINE)) {
         uint32_t before;
         memcpy(&before, start - sizeof before, sizeof before);
         start -= (size_t)before * CACHE_LINE;
         lines += unmake_hole(lane, (struct hole *)start);
     }
-    if (lines < ROOM_LINES) {
+    if (lines < CHUNK_LINES) {
         make_hole(lane, start, lines);
     } else {
         POKE(chunk->lane, NULL);
@@ -418,7 +396,7 @@ size_t extent_free(void *block)
     }
     pthread_mutex_unlock(&lane->lock);
 
-    if (lines == ROOM_LINES)
+    if (lines == CHUNK_LINES)
         retire_chunk(chunk);
     return size;
 }
@@ -428,7 +406,7 @@ struct extents_usage extents_usage(void)
     size_t lines = 0, in_use = supply.in_use;
     for (const struct lane *lane = lanes; lane < lanes + LANES; lane++)
         lines += PEEK(lane->used_lines);
-    size_t free_lines = in_use * ROOM_LINES > lines ? in_use * ROOM_LINES - lines : 0;
+    size_t free_lines = in_use * CHUNK_LINES > lines ? in_use * CHUNK_LINES - lines : 0;
     return (struct extents_usage){(in_use + supply.kept_count) * CHUNK_BYTES, lines * CACHE_LINE,
                                   free_lines * CACHE_LINE};
 }
@@ -443,7 +421,7 @@ static void set_draining(struct chunk *chunk, bool draining)
     pthread_mutex_lock(&lane->lock);
     if (PEEK(chunk->lane) == lane && PEEK(chunk->draining) != draining) {
         POKE(chunk->draining, draining);
-        for (size_t line = FIRST_LINE; line < CHUNK_LINES;) {
+        for (size_t line = 0; line < CHUNK_LINES;) {
             void *extent = lines_after(memory_of(chunk), line);
             if (!is_hole_edge(extent)) {
                 line += extent_size(extent) / CACHE_LINE;

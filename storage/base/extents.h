@@ -56,7 +56,7 @@ bool extent_is_draining(const void *block);
 /* Returns the empty chunks that are kept for quick reuse. */
 void extents_trim(void);
 
-/* Returns the free ends of a small heap's newest chunks, which then have ordinary pages until the heap grows.
+/* Returns the free ends of the heap's newest chunks, which then have ordinary pages until the heap grows.
  * That makes filling them slower, so it is for a server that has gone quiet. */
 void extents_shed_tails(void);
 

@@ -30,6 +30,14 @@ static void check_and_free(size_t index)
     blocks[index].data = NULL;
 }
 
+static void free_all(void)
+{
+    for (size_t index = 0; index < BLOCKS; index++) {
+        if (blocks[index].data)
+            check_and_free(index);
+    }
+}
+
 static size_t random_size(void)
 {
     return CACHE_LINE * (1 + random_below(random_below(50) ? 100 : EXTENT_BYTES_MAX / CACHE_LINE));
@@ -46,10 +54,7 @@ Test(extents, blocks_never_overlap_and_all_memory_goes_back)
         else
             make_block(index, random_size());
     }
-    for (size_t index = 0; index < BLOCKS; index++) {
-        if (blocks[index].data)
-            check_and_free(index);
-    }
+    free_all();
     extents_trim();
     cr_assert_eq(extents_usage().chunk_bytes, 0);
     cr_assert_eq(extents_usage().block_bytes, 0);
@@ -81,24 +86,29 @@ Test(extents, moving_the_blocks_of_draining_chunks_makes_the_heap_dense)
     while (!extents_stop_draining(&plan, 1))
         continue;
     cr_assert_lt(extents_usage().free_bytes, (size_t)2 * CHUNK_BYTES);
+    free_all();
 }
 
-Test(extents, a_full_address_space_refuses_more)
+Test(extents, long_blocks_fill_the_address_space_and_need_few_marks)
 {
     extents_setup(CHUNK_BYTES);
-    size_t count = 0;
-    while (extent_alloc(EXTENT_BYTES_MAX, EXTENT_BYTES_MAX))
-        count++;
-    cr_assert_eq(count, CHUNK_BYTES / EXTENT_BYTES_MAX - 1);
+    int64_t balance = mem_thread_balance();
+    for (size_t index = 0; index < CHUNK_BYTES / EXTENT_BYTES_MAX; index++)
+        make_block(index, EXTENT_BYTES_MAX);
+    cr_assert_null(extent_alloc(CACHE_LINE, CACHE_LINE));
+    cr_assert_lt(mem_thread_balance() - balance, CHUNK_BYTES / 900);
+    free_all();
+    cr_assert_eq(mem_thread_balance(), balance);
 }
 
 Test(extents, a_request_with_a_range_fills_a_gap)
 {
     extents_setup(CHUNK_BYTES);
     void *gap = extent_alloc(2048, 2048);
-    extent_alloc(CACHE_LINE, CACHE_LINE);
+    make_block(0, CACHE_LINE);
     extent_free(gap);
     cr_assert_eq(extent_alloc(1024, 4096), gap);
-    cr_assert_eq(extent_size(gap), 2048);
-    cr_assert_eq(extent_size(extent_alloc(1024, 4096)), 4096);
+    cr_assert_eq(extent_free(extent_alloc(1024, 4096)), 4096);
+    cr_assert_eq(extent_free(gap), 2048);
+    free_all();
 }

@@ -140,6 +140,46 @@ Test(table, costs_under_twelve_bytes_a_record_at_every_size)
     table_destroy(&table);
 }
 
+static void add_numbered(struct table *table, size_t count, size_t tail)
+{
+    table_init(table, (struct table_layout){.sized = true});
+    for (size_t number = 0; number < count; number++) {
+        struct slice name = {(const char *)&number, sizeof number};
+        memset(table_insert(table, name, keyed_hash(name), tail).data + 1 + name.len, (char)number, tail);
+    }
+}
+
+Test(table, long_records_of_a_common_size_are_not_padded)
+{
+    const size_t count = 60000, size = 264; /* A padded slot would have 272 bytes. */
+    struct table table;
+    add_numbered(&table, count, size - 1 - sizeof(size_t));
+    cr_assert_lt(table_bytes(&table), count * (size + 13));
+    table_destroy(&table);
+}
+
+Test(table, packing_moves_the_last_records_of_a_size_to_a_short_page)
+{
+    const size_t count = 20000, kept_step = 5000, tail = 500;
+    struct table table;
+    add_numbered(&table, count, tail);
+    for (size_t number = 0; number < count; number++) {
+        struct slice name = {(const char *)&number, sizeof number};
+        if (number % kept_step != kept_step - 1)
+            table_remove(&table, table_find(&table, name, keyed_hash(name)).id, keyed_hash(name));
+    }
+    struct defrag defrag = {.packs = true, .budget = SIZE_MAX};
+    cr_assert(table_defragment(&table, &defrag, &(struct defrag_cursor){0}, NULL, NULL));
+    cr_assert_lt(table.pool.bytes, 20000);
+    for (size_t number = kept_step - 1; number < count; number += kept_step) {
+        struct slice name = {(const char *)&number, sizeof number};
+        struct record record = table_find(&table, name, keyed_hash(name));
+        cr_assert_eq(record.size, 1 + name.len + tail);
+        cr_assert_eq(record.data[record.size - 1], (char)number);
+    }
+    table_destroy(&table);
+}
+
 Test(table, random_picks_reach_every_record)
 {
     struct model *model = model_new();
