@@ -1,6 +1,8 @@
 #include "server/scripting/run.h"
 
 #include "server/args.h"
+#include "server/config.h"
+#include "server/memory/growth.h"
 #include "server/replication/replication.h"
 #include "server/scripting/convert.h"
 #include "server/scripting/sandbox.h"
@@ -172,9 +174,12 @@ void script_run(struct vm *vm, struct script_run *run, int function_ref, int key
         run->flags |= SCRIPT_NO_WRITES;
 
     int db = call->db;
+    int64_t balance = config.maxmemory ? mem_thread_balance() : 0;
     lua_rawgeti(vm->lua, LUA_REGISTRYINDEX, function_ref);
     bool succeeded = call_watched(vm, run, pass_arguments(vm, run, key_count));
     call->db = db;
+    if (config.maxmemory)
+        growth_note_script(mem_thread_balance() - balance);
 
     if (succeeded)
         convert_result(vm->lua, call, run->protocol);

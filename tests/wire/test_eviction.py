@@ -87,6 +87,26 @@ def test_short_commands_that_store_much_pass_the_limit_by_one_result(client, com
     assert used(client) < limit + 450_000
 
 
+@pytest.mark.parametrize("name", ["EVAL", "FCALL", "RESTORE"])
+def test_scripts_and_compressed_payloads_pass_the_limit_by_one_result(start_server, name):
+    client = start_server().connect()
+    body = "return redis.call('SETRANGE', KEYS[1], 200000, 'x')"
+    client("FUNCTION", "LOAD", f"#!lua name=lib\nredis.register_function('f', function(KEYS) {body} end)")
+    client("SETRANGE", "source", 200_000, "x")
+    before, after = {
+        "EVAL": ([body, 1], []),
+        "FCALL": (["f", 1], []),
+        "RESTORE": ([], [0, client("DUMP", "source")]),
+    }[name]
+    limit = set_limit(client, "noeviction")
+    # Small scripts come first, so that the guess at a script's size must rise again.
+    client.pipeline([["EVAL", "return 1", 0]] * 300)
+    client(name, *before, "first", *after)
+    client.pipeline([[name, *before, f"key{i}", *after] for i in range(40)])
+    assert 3 < client("DBSIZE") < 11
+    assert used(client) < limit + 450_000
+
+
 def test_a_write_on_one_shard_evicts_on_another(client):
     set_limit(client, "allkeys-lru")
     fill(client, "{a}", 1500)
@@ -134,8 +154,9 @@ def test_a_policy_keeps_the_keys_that_it_values(client, policy, use, keeps_used)
     fill(client, "other", 1000, "EX", 2000)
     wait_ms(client, 35)
     client.pipeline([[use[0], f"used{i}", *use[1:]] for i in range(200)])
-    set_limit(client, policy, room=-400_000)
-    wait_until(lambda: client("DBSIZE") < 900)
+    while client("DBSIZE") > 850:  # In steps, as buffers that go back meanwhile make some of the room.
+        limit = set_limit(client, policy, room=-50_000)
+        wait_until(lambda: used(client) < limit + 30_000)
     kept = surviving(client, "used", 200)
     assert kept > 190 if keeps_used else kept < 80
 

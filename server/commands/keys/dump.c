@@ -144,8 +144,16 @@ static void cmd_restore(struct call *call)
     announce_displaced(call, key, displaced);
 }
 
+/* LZF can turn 3 bytes of payload into 264. */
+static uint64_t restore_growth(const struct slice *argv, int argc)
+{
+    (void)argc;
+    return 88 * (uint64_t)argv[3].len;
+}
+
 #define RESTORES                                                                                \
     .arity = -4, .acl = ACL_KEYSPACE | ACL_DANGEROUS, .keys = {KEY_AT(1, KEY_OW | KEY_UPDATE)}, \
+    .most_growth = restore_growth,                                                              \
     .syntax = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
 
 static const struct command dump_rows[] = {
