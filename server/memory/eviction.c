@@ -7,6 +7,7 @@
 #include "server/memory/defrag.h"
 #include "server/memory/exempt.h"
 #include "server/memory/policy.h"
+#include "server/memory/trim.h"
 #include "server/memory/victims.h"
 #include "server/persistence/persistence.h"
 #include "server/pipeline/pause.h"
@@ -19,8 +20,7 @@
 enum {
     /* All homes' batches together may take input that passes the limit by this fraction of it. */
     OVERSHOOT_DIVISOR = 128,
-    /* While deleted values are still being freed, memory may grow by this fraction before keys are evicted.
-     */
+    /* While deleted values are still being freed, memory may grow by this fraction before eviction. */
     GRACE_DIVISOR = 40,
 
     INPUT_BYTES_WHILE_URGENT = 8192,
@@ -272,10 +272,13 @@ void eviction_limit_batch(struct batch *batch)
     size_t bytes = eviction_counted_bytes(), limit = (size_t)config.maxmemory;
     bool cannot_evict = policy_now()->order == EVICT_NOTHING || rounds[batch->home->index].exhausted;
     batch->out_of_memory = bytes > limit && cannot_evict;
+    if (bytes > limit - limit / 4)
+        trim_near_limit(batch->home->index, batch->home->now_us);
+    if (batch->out_of_memory)
+        return;
     size_t room = bytes < limit ? limit - bytes : 0;
-    if (!batch->out_of_memory)
-        batch->input_allowance = (int64_t)((room / 2 + limit / OVERSHOOT_DIVISOR) / shard_count + 1);
-    if (!batch->out_of_memory && !batch->refusing && defrag_add_urgent_chores(batch) &&
+    batch->input_allowance = (int64_t)((room / 2 + limit / OVERSHOOT_DIVISOR) / shard_count + 1);
+    if (!batch->refusing && defrag_add_urgent_chores(batch) &&
         batch->input_allowance > INPUT_BYTES_WHILE_URGENT)
         batch->input_allowance = INPUT_BYTES_WHILE_URGENT;
 }

@@ -1,8 +1,10 @@
 #include "server/memory/trim.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "server/admin/process.h"
+#include "server/config.h"
 #include "server/memory/defrag.h"
 #include "server/stats.h"
 #include "shard/shards.h"
@@ -11,6 +13,10 @@
 
 enum { TICKS_PER_LOOK = 5, SLACK_BYTES_MIN = 1 << 20, SLACK_DIVISOR = 64 };
 
+/* Near maxmemory the looks are more frequent, but count only if resident memory is past it by this fraction.
+ */
+enum { NEAR_LIMIT_LOOK_US = 2000, NEAR_LIMIT_DIVISOR = 8 };
+
 /* An idle home still runs a batch or two in a tick, for its upkeep. */
 enum { QUIET_BATCHES_MAX = 4, QUIET_TICKS = 3, BUSY_BATCHES_MIN = 256 };
 
@@ -18,28 +24,32 @@ static _Atomic uint64_t requests;
 
 /* Each home's own. */
 static struct trimmer {
-    uint64_t requests_served;
+    _Alignas(CACHE_LINE) uint64_t requests_served;
     uint64_t batches_seen;
     uint64_t busy_batches; /* Since it last rested. */
+    unsigned ticks;
     unsigned quiet_ticks;
 } trimmers[SHARDS_MAX];
 
-/* Home 0's own. Slack is resident memory that is neither used nor known to be free for reuse. */
+/* Slack is resident memory that is neither used nor known to be free for reuse. */
 static struct {
-    unsigned ticks;
+    pthread_mutex_t lock;
     bool has_requested;
     int64_t lasting_slack;
-} watch;
+    size_t resident_at_start;
+} watch = {PTHREAD_MUTEX_INITIALIZER};
+
+static _Atomic int64_t next_look_us; /* Relaxed: an extra look does no harm. */
 
 void trim_request(void)
 {
     requests++;
 }
 
-static void look_at_slack(void)
+static void weigh_slack(size_t resident)
 {
     int64_t used = (int64_t)mem_used();
-    int64_t slack = (int64_t)process_resident_bytes() - used - (int64_t)defrag_wasted_bytes();
+    int64_t slack = (int64_t)resident - used - (int64_t)defrag_wasted_bytes();
     /* Trimming goes on for as long as the slack changes, and what is then left is taken as lasting. */
     int64_t change = slack - watch.lasting_slack;
     int64_t margin = SLACK_BYTES_MIN + used / SLACK_DIVISOR;
@@ -49,6 +59,25 @@ static void look_at_slack(void)
     watch.has_requested = is_due;
     if (is_due)
         trim_request();
+}
+
+static void look_at_slack(size_t tolerated_growth)
+{
+    if (pthread_mutex_trylock(&watch.lock) != 0)
+        return;
+    size_t resident = process_resident_bytes();
+    if (!watch.resident_at_start)
+        watch.resident_at_start = resident > mem_used() ? resident - mem_used() : 1;
+    if (!tolerated_growth || resident > watch.resident_at_start + tolerated_growth)
+        weigh_slack(resident);
+    pthread_mutex_unlock(&watch.lock);
+}
+
+static void serve_requests(struct trimmer *trimmer)
+{
+    uint64_t request = requests;
+    if (trimmer->requests_served != request && mem_trim())
+        trimmer->requests_served = request;
 }
 
 /* A burst of work leaves buffers' pages behind: too few to count as slack, but much for a small data set. */
@@ -68,11 +97,18 @@ static void trim_if_rested(struct trimmer *trimmer)
 
 void trim_tick(unsigned home)
 {
-    if (home == 0 && ++watch.ticks % TICKS_PER_LOOK == 0)
-        look_at_slack();
-    uint64_t request = requests;
     struct trimmer *trimmer = &trimmers[home];
-    if (trimmer->requests_served != request && mem_trim())
-        trimmer->requests_served = request;
+    if (home == 0 && trimmer->ticks++ % TICKS_PER_LOOK == 0)
+        look_at_slack(0);
+    serve_requests(trimmer);
     trim_if_rested(trimmer);
+}
+
+void trim_near_limit(unsigned home, int64_t now_us)
+{
+    if (now_us >= atomic_load_explicit(&next_look_us, memory_order_relaxed)) {
+        atomic_store_explicit(&next_look_us, now_us + NEAR_LIMIT_LOOK_US, memory_order_relaxed);
+        look_at_slack((size_t)config.maxmemory + (size_t)config.maxmemory / NEAR_LIMIT_DIVISOR);
+    }
+    serve_requests(&trimmers[home]);
 }
