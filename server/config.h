@@ -93,6 +93,8 @@ struct config {
     bool activedefrag;
     int64_t active_defrag_ignore_bytes;
     int64_t active_defrag_threshold_lower;
+    int64_t active_defrag_threshold_upper;
+    int64_t active_defrag_cycle_min;
     int64_t active_defrag_cycle_max;
 
     /* Snapshots. */

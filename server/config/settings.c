@@ -37,7 +37,6 @@
 #define NO_CHILD_CPUS "There is no child process; bio-cpulist places the threads that do this."
 #define NO_TITLE "The process keeps its command line."
 #define NO_TUNING "Background work paces itself."
-#define ONE_DEFRAG_PACE "Defragmentation has one pace, active-defrag-cycle-max."
 #define NO_FREEING "sherd decides by itself when to free in the background."
 #define ONE_LOG_FORMAT "The log has one format, Redis's."
 
@@ -196,11 +195,13 @@ const struct setting settings[] = {
      .help = "The least free memory among the data that starts defragmentation."},
     {"active-defrag-threshold-lower", "5", NUMBER(&config.active_defrag_threshold_lower, 0, 1000),
      .help = "The same, as a percentage of the memory in use. Both must be passed."},
+    {"active-defrag-threshold-upper", "100", NUMBER(&config.active_defrag_threshold_upper, 0, 1000),
+     .help = "The percentage of free memory among the data at which defragmentation works hardest."},
+    {"active-defrag-cycle-min", "1", NUMBER(&config.active_defrag_cycle_min, 1, 99),
+     .help = "The percentage of each shard's time that defragmentation takes at the lower threshold."},
     {"active-defrag-cycle-max", "25", NUMBER(&config.active_defrag_cycle_max, 1, 99),
-     .help = "The percentage of each shard's time that defragmentation may take."},
-    {"active-defrag-cycle-min", "1", NUMBER(NULL, 1, 99), .ignored = ONE_DEFRAG_PACE},
-    {"active-defrag-cycle-us", "500", ANY_NUMBER, .ignored = ONE_DEFRAG_PACE},
-    {"active-defrag-threshold-upper", "100", NUMBER(NULL, 0, 1000), .ignored = ONE_DEFRAG_PACE},
+     .help = "The percentage of each shard's time that it takes at the upper threshold, or past maxmemory."},
+    {"active-defrag-cycle-us", "500", ANY_NUMBER, .ignored = "Defragmentation's slices have a fixed size."},
     {"active-defrag-max-scan-fields", "1000", NUMBER(NULL, 1, INT64_MAX),
      .ignored = "Every value is defragmented in slices."},
 

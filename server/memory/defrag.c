@@ -45,6 +45,9 @@ static struct {
 /* What the last pass could not win. Only the leader changes it. */
 static atomic_size_t lasting_waste;
 
+/* Only the leader changes it. Within a pass it never falls, or the pass would slow down as it succeeded. */
+static atomic_uint effort_percent;
+
 static struct walker walkers[SHARDS_MAX];
 
 /* A walk starts with the increment of its number, which publishes the other three to the shards. */
@@ -53,9 +56,14 @@ static _Atomic enum phase phase;
 static atomic_uint walkers_left;
 static atomic_size_t packed_bytes;
 
-bool defrag_is_running(void)
+static bool is_running(void)
 {
     return phase != IDLE;
+}
+
+unsigned defrag_effort(void)
+{
+    return effort_percent;
 }
 
 size_t defrag_wasted_bytes(void)
@@ -70,11 +78,36 @@ static void start_walk(enum phase kind)
     walk_number++;
 }
 
+static bool passes_limit(size_t waste)
+{
+    return config.maxmemory && mem_used() + waste > (size_t)config.maxmemory;
+}
+
+/* A load whose records keep changing size makes new waste as fast as it is won, and takes much of it back
+ * unaided. So a little waste gets little time. */
+static unsigned effort_for(size_t waste)
+{
+    int64_t lower = config.active_defrag_threshold_lower, upper = config.active_defrag_threshold_upper;
+    int64_t least = config.active_defrag_cycle_min, most = config.active_defrag_cycle_max;
+    int64_t percent = (int64_t)(waste * 100 / (mem_used() + 1));
+    if (passes_limit(waste) || percent >= upper || least > most)
+        return (unsigned)most;
+    return (unsigned)(percent <= lower ? least
+                                       : least + (most - least) * (percent - lower) / (upper - lower));
+}
+
+static void raise_effort(void)
+{
+    unsigned effort = effort_for(defrag_wasted_bytes());
+    if (effort > effort_percent || effort_percent > config.active_defrag_cycle_max)
+        effort_percent = effort;
+}
+
 static bool calls_for_pass(size_t waste)
 {
     size_t lasting = lasting_waste, fresh = waste > lasting ? waste - lasting : 0;
-    size_t used = mem_used(), threshold = used / 100 * (size_t)config.active_defrag_threshold_lower;
-    if (config.maxmemory && used + waste > (size_t)config.maxmemory)
+    size_t threshold = mem_used() / 100 * (size_t)config.active_defrag_threshold_lower;
+    if (passes_limit(waste))
         threshold /= 2;
     return config.activedefrag && fresh > (size_t)config.active_defrag_ignore_bytes && fresh > threshold;
 }
@@ -89,6 +122,7 @@ static void consider_pass(void)
     pass.waste_at_start = waste;
     pass.chunk_bytes_at_start = extents_usage().chunk_bytes;
     packed_bytes = 0;
+    effort_percent = effort_for(waste);
     start_walk(PACKING);
 }
 
@@ -99,6 +133,7 @@ static void end_pass(void)
     bool was_fruitful = packed_bytes + returned >= pass.waste_at_start / FRUITFUL_DIVISOR;
     lasting_waste = was_fruitful || !config.activedefrag ? 0 : pass.waste_at_start;
     phase = IDLE;
+    effort_percent = 0;
 }
 
 /* Returns true if there is more for the leader to do at once. */
@@ -169,7 +204,7 @@ static bool run_slice(unsigned shard)
     has_more |= walk(walker, shard);
     int64_t elapsed_us = clock_steady_us() - start_us;
     walker->spent_us += elapsed_us;
-    counters.defrag_us += defrag_is_running() ? (uint64_t)elapsed_us : 0;
+    counters.defrag_us += is_running() ? (uint64_t)elapsed_us : 0;
     return has_more;
 }
 
@@ -181,9 +216,11 @@ bool defrag_step(struct call *call, unsigned shard)
     if (walker->period != call->now_ms / PERIOD_MS) {
         walker->period = call->now_ms / PERIOD_MS;
         walker->spent_us = 0;
+        if (shard == 0 && is_running())
+            raise_effort();
     }
-    int64_t allowed_us = config.active_defrag_cycle_max * PERIOD_MS * 1000 / 100;
-    return walker->spent_us < allowed_us && run_slice(shard);
+    int64_t allowed_us = (int64_t)effort_percent * PERIOD_MS * 1000 / 100;
+    return walker->spent_us <= allowed_us && run_slice(shard);
 }
 
 static unsigned urgent_slices(void)
@@ -193,7 +230,7 @@ static unsigned urgent_slices(void)
         return 0;
     size_t waste = defrag_wasted_bytes();
     size_t allowed = (used < limit ? limit - used : 0) + limit / URGENT_DIVISOR;
-    if (waste <= allowed || !(defrag_is_running() || calls_for_pass(waste)))
+    if (waste <= allowed || !(is_running() || calls_for_pass(waste)))
         return 0;
     size_t slices = 1 + (waste - allowed) / (limit / EXTRA_SLICE_DIVISOR + 1);
     return slices < URGENT_SLICES_MAX ? (unsigned)slices : URGENT_SLICES_MAX;

@@ -15,7 +15,8 @@ bool defrag_step(struct call *call, unsigned shard);
  * for every shard and returns true. The batch must then stay small, so that writes cannot outrun the pass. */
 bool defrag_add_urgent_chores(struct batch *batch);
 
-bool defrag_is_running(void);
+/* The percentage of each shard's time that the current pass may take, or zero between passes. */
+unsigned defrag_effort(void);
 
 /* Free slots in pages, and free extents in chunks: what a pass could win at most. */
 size_t defrag_wasted_bytes(void);

@@ -105,8 +105,7 @@ void memory_write_info(struct info *info, size_t client_bytes)
     info_number(info, "mem_total_replication_buffers", replication_buffer_bytes());
     info_number(info, "mem_clients_normal", usage.clients);
     info_field(info, "mem_allocator", "%s", mem_allocator_name());
-    info_number(info, "active_defrag_running",
-                defrag_is_running() ? (uint64_t)config.active_defrag_cycle_max : 0);
+    info_number(info, "active_defrag_running", defrag_effort());
 }
 
 static bool add_client_bytes(void *context, struct client *client)

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "storage/base/alloc.h"
+#include "storage/base/extents.h"
 #include "storage/value.h"
 
 #define MAGIC "SHBLOOM1"
@@ -33,7 +34,9 @@ static bool append_layer(struct bloom *bloom, struct bloom_layer layer, size_t m
     if (bloom->layer_count == BLOOM_LAYERS_MAX || layer.size > LAYER_SIZE_MAX ||
         bloom->size + layer.size > max_size)
         return false;
-    layer.bits = mem_zalloc(layer.size);
+    /* A huge layer's pages stay untouched until they are used. */
+    layer.bits = layer.size > EXTENT_BYTES_MAX ? mem_zalloc(layer.size)
+                                               : memset(mem_alloc_movable(layer.size), 0, layer.size);
     bloom->layers = mem_realloc(bloom->layers, (bloom->layer_count + 1) * sizeof layer);
     bloom->layers[bloom->layer_count++] = layer;
     bloom->size += layer.size;
@@ -271,6 +274,18 @@ static size_t box_bytes(const void *box, unsigned form)
     return bloom_bytes(box);
 }
 
+static bool box_defragment(struct entry *entry, struct defrag *defrag, struct defrag_cursor *cursor)
+{
+    struct bloom *bloom = entry_box(entry);
+    for (; cursor->place < bloom->layer_count; cursor->place++) {
+        if (defrag->budget == 0)
+            return false;
+        struct bloom_layer *layer = &bloom->layers[cursor->place];
+        layer->bits = defrag_relocate(defrag, layer->bits);
+    }
+    return true;
+}
+
 static const char *bloom_encoding(const struct entry *entry)
 {
     (void)entry;
@@ -283,6 +298,7 @@ static const struct value_ops bloom_ops = {
     .copy = copy_box,
     .release = release_box,
     .bytes = box_bytes,
+    .defragment = box_defragment,
 };
 
 VALUE_TYPE(TYPE_BLOOM, bloom_ops)

@@ -70,6 +70,21 @@ def test_defragmentation_wins_memory_back_and_keeps_every_kind_of_value(start_se
     wait_until(lambda: not client("EXISTS", "hash"))
 
 
+@pytest.mark.config("1-epoll")
+def test_defragmentation_moves_bloom_filters(start_server):
+    client = start_server(*NO_AOF, "--activedefrag", "no").connect()
+    keys = [f"filter{number}" for number in range(400)]
+    client.pipeline([["BF.INSERT", key, "CAPACITY", 40_000, "ITEMS", key] for key in keys])
+    client("DEL", *(key for number, key in enumerate(keys) if number % 8))
+    moves = figure(client, "active_defrag_hits", "stats")
+    # A sanitizer's build has no chunks: only vacated records start a pass there, and it moves every block.
+    client("CONFIG", "SET", "active-defrag-ignore-bytes", 1, "active-defrag-threshold-lower", 0)
+    client("CONFIG", "SET", "activedefrag", "yes")
+    wait_until(lambda: figure(client, "allocator_frag_bytes") < 5_000_000)
+    wait_until(lambda: figure(client, "active_defrag_hits", "stats") > moves)
+    assert client.pipeline([["BF.MEXISTS", key, key, "other"] for key in keys[::8]]) == [[1, 0]] * 50
+
+
 @pytest.mark.config("4-io_uring")
 def test_defragmentation_goes_on_during_a_snapshot_and_loses_it_no_key(start_server, tmp_path):
     flags = ["--activedefrag", "no", "--rdbcompression", "no", "--enable-debug-command", "yes"]
