@@ -1,20 +1,24 @@
 #!/usr/bin/env python3
 """Checks that memory limits hold, that freed memory goes back, and that no change of size stalls clients.
 
-overload   writes ten times the limit under each policy, at first in one size and then in changing sizes;
-           the worst used and resident memory, per limit
+density    fills with several counts and sizes of each kind of item; resident bytes beyond the user's own
+overload   writes several times the limit: strings under each policy, then other kinds of data, each time in
+           one size and then in changing sizes; the worst used and resident memory, per limit
 zipf       a cache-aside load whose keys follow Zipf's law; the misses at the same limit
 return     deletes 90% of the keys at random; resident memory per live data, and the time that took
 pauses     another client's slowest reply while keys are added, flushed or expire, and a large set goes
 """
 
+import argparse
 import itertools
 import random
+import re
 import socket
+import string
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 from contest import ROOT, Contest, Figures, Server, argument_parser, print_results
 
@@ -23,6 +27,42 @@ POLICIES = ["noeviction", "volatile-ttl"] + [
     f"{keys}-{order}" for keys in ("allkeys", "volatile") for order in ("lru", "lfu", "lrm", "random")
 ]
 SET_KEYS = "SET key:{seq} {value}"
+MEBIBYTE = 1 << 20
+NUMBER_BYTES = 10  # Of {seq} and {key}.
+
+
+class Item(NamedTuple):
+    """A command that adds one item. Each @ stands for a letter that tells the commands of a load apart."""
+
+    command: str
+    fixed_bytes: int  # The user's own, besides {seq} and the values.
+
+
+ITEMS = {
+    "strings": Item("SET ke@:{seq} {value}", 4),
+    "strings-ttl": Item("SET ke@:{seq} {value} EX 100000", 4),
+    "small-hashes": Item("HSET use@:{seq} name {value} city {value} age 28", 18),
+    "large-set": Item("SADD likes use@:{seq}{value}", 5),
+    "large-zset": Item("ZADD rank {num} playe@:{seq}{value}", 15),
+}
+# Counts of items, and the least and most bytes of their values.
+SHAPES = [(200_000, 32, 32), (1_700_000, 8, 8), (1_100_000, 1, 100), (700_000, 300, 300), (500_000, 900, 900)]
+
+SET_IN_SCRIPT = "EVAL \"redis.pcall('SET', KEYS[1], ARGV[1])\" 1 key:{seq} {value}"
+# A command, and the sizes of what it stores: the steady one, and then the changing ones.
+OVERLOADS = {
+    "tiny strings": (SET_KEYS, [8, 60, 20]),
+    "long strings": (SET_KEYS, [20_000, 300_000, 3000, 100_000]),
+    "hashes": ("HSET hash:{key} field:{conn}{turn} {value}", [50, 500, 20]),
+    "sets": ("SADD set:{key} {conn}{turn}{value}", [50, 500, 20]),
+    "sorted sets": ("ZADD zset:{key} {num} {conn}{turn}{value}", [50, 500, 20]),
+    "lists": ("RPUSH list:{key} {value}", [100, 2000, 30]),
+    "streams": ("XADD stream:{key} * field {value}", [100, 2000, 30]),
+    "scripts": (
+        "EVAL \"redis.call('SETRANGE', KEYS[1], ARGV[1], 'x')\" 1 key:{seq} {size}",
+        [100_000, 500, 9000],
+    ),
+}
 
 
 class Client:
@@ -63,31 +103,49 @@ def worst_during(work: Callable[[], Any], sample: Callable[[], Figures], pause: 
 
 
 class Checks:
-    def __init__(self, contest: Contest, driver: str, scale: float) -> None:
-        self.contest, self.driver, self.scale = contest, driver, scale
+    def __init__(self, contest: Contest, arguments: argparse.Namespace) -> None:
+        self.contest = contest
+        self.driver: str = arguments.driver
+        self.scale: float = arguments.scale
+        self.limit: int = arguments.limit * MEBIBYTE
+        self.match: str = arguments.match
 
     def scaled(self, amount: int) -> int:
         return int(amount * self.scale)
 
     def load(self, server: Server, command: str, turns: int, keys: int = 0, value_bytes: int = 32) -> None:
         limits = ["--turns", turns, "--keys", keys or turns, "--seconds", 3600, "--bytes", value_bytes]
-        group = ["--connections", 4, "--depth", 64, "--run", command]
+        depth = max(1, min(64, MEBIBYTE // 16 // value_bytes))
+        group = ["--connections", 4, "--depth", depth, "--run", command.replace("{size}", str(value_bytes))]
         self.contest.run_load([self.driver, "--port", server.port, *limits, *group])
 
     def report(self, name: str, measure: Callable[..., Figures], *arguments: object) -> None:
+        if not re.search(self.match, name):
+            return
         with self.contest.servers() as servers:
             print_results(name, {server.label: measure(server, *arguments) for server in servers})
 
-    def overload(self, server: Server, policy: str) -> Figures:
-        client, limit, empty = Client(server), self.scaled(100 << 20), server.resident_bytes()
+    def density(self, server: Server, item: Item, count: int, least_bytes: int, most_bytes: int) -> Figures:
+        time.sleep(0.2)
+        empty, own_bytes, sizes = server.resident_bytes(), 0, random.Random(1)
+        letters = string.ascii_letters + string.digits if least_bytes < most_bytes else "y"
+        turns = self.scaled(count) // len(letters)
+        for letter in letters:
+            value_bytes = sizes.randint(least_bytes, most_bytes)
+            self.load(server, item.command.replace("@", letter), turns, value_bytes=value_bytes)
+            own_bytes += item.fixed_bytes + NUMBER_BYTES + item.command.count("{value}") * value_bytes
+        time.sleep(0.8)  # Buffers go back.
+        overhead = ((server.resident_bytes() - empty) / turns - own_bytes) / len(letters)
+        return {f"{self.scaled(count):,} x {(least_bytes + most_bytes) // 2} B": overhead}
+
+    def overload(self, server: Server, policy: str, command: str, sizes: list[int]) -> Figures:
+        client, limit, empty = Client(server), self.limit, server.resident_bytes()
         client(f"CONFIG SET maxmemory {limit} maxmemory-policy {policy}")
-        command = SET_KEYS + " EX 9{num}"
-        if policy == "noeviction":  # The driver would stop at the first refusal.
-            command = "EVAL \"redis.pcall('SET', KEYS[1], ARGV[1])\" 1 key:{seq} {value}"
 
         def write(*sizes: int) -> None:
             for value_bytes in sizes:
-                self.load(server, command, limit * 5 // 2 // value_bytes, value_bytes=value_bytes)
+                turns = limit * 5 // 2 // (value_bytes + 30)
+                self.load(server, command, turns, turns // 200 + 1 if "{key}" in command else 0, value_bytes)
 
         def sample() -> Figures:
             resident = server.resident_bytes() - empty
@@ -96,8 +154,8 @@ class Checks:
                 "resident, %": 100 * resident / limit,
             }
 
-        steady = worst_during(lambda: write(100), sample, 0.02)
-        changing = worst_during(lambda: write(4000, 300, 1000), sample, 0.02)
+        steady = worst_during(lambda: write(sizes[0]), sample, 0.01)
+        changing = worst_during(lambda: write(*sizes[1:]), sample, 0.01)
         return steady | {name.partition(",")[0] + ", changing": value for name, value in changing.items()}
 
     def zipf(self, server: Server, policy: str, value_bytes: int) -> Figures:
@@ -160,17 +218,29 @@ class Checks:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--only", default="overload,zipf,return,pauses", help="the checks to run (all)")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies every count and limit (1)")
+    parser.add_argument(
+        "--only", default="density,overload,zipf,return,pauses", help="the checks to run (all)"
+    )
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every count of keys (1)")
+    parser.add_argument("--limit", type=int, default=100, help="maxmemory under overload, in MB (100)")
+    parser.add_argument("--match", default="", help="only the rows whose names match this expression")
     parser.add_argument("--driver", default=str(ROOT / "build/load-driver"), help="(build/load-driver)")
     parser.set_defaults(sherd=f"{ROOT}/build/sherd --appendonly no")  # As the peers have it.
     arguments = parser.parse_args()
     contest, only = Contest(arguments), arguments.only.split(",")
-    checks = Checks(contest, arguments.driver, arguments.scale)
+    checks = Checks(contest, arguments)
 
     contest.print_heading()
-    for policy in POLICIES if "overload" in only else []:
-        checks.report(policy, checks.overload, policy)
+    if "density" in only:
+        for (name, item), shape in itertools.product(ITEMS.items(), SHAPES):
+            checks.report(name, checks.density, item, *shape)
+    if "overload" in only:
+        for policy in POLICIES:
+            # The driver would stop at the first refusal.
+            command = SET_IN_SCRIPT if policy == "noeviction" else SET_KEYS + " EX 9{num}"
+            checks.report(policy, checks.overload, policy, command, [100, 4000, 300, 1000])
+        for name, (command, sizes) in OVERLOADS.items():
+            checks.report(name, checks.overload, "allkeys-lru", command, sizes)
     for policy in ("allkeys-lru", "allkeys-lfu") if "zipf" in only else []:
         for value_bytes in (64, 1000):
             checks.report(f"zipf {policy[-3:]} {value_bytes} B", checks.zipf, policy, value_bytes)
