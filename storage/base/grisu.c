@@ -1,7 +1,7 @@
 #include "storage/base/grisu.h"
 
 #include "storage/base/exact.h"
-#include "storage/base/number.h"
+#include "storage/base/slice.h"
 
 /* mantissa * 2^exponent */
 struct wide_float {
@@ -12,6 +12,10 @@ struct wide_float {
 enum {
     FRACTION_BITS = 52,
     EXPONENT_BIAS = 1023 + FRACTION_BITS,
+
+    /* Of a double whose mantissa has been shifted up to fill 64 bits. */
+    EXPONENT_MIN = -1074 - 63,
+    EXPONENT_MAX = 1023 - 63,
 
     /* Every eighth power of ten from 10^-348 to 10^340 is cached. */
     POWER_FIRST = -348,
@@ -25,6 +29,7 @@ enum {
 };
 
 static struct wide_float cached_powers[POWER_COUNT];
+static uint8_t chosen_powers[EXPONENT_MAX - EXPONENT_MIN + 1]; /* For each exponent. */
 
 /* Goes from 10^0 outwards in one direction with a 124-bit mantissa. The error of 348 truncations stays far
  * below the 64 bits that are kept. */
@@ -49,12 +54,6 @@ static void cache_powers(int direction)
     }
 }
 
-__attribute__((constructor)) static void cache_all_powers(void)
-{
-    cache_powers(1);
-    cache_powers(-1);
-}
-
 /* Two neighbouring powers may both do, and can give different digits. Searching from this estimate
  * arrives at the one that Redis takes. */
 static int choose_power(int exponent)
@@ -66,6 +65,14 @@ static int choose_power(int exponent)
     while (exponent + cached_powers[index].exponent + 64 > SCALED_EXPONENT_MAX)
         index--;
     return index;
+}
+
+__attribute__((constructor)) static void fill_tables(void)
+{
+    cache_powers(1);
+    cache_powers(-1);
+    for (int exponent = EXPONENT_MIN; exponent <= EXPONENT_MAX; exponent++)
+        chosen_powers[exponent - EXPONENT_MIN] = (uint8_t)choose_power(exponent);
 }
 
 static uint64_t multiply_rounded(uint64_t a, uint64_t b)
@@ -80,55 +87,78 @@ struct distances {
     uint64_t to_lower_end;
 };
 
-/* Lowers the last digit, which is worth `unit`, while that brings the digits closer to the value. */
-static void approach_value(struct decimal_digits *out, struct distances at, uint64_t unit)
+/* Lowers the last digit, which is worth `unit`, to bring the digits as close to the value as the interval
+ * allows. Of two that are equally close, the higher stays. */
+static inline void approach_value(struct decimal_digits *out, struct distances at, uint64_t unit)
 {
-    while (at.to_digits < at.to_value && at.to_lower_end - at.to_digits >= unit) {
-        uint64_t next = at.to_digits + unit;
-        if (next >= at.to_value && next - at.to_value >= at.to_value - at.to_digits)
-            break;
-        out->digits[out->count - 1]--;
-        at.to_digits = next;
-    }
+    uint64_t gap = at.to_value > at.to_digits ? at.to_value - at.to_digits : 0;
+    uint64_t wanted = (gap + unit / 2 - 1) / unit, allowed = (at.to_lower_end - at.to_digits) / unit;
+    out->digits -= wanted < allowed ? wanted : allowed;
 }
 
-/* Writes the digits of `upper`, which has `point` bits of fraction, until they lie inside the interval. */
-static void generate_digits(struct decimal_digits *out, uint64_t upper, int point, struct distances at)
+/* Takes digits off the whole part for as long as what is left lies inside the interval. */
+static void drop_whole_digits(struct decimal_digits *out, uint64_t unit, struct distances at)
+{
+    for (; out->digits >= 10 && at.to_digits + out->digits % 10 * unit <= at.to_lower_end; unit *= 10) {
+        at.to_digits += out->digits % 10 * unit;
+        *out = (struct decimal_digits){out->digits / 10, out->exponent + 1};
+    }
+    approach_value(out, at, unit);
+}
+
+static inline void drop_zeros(struct decimal_digits *out, uint64_t power, int count)
+{
+    if (out->digits % power == 0)
+        *out = (struct decimal_digits){out->digits / power, out->exponent + count};
+}
+
+inline struct decimal_digits decimal_without_end_zeros(struct decimal_digits number)
+{
+    if (number.digits % 10 != 0)
+        return number;
+    drop_zeros(&number, 10000000000000000, 16);
+    drop_zeros(&number, 100000000, 8);
+    drop_zeros(&number, 10000, 4);
+    drop_zeros(&number, 100, 2);
+    drop_zeros(&number, 10, 1);
+    return number;
+}
+
+/* Appends `count` digits of the fraction, which has `point` bits. `power` is ten to that count. */
+static inline void take_decimals(struct decimal_digits *out, struct distances *at, int point, uint64_t power,
+                                 int count)
+{
+    uint128 product = (uint128)at->to_digits * power;
+    *out = (struct decimal_digits){out->digits * power + (uint64_t)(product >> point), out->exponent - count};
+    *at = (struct distances){(uint64_t)product & ((1ULL << point) - 1), at->to_value * power,
+                             at->to_lower_end * power};
+}
+
+/* The fewest leading digits of `upper`, which has `point` bits of fraction, that lie inside the interval. */
+static struct decimal_digits shortest_digits(uint64_t upper, int point, struct distances at)
 {
     uint64_t one = 1ULL << point;
-    uint64_t fraction = upper & (one - 1);
-
-    char whole[INT_TEXT_MAX];
-    int whole_count = (int)uint_format(whole, upper >> point);
-    uint64_t units[INT_TEXT_MAX];
-    units[whole_count - 1] = one;
-    for (int i = whole_count - 1; i > 0; i--)
-        units[i - 1] = units[i] * 10;
-
-    at.to_digits = upper;
-    for (int i = 0; i < whole_count; i++) {
-        out->digits[out->count++] = whole[i];
-        at.to_digits -= units[i] * (uint64_t)(whole[i] - '0');
-        if (at.to_digits <= at.to_lower_end) {
-            out->exponent += whole_count - 1 - i;
-            approach_value(out, at, units[i]);
-            return;
-        }
+    struct decimal_digits out = {upper >> point, 0};
+    at.to_digits = upper & (one - 1);
+    if (at.to_digits <= at.to_lower_end) {
+        drop_whole_digits(&out, one, at);
+        return out;
     }
 
-    do {
-        fraction *= 10;
-        at.to_value *= 10;
-        at.to_lower_end *= 10;
-        out->digits[out->count++] = (char)('0' + (fraction >> point));
-        out->exponent--;
-        fraction &= one - 1;
-    } while (fraction >= at.to_lower_end);
-    at.to_digits = fraction;
-    approach_value(out, at, one);
+    /* While the interval is narrower than a unit of the last digit, fewer digits can only do if those left
+     * out are zeros. So all these digits are taken at once, rather than tried one by one. */
+    int count = decimal_places_within(point - (64 - __builtin_clzll(at.to_lower_end)));
+    take_decimals(&out, &at, point, power_of_ten(count), count);
+    if (at.to_digits < at.to_lower_end)
+        return decimal_without_end_zeros(out);
+    do
+        take_decimals(&out, &at, point, 10, 1);
+    while (at.to_digits >= at.to_lower_end);
+    approach_value(&out, at, one);
+    return out;
 }
 
-void grisu_digits(double value, struct decimal_digits *out)
+struct decimal_digits grisu_digits(double value)
 {
     const uint64_t hidden_bit = 1ULL << FRACTION_BITS;
     uint64_t bits = load_u64(&value);
@@ -148,14 +178,14 @@ void grisu_digits(double value, struct decimal_digits *out)
     exponent -= shift;
 
     /* Each product may be off by one, so the interval is narrowed by that much. */
-    int index = choose_power(exponent);
+    int index = chosen_powers[exponent - EXPONENT_MIN];
     struct wide_float power = cached_powers[index];
     middle = multiply_rounded(middle, power.mantissa);
     upper = multiply_rounded(upper, power.mantissa) - 1;
     lower = multiply_rounded(lower, power.mantissa) + 1;
 
-    out->count = 0;
-    out->exponent = -(POWER_FIRST + index * POWER_STEP);
     struct distances at = {.to_value = upper - middle, .to_lower_end = upper - lower};
-    generate_digits(out, upper, -(exponent + power.exponent + 64), at);
+    struct decimal_digits shortest = shortest_digits(upper, -(exponent + power.exponent + 64), at);
+    shortest.exponent -= POWER_FIRST + index * POWER_STEP;
+    return shortest;
 }

@@ -3,14 +3,16 @@
  * algorithm would give different replies. */
 #pragma once
 
-#include "storage/base/number.h"
+#include <stdint.h>
 
 /* The value is digits * 10^exponent. */
 struct decimal_digits {
-    char digits[INT_TEXT_MAX];
-    int count;
+    uint64_t digits; /* No more than 18. */
     int exponent;
 };
 
+/* The digits must not be zero. */
+struct decimal_digits decimal_without_end_zeros(struct decimal_digits number);
+
 /* `value` must be finite and above zero. */
-void grisu_digits(double value, struct decimal_digits *out);
+struct decimal_digits grisu_digits(double value);

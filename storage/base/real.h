@@ -21,3 +21,6 @@ size_t double_format_17_digits(char to[DOUBLE_TEXT_MAX], double value);
 
 /* INCRBYFLOAT's text: 17 decimals with trailing zeros removed, and no exponent. */
 size_t long_double_format(char to[LONG_DOUBLE_TEXT_MAX], long double value);
+
+/* Writes whole + fraction / unit, with a decimal for each zero of `unit`, which is a power of ten. */
+size_t fixed_point_format(char *to, uint64_t whole, uint64_t fraction, uint64_t unit);

@@ -16,45 +16,55 @@ enum { PRINTF_DIGITS = 17 };
 
 static char *write_zeros(char *to, int count)
 {
-    memset(to, '0', (size_t)count);
-    return to + count;
+    return count > 0 ? (char *)memset(to, '0', (size_t)count) + count : to;
 }
 
-/* Writes the digits with a point after the first `whole_count` of them, unless those are all. */
-static char *write_with_point(char *to, const struct decimal_digits *number, int whole_count)
+size_t fixed_point_format(char *to, uint64_t whole, uint64_t fraction, uint64_t unit)
 {
-    to = slice_copy(to, (struct slice){number->digits, (size_t)whole_count});
-    if (whole_count == number->count)
-        return to;
-    *to++ = '.';
-    return slice_copy(to,
-                      (struct slice){number->digits + whole_count, (size_t)(number->count - whole_count)});
+    size_t point = uint_format(to, whole);
+    /* A leading 1 keeps the fraction's zeros, and then gives way to the point. */
+    size_t len = point + uint_format(to + point, unit + fraction);
+    to[point] = '.';
+    return len;
 }
 
-static char *write_without_exponent(char *to, const struct decimal_digits *number)
+static int digit_count(uint64_t digits)
 {
-    int whole_count = number->count + number->exponent;
-    if (number->exponent >= 0)
-        return write_zeros(write_with_point(to, number, number->count), number->exponent);
+    int places = decimal_places_within(64 - __builtin_clzll(digits));
+    return places + (digits >= power_of_ten(places));
+}
+
+static char *write_with_point(char *to, uint64_t digits, int decimals)
+{
+    if (decimals == 0)
+        return to + uint_format(to, digits);
+    uint64_t unit = power_of_ten(decimals);
+    return to + fixed_point_format(to, digits / unit, digits % unit, unit);
+}
+
+static char *write_without_exponent(char *to, struct decimal_digits number)
+{
+    int whole_count = digit_count(number.digits) + number.exponent;
+    if (number.exponent >= 0)
+        return write_zeros(write_with_point(to, number.digits, 0), number.exponent);
     if (whole_count > 0)
-        return write_with_point(to, number, whole_count);
+        return write_with_point(to, number.digits, -number.exponent);
     to = write_zeros(slice_copy(to, SLICE("0.")), -whole_count);
-    return write_with_point(to, number, number->count);
+    return write_with_point(to, number.digits, 0);
 }
 
 /* Redis's notation: plain with up to seven zeros appended, with up to six decimals, or between 0.001 and
  * 10,000. Otherwise there is an exponent, with a sign and without padding. */
-static char *write_digits(char *to, const struct decimal_digits *number)
+static char *write_digits(char *to, struct decimal_digits number)
 {
-    int magnitude = number->count + number->exponent - 1;
-    if (number->exponent <= 7 && (number->exponent >= -6 || abs(magnitude) <= 3))
+    int count = digit_count(number.digits), magnitude = count + number.exponent - 1;
+    if (number.exponent <= 7 && (number.exponent >= -6 || abs(magnitude) <= 3))
         return write_without_exponent(to, number);
 
-    to = write_with_point(to, number, 1);
+    to = write_with_point(to, number.digits, count - 1);
     *to++ = 'e';
     *to++ = magnitude < 0 ? '-' : '+';
-    char exponent[INT_TEXT_MAX];
-    return mempcpy(to, exponent, uint_format(exponent, (uint64_t)abs(magnitude)));
+    return to + uint_format(to, (uint64_t)abs(magnitude));
 }
 
 size_t double_format(char to[DOUBLE_TEXT_MAX], double value)
@@ -71,9 +81,7 @@ size_t double_format(char to[DOUBLE_TEXT_MAX], double value)
     } else if (isinf(magnitude)) {
         end = slice_copy(end, SLICE("inf"));
     } else {
-        struct decimal_digits number;
-        grisu_digits(magnitude, &number);
-        end = write_digits(end, &number);
+        end = write_digits(end, grisu_digits(magnitude));
     }
     return (size_t)(end - to);
 }
@@ -87,24 +95,21 @@ static uint64_t shift_rounded(uint128 value, int shift)
 }
 
 /* For a magnitude from 0.0001 up to 10^15, whose decimals times its mantissa fit in 128 bits. */
-static void round_to_17_digits(double magnitude, struct decimal_digits *number)
+static struct decimal_digits round_to_17_digits(double magnitude)
 {
     const uint64_t hidden_bit = 1ULL << (DBL_MANT_DIG - 1);
     uint64_t bits = load_u64(&magnitude), mantissa = bits % hidden_bit + hidden_bit;
     int top_bit = (int)(bits / hidden_bit) - (DBL_MAX_EXP - 1);
 
-    /* The top bit gives the count of whole digits, or one too few: 1233 / 4096 is log10(2). */
-    int decimals = PRINTF_DIGITS - (top_bit * 1233 >> 12);
+    /* The top bit gives the count of whole digits, or one too few. */
+    int decimals = PRINTF_DIGITS - decimal_places_within(top_bit);
     uint64_t digits;
     do {
         decimals--;
         digits =
             shift_rounded((uint128)mantissa * power_of_five(decimals), DBL_MANT_DIG - 1 - top_bit - decimals);
     } while (digits >= TEN_TO_THE_17);
-
-    number->count = (int)uint_format(number->digits, digits);
-    for (number->exponent = -decimals; number->digits[number->count - 1] == '0'; number->exponent++)
-        number->count--;
+    return decimal_without_end_zeros((struct decimal_digits){digits, -decimals});
 }
 
 size_t double_format_17_digits(char to[DOUBLE_TEXT_MAX], double value)
@@ -115,10 +120,8 @@ size_t double_format_17_digits(char to[DOUBLE_TEXT_MAX], double value)
     if (!(magnitude >= 1e-4 && magnitude < 1e15))
         return (size_t)snprintf(to, DOUBLE_TEXT_MAX, "%.17g", value);
 
-    struct decimal_digits number;
-    round_to_17_digits(magnitude, &number);
     to[0] = '-';
-    return (size_t)(write_without_exponent(to + (value < 0), &number) - to);
+    return (size_t)(write_without_exponent(to + (value < 0), round_to_17_digits(magnitude)) - to);
 }
 
 /* Writes a magnitude below 2^62 with 17 decimals. Returns 0 if it has bits too low to be multiplied exactly.
@@ -137,11 +140,8 @@ static size_t write_17_decimals(char *to, long double magnitude)
 
     uint128 fraction = (uint128)high << HALF_BITS | (uint64_t)low;
     uint64_t decimals = shift_rounded(fraction * power_of_five(PRINTF_DIGITS), 2 * HALF_BITS - PRINTF_DIGITS);
-    size_t point = uint_format(to, (uint64_t)whole + decimals / TEN_TO_THE_17);
-    /* A leading 1 keeps the fraction's zeros, and then gives way to the point. */
-    size_t len = point + uint_format(to + point, TEN_TO_THE_17 + decimals % TEN_TO_THE_17);
-    to[point] = '.';
-    return len;
+    return fixed_point_format(to, (uint64_t)whole + decimals / TEN_TO_THE_17, decimals % TEN_TO_THE_17,
+                              TEN_TO_THE_17);
 }
 
 size_t long_double_format(char to[LONG_DOUBLE_TEXT_MAX], long double value)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "server/args.h"
+#include "storage/base/real.h"
 
 bool arg_geo_point(struct call *call, const struct slice *args, struct geo_point *point)
 {
@@ -45,9 +46,5 @@ void reply_geo_distance(struct reply *reply, double distance)
 
     uint64_t scaled = (uint64_t)llrint(distance * SCALE);
     char text[2 * INT_TEXT_MAX];
-    size_t point = uint_format(text, scaled / SCALE);
-    /* A leading 1 keeps the fraction's zeros, and then gives way to the point. */
-    size_t len = point + uint_format(text + point, SCALE + scaled % SCALE);
-    text[point] = '.';
-    reply_bulk(reply, (struct slice){text, len});
+    reply_bulk(reply, (struct slice){text, fixed_point_format(text, scaled / SCALE, scaled % SCALE, SCALE)});
 }
