@@ -21,7 +21,7 @@ bool rdb_live_suits(const struct entry *entry)
     if (entry_type(entry) != TYPE_STREAM)
         return true;
     const struct stream *stream = stream_of(entry);
-    return entry_bytes(entry) - stream->block_bytes - stream->index.bytes < STREAM_REST_BYTES_MAX;
+    return entry_bytes(entry) - stream->of_blocks.bytes < STREAM_REST_BYTES_MAX;
 }
 
 struct rdb_live *rdb_live_start(const struct entry *entry, bool compress, rdb_receiver *receiver,

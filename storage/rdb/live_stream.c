@@ -24,7 +24,7 @@ static void start(struct rdb_live *live, const struct entry *entry, struct buffe
 {
     struct live_stream *self = (struct live_stream *)live;
     const struct stream *stream = stream_of(entry);
-    id_tree_init(&self->saved_early, sizeof(struct stream_id));
+    id_tree_init(&self->saved_early, sizeof(struct stream_id), NULL);
     live->unsaved_parts = stream->index.count;
     rdb_write_length(head, live->unsaved_parts);
     if (stream->tail) {

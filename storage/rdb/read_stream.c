@@ -145,7 +145,7 @@ static bool read_producer(struct rdb_reader *reader, struct idempotency *memory)
     uint64_t tokens;
     if (!read_name(reader, &name) || !rdb_read_count(reader, &tokens))
         return false;
-    if (map_get(&memory->producers, name) || tokens > IDEMPOTENCY_SIZE_MAX)
+    if (map_get(idempotency_producers(memory), name) || tokens > IDEMPOTENCY_SIZE_MAX)
         return false;
     for (int64_t now_ms = clock_unix_ms(); tokens > 0; tokens--) {
         struct stream_id id;

@@ -103,7 +103,7 @@ static enum stage write_next_group(struct rdb_slicer *slicer, struct buffer *to,
     if (!group) {
         rdb_write_length(to, (uint64_t)stream->idempotency.duration_s);
         rdb_write_length(to, (uint64_t)stream->idempotency.max_size);
-        rdb_write_length(to, map_count(&stream->idempotency.producers));
+        rdb_write_length(to, map_count(idempotency_producers(&stream->idempotency)));
         slicer->place = 0;
         return PRODUCER;
     }
@@ -203,7 +203,7 @@ static enum stage write_next_owned(struct rdb_slicer *slicer, struct buffer *to,
 static enum stage write_next_producer(struct rdb_slicer *slicer, struct buffer *to,
                                       const struct idempotency *memory)
 {
-    struct map_item item = item_after(&memory->producers, slicer->place);
+    struct map_item item = item_after(idempotency_producers(memory), slicer->place);
     const struct idempotent_producer *producer = item.value;
     if (!producer) {
         rdb_write_length(to, memory->added_count);

@@ -1,6 +1,7 @@
 /* The id tree, a stream's entries and a group's pending list, each against an array. */
 #include <criterion/criterion.h>
 
+#include "storage/base/alloc.h"
 #include "storage/base/random.h"
 #include "storage/types/limits.h"
 #include "storage/types/stream/defrag.h"
@@ -83,7 +84,8 @@ Test(stream, id_tree_follows_a_model_as_it_grows_and_shrinks)
     random_seed(1);
     static bool present[TREE_IDS];
     struct id_tree tree;
-    id_tree_init(&tree, sizeof(struct numbered));
+    struct tally tally = {0};
+    id_tree_init(&tree, sizeof(struct numbered), &tally);
 
     static const unsigned percent_added[] = {90, 50, 0, 0, 70, 5};
     for (size_t round = 0; round < COUNT_OF(percent_added); round++) {
@@ -109,7 +111,8 @@ Test(stream, relocating_an_id_tree_in_slices_visits_each_item_once)
     static bool present[TREE_IDS];
     static unsigned visits[TREE_IDS];
     struct id_tree tree;
-    id_tree_init(&tree, sizeof(struct numbered));
+    struct tally tally = {0};
+    id_tree_init(&tree, sizeof(struct numbered), &tally);
     for (size_t i = 0; i < 2 * (size_t)TREE_IDS; i++)
         set_in_tree(&tree, present, random_below(TREE_IDS), true);
 
@@ -127,16 +130,17 @@ Test(stream, id_tree_stays_compact_when_few_items_are_left_behind)
 {
     static bool present[TREE_IDS];
     struct id_tree tree;
-    id_tree_init(&tree, sizeof(struct numbered));
+    struct tally tally = {0};
+    id_tree_init(&tree, sizeof(struct numbered), &tally);
     for (size_t number = 0; number < TREE_IDS; number++)
         set_in_tree(&tree, present, number, true);
     cr_assert_geq(tree.height, 2);
-    cr_assert_lt(tree.bytes, tree.count * sizeof(struct numbered) * 5 / 4);
+    cr_assert_lt(tally.bytes, tree.count * sizeof(struct numbered) * 5 / 4);
 
     for (size_t number = 0; number < TREE_IDS; number++)
         set_in_tree(&tree, present, number, number % 20 == 0);
     check_tree(&tree, present);
-    cr_assert_lt(tree.bytes, tree.count * sizeof(struct numbered) * 3);
+    cr_assert_lt(tally.bytes, tree.count * sizeof(struct numbered) * 3);
     id_tree_clear(&tree);
 }
 
@@ -305,5 +309,59 @@ Test(stream, pending_entries_keep_their_owners_and_their_order_of_age)
     check_pending(group, present, model);
     defragment_in_slices(stream);
     check_pending(group, present, model);
+    release_in_slices(stream);
+}
+
+static size_t bytes_of(const struct stream *stream)
+{
+    return value_ops[TYPE_STREAM]->bytes(stream, 0);
+}
+
+Test(stream, its_size_follows_groups_consumers_and_tokens_as_they_come_and_go)
+{
+    enum { NAMES = 300 };
+    type_limits.stream_idmp_duration = 1;
+    type_limits.stream_idmp_maxsize = 2;
+    struct stream *stream = stream_new();
+    idempotency_put(&stream->idempotency, SLICE("p"), SLICE("t"), id_of(0), 0);
+    idempotency_sweep(&stream->idempotency, 10000);
+    size_t empty_bytes = bytes_of(stream);
+    int64_t balance = mem_thread_balance();
+
+    struct stream_group *group = stream_group_add(stream, SLICE("g"), STREAM_ID_MIN, 0);
+    for (size_t number = 0; number < NAMES; number++) {
+        struct slice name = {(const char *)&number, sizeof number};
+        struct stream_consumer *consumer = stream_consumer_add(group, name, 0);
+        stream_pending_assign(group, id_of(number), consumer, 0);
+        idempotency_put(&stream->idempotency, name, name, id_of(number), 0);
+        if (number % 3 == 0)
+            stream_consumer_remove(group, consumer);
+    }
+    double allocated = (double)(mem_thread_balance() - balance);
+    cr_assert_gt((double)(bytes_of(stream) - empty_bytes), allocated * 0.9);
+
+    stream_group_remove(stream, group);
+    idempotency_sweep(&stream->idempotency, 10000);
+    cr_assert_eq(bytes_of(stream), empty_bytes);
+    release_in_slices(stream);
+    while (reclaim_step())
+        continue;
+}
+
+Test(stream, an_entry_is_referenced_until_the_last_of_many_groups_lets_go)
+{
+    enum { GROUPS = 40 };
+    random_seed(5);
+    struct stream *stream = stream_new();
+    struct stream_group *groups[GROUPS];
+    for (size_t i = 0; i < GROUPS; i++)
+        groups[i] = stream_group_add(stream, (struct slice){(const char *)&i, sizeof i}, STREAM_ID_MAX, 0);
+    for (size_t number = 0; number < 200; number++) {
+        struct stream_group *holder = groups[random_below(GROUPS)];
+        stream_pending_assign(holder, id_of(number), NULL, 0);
+        CHECK(stream_is_referenced(stream, id_of(number)));
+        if (number % 2 == 0)
+            CHECK(!stream_is_referenced(stream, id_of(number + 1)));
+    }
     release_in_slices(stream);
 }

@@ -61,7 +61,7 @@ static void put_counters(struct reply *reply, const struct stream *stream)
     const struct idempotency *memory = &stream->idempotency;
     put_integer(reply, "idmp-duration", memory->duration_s);
     put_integer(reply, "idmp-maxsize", memory->max_size);
-    put_count(reply, "pids-tracked", map_count(&memory->producers));
+    put_count(reply, "pids-tracked", map_count(idempotency_producers(memory)));
     put_count(reply, "iids-tracked", memory->token_count);
     put_count(reply, "iids-added", memory->added_count);
     put_count(reply, "iids-duplicates", memory->duplicate_count);

@@ -2,6 +2,7 @@
 
 #include "storage/base/alloc.h"
 #include "storage/base/check.h"
+#include "storage/base/prefetch.h"
 #include "storage/types/limits.h"
 #include "storage/types/listpack_size.h"
 
@@ -13,6 +14,7 @@ enum {
     FIRST_BYTES_MAX = 8192,
     /* A finished block keeps no more room than this fraction of its content. */
     SPARE_SHARE_MAX = 16,
+    SEARCH_PROBES = 10,
 };
 
 struct stream_fields stream_fields_of(const struct slice *items, size_t item_count)
@@ -159,6 +161,26 @@ struct stream_block *stream_block_shrink(struct stream_block *block)
     return is_worth_copying ? reallocate(block, needed) : block;
 }
 
+/* The first index from `low` up to `high` whose id is not below `id`, or `high`. Each round fetches several
+ * evenly spaced entries at once, so a block that is not in the cache is waited for three times rather than
+ * ten. */
+static uint32_t search_between(const struct stream_block *block, uint32_t low, uint32_t high,
+                               struct stream_id id)
+{
+    while (low < high) {
+        uint32_t stride = (high - low + SEARCH_PROBES - 1) / SEARCH_PROBES;
+        for (uint32_t i = low + stride - 1; i < high; i += stride)
+            prefetch_line(block->data + (stream_block_slot(block, i) & SLOT_OFFSET_MASK));
+        for (uint32_t i = low + stride - 1; i < high; i += stride) {
+            if (stream_id_less(stream_block_id(block, i), id))
+                low = i + 1;
+            else
+                high = i;
+        }
+    }
+    return low;
+}
+
 uint32_t stream_block_search(const struct stream_block *block, struct stream_id id)
 {
     if (!stream_id_less(block->base_id, id))
@@ -167,20 +189,13 @@ uint32_t stream_block_search(const struct stream_block *block, struct stream_id 
         return block->count;
 
     /* In a burst of entries from one millisecond, the sequence number gives the place away. */
-    uint32_t low = 0, high = block->count - 1;
+    uint32_t high = block->count - 1;
     if (id.ms == block->last_id.ms && block->last_id.seq - id.seq < high) {
         uint32_t guess = high - (uint32_t)(block->last_id.seq - id.seq);
         if (stream_id_equal(stream_block_id(block, guess), id))
             return guess;
     }
-    while (high - low > 1) {
-        uint32_t middle = low + (high - low) / 2;
-        if (stream_id_less(stream_block_id(block, middle), id))
-            low = middle;
-        else
-            high = middle;
-    }
-    return high;
+    return search_between(block, 1, high, id);
 }
 
 void stream_block_mark_deleted(struct stream_block *block, uint32_t index)

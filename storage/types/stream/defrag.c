@@ -61,12 +61,15 @@ static bool walk_group_names(struct walk walk, void *stream)
 
 static bool walk_producer_names(struct walk walk, void *stream)
 {
-    return walk_table(walk, &((struct stream *)stream)->idempotency.producers.table);
+    struct map *producers = ((struct stream *)stream)->idempotency.producers;
+    return !producers || walk_table(walk, &producers->table);
 }
 
 static bool walk_consumer_names(struct walk walk, void *group)
 {
-    return walk_table(walk, &((struct stream_group *)group)->consumers.table);
+    bool finished = walk_table(walk, &((struct stream_group *)group)->consumers.table);
+    stream_group_recount(group);
+    return finished;
 }
 
 static bool walk_pending(struct walk walk, void *group)
@@ -116,7 +119,7 @@ static bool walk_kind(struct walk walk, struct stream *stream, const struct kind
     if (kind->subject == OF_STREAM)
         return kind->walk(walk, stream);
     const struct map *owners =
-        kind->subject == OF_EACH_GROUP ? &stream->groups : &stream->idempotency.producers;
+        kind->subject == OF_EACH_GROUP ? &stream->groups : idempotency_producers(&stream->idempotency);
     return walk_each(walk, owners, PART_OWNER, kind->walk);
 }
 

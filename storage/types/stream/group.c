@@ -28,7 +28,9 @@ struct stream_group *stream_group_add(struct stream *stream, struct slice name, 
     group->name = name;
     group->last_id = last_id;
     group->entries_read = entries_read;
-    id_tree_init(&group->pending, sizeof(struct stream_pending));
+    group->tally.total = &stream->of_groups;
+    tally_change(&group->tally, 0, mem_size(group));
+    id_tree_init(&group->pending, sizeof(struct stream_pending), &group->tally);
     return group;
 }
 
@@ -36,6 +38,8 @@ void stream_group_remove(struct stream *stream, struct stream_group *group)
 {
     stream->recent_group = NULL;
     map_remove(&stream->groups, group->name);
+    tally_change(&stream->of_groups, group->tally.bytes, 0);
+    group->tally.total = NULL;
     reclaim(stream_group_release, group, 0);
 }
 
@@ -52,7 +56,9 @@ struct stream_consumer *stream_consumer_add(struct stream_group *group, struct s
     consumer->name = name;
     consumer->seen_ms = now_ms;
     consumer->active_ms = -1;
-    id_tree_init(&consumer->pending, sizeof(struct stream_id));
+    id_tree_init(&consumer->pending, sizeof(struct stream_id), &group->tally);
+    tally_change(&group->tally, 0, mem_size(consumer));
+    stream_group_recount(group);
     return consumer;
 }
 
@@ -63,7 +69,14 @@ void stream_consumer_remove(struct stream_group *group, struct stream_consumer *
     id_tree_clear(&consumer->pending);
     group->recent_consumer = NULL;
     map_remove(&group->consumers, consumer->name);
+    tally_change(&group->tally, mem_size(consumer), 0);
+    stream_group_recount(group);
     mem_free(consumer);
+}
+
+void stream_group_recount(struct stream_group *group)
+{
+    tally_update(&group->tally, &group->consumers_bytes, table_bytes(&group->consumers.table));
 }
 
 void stream_group_copy(struct stream *to, const struct stream_group *group)
@@ -103,15 +116,4 @@ bool stream_group_release(void *box, unsigned form, size_t *budget)
         return false;
     mem_free(group);
     return true;
-}
-
-size_t stream_group_bytes(const struct stream_group *group)
-{
-    size_t bytes =
-        mem_size(group) + group->pending.bytes + group->by_age.bytes + table_bytes(&group->consumers.table);
-    for (struct map_item item = {0}; map_next(&group->consumers, &item);) {
-        const struct stream_consumer *consumer = item.value;
-        bytes += mem_size(consumer) + consumer->pending.bytes;
-    }
-    return bytes;
 }

@@ -32,12 +32,14 @@ struct stream_group {
     int64_t entries_read;
     struct id_tree pending; /* Of struct stream_pending. */
     struct id_tree by_age;
-    bool has_by_age;
     uint64_t turns;
     size_t released_count;
     struct map consumers; /* Of struct stream_consumer. */
     struct stream_consumer *recent_consumer;
     record_id release_cursor;
+    bool has_by_age;
+    struct tally tally;     /* Of all that the group holds. */
+    size_t consumers_bytes; /* The share of that map. */
 };
 
 /* Groups and consumers. A find gives NULL for an unknown name; an add needs one. */
@@ -89,7 +91,7 @@ struct stream_pending *stream_pending_next_by_age(struct stream_group *group, st
 struct stream_id stream_read_by_all(const struct stream *stream);
 
 /* Whether some group has yet to read or acknowledge the entry. */
-bool stream_is_referenced(const struct stream *stream, struct stream_id id);
+bool stream_is_referenced(struct stream *stream, struct stream_id id);
 
 /* Takes the entry out of every pending list. Returns false if it was in none. */
 bool stream_delete_references(struct stream *stream, struct stream_id id);
@@ -98,4 +100,6 @@ bool stream_delete_references(struct stream *stream, struct stream_id id);
 
 void stream_group_copy(struct stream *to, const struct stream_group *group);
 bool stream_group_release(void *box, unsigned form, size_t *budget);
-size_t stream_group_bytes(const struct stream_group *group);
+
+/* Call after the map of consumers has changed. */
+void stream_group_recount(struct stream_group *group);

@@ -2,6 +2,7 @@
 
 #include "storage/base/alloc.h"
 #include "storage/base/check.h"
+#include "storage/base/prefetch.h"
 
 /* Leaves and inner nodes have one shape; the items of an inner node are branches. The items in use may start
  * anywhere in the node, so that either side of a gap can be the one to move:
@@ -73,13 +74,13 @@ static struct id_node *node_new(struct id_tree *tree, size_t item_size, unsigned
 {
     struct id_node *node = mem_alloc_movable(node_bytes(item_size, capacity));
     *node = (struct id_node){.capacity = (uint16_t)capacity, .item_size = (uint16_t)item_size};
-    tree->bytes += node_bytes(item_size, capacity);
+    tally_change(tree->tally, 0, node_bytes(item_size, capacity));
     return node;
 }
 
 static void node_free(struct id_tree *tree, struct id_node *node)
 {
-    tree->bytes -= node_bytes(node->item_size, node->capacity);
+    tally_change(tree->tally, node_bytes(node->item_size, node->capacity), 0);
     mem_free(node);
 }
 
@@ -134,6 +135,8 @@ static inline unsigned node_search(const struct id_node *node, unsigned low, str
     unsigned high = node->count - 1U;
     if (stream_id_less(id_at(node, high), id))
         return node->count;
+    for (const char *line = item_at(node, low); line < (char *)item_at(node, high); line += CACHE_LINE)
+        prefetch_line(line);
     while (high - low > 1) {
         unsigned middle = (low + high) / 2;
         if (stream_id_less(id_at(node, middle), id))
@@ -165,9 +168,9 @@ static inline void *descend(const struct id_tree *tree, struct stream_id id, str
     return node_has_at(node, index, id) ? item_at(node, index) : NULL;
 }
 
-void id_tree_init(struct id_tree *tree, size_t item_size)
+void id_tree_init(struct id_tree *tree, size_t item_size, struct tally *tally)
 {
-    *tree = (struct id_tree){.item_size = (uint16_t)item_size};
+    *tree = (struct id_tree){.tally = tally, .item_size = (uint16_t)item_size};
 }
 
 bool id_tree_release(struct id_tree *tree, size_t *budget)
@@ -182,7 +185,7 @@ bool id_tree_release(struct id_tree *tree, size_t *budget)
         if (parent)
             parent->count--;
         else
-            id_tree_init(tree, tree->item_size);
+            id_tree_init(tree, tree->item_size, tree->tally);
     }
     return !tree->root;
 }

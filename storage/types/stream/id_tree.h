@@ -7,17 +7,18 @@
 
 #include "storage/defrag.h"
 #include "storage/types/stream/id.h"
+#include "storage/types/stream/tally.h"
 
 struct id_tree {
     struct id_node *root;
     size_t count;
-    size_t bytes; /* On the heap. */
+    struct tally *tally; /* Counts its nodes, unless NULL. */
     uint16_t item_size;
     uint8_t height; /* Levels above the leaves. */
 };
 
 /* Allocates nothing. */
-void id_tree_init(struct id_tree *tree, size_t item_size);
+void id_tree_init(struct id_tree *tree, size_t item_size, struct tally *tally);
 
 /* Frees a node per unit of *budget, and returns true once the tree is as id_tree_init() left it.
  * Until then it is fit only for further calls to this. */

@@ -23,6 +23,12 @@ void idempotency_init(struct idempotency *memory)
     };
 }
 
+const struct map *idempotency_producers(const struct idempotency *memory)
+{
+    static const struct map none;
+    return memory->producers ? memory->producers : &none;
+}
+
 struct idempotent_token idempotency_token(const struct idempotent_producer *producer, record_id place)
 {
     struct record record = table_get(&producer->tokens, place);
@@ -40,7 +46,7 @@ static void set_newer(struct record record, record_id newer)
 bool idempotency_find(const struct idempotency *memory, struct slice producer, struct slice token,
                       struct stream_id *id)
 {
-    const struct idempotent_producer *found = map_get(&memory->producers, producer);
+    const struct idempotent_producer *found = map_get(idempotency_producers(memory), producer);
     record_id place = found ? table_find(&found->tokens, token, keyed_hash(token)).id : 0;
     if (place)
         *id = idempotency_token(found, place).id;
@@ -67,13 +73,21 @@ static struct record add_newest(struct idempotent_producer *producer, struct sli
     return record;
 }
 
+static void recount(struct idempotency *memory, struct idempotent_producer *producer)
+{
+    tally_update(&memory->of_producers, &producer->counted_bytes,
+                 sizeof *producer + table_bytes(&producer->tokens));
+}
+
 static void remember(struct idempotency *memory, struct slice name, struct slice text, struct stream_id id)
 {
-    struct idempotent_producer *producer = map_get(&memory->producers, name);
+    if (!memory->producers)
+        memory->producers = mem_zalloc(sizeof *memory->producers);
+    struct idempotent_producer *producer = map_get(memory->producers, name);
     if (!producer) {
         producer = mem_zalloc(sizeof *producer);
         table_init(&producer->tokens, (struct table_layout){.prefix = TOKEN_PREFIX_BYTES});
-        map_put(&memory->producers, name, producer);
+        map_put(memory->producers, name, producer);
     }
     uint64_t hash = keyed_hash(text);
     struct record record = table_find(&producer->tokens, text, hash);
@@ -84,6 +98,7 @@ static void remember(struct idempotency *memory, struct slice name, struct slice
     memcpy(record.data, &id, sizeof id);
     if (table_count(&producer->tokens) > (size_t)memory->max_size)
         forget_oldest(memory, producer);
+    recount(memory, producer);
 }
 
 static int64_t expiry_ms(const struct idempotency *memory, struct stream_id id)
@@ -120,15 +135,17 @@ static struct stream_id oldest_id(const struct idempotent_producer *producer)
 void idempotency_sweep(struct idempotency *memory, int64_t now_ms)
 {
     memory->sweep_ms = NO_DEADLINE;
-    for (struct map_item item = {0}; map_next(&memory->producers, &item);) {
+    for (struct map_item item = {0}; map_next(idempotency_producers(memory), &item);) {
         struct idempotent_producer *producer = item.value;
         while (producer->oldest && expiry_ms(memory, oldest_id(producer)) <= now_ms)
             forget_oldest(memory, producer);
         if (producer->oldest) {
             plan_sweep(memory, oldest_id(producer), now_ms);
+            recount(memory, producer);
         } else {
+            tally_change(&memory->of_producers, producer->counted_bytes, 0);
             table_destroy(&producer->tokens);
-            mem_free(map_remove(&memory->producers, item.name));
+            mem_free(map_remove(memory->producers, item.name));
         }
     }
 }
@@ -160,16 +177,23 @@ static bool release_producer(void *box, unsigned form, size_t *budget)
 bool idempotency_release(struct idempotency *memory, size_t *budget)
 {
     memory->token_count = 0;
+    memory->of_producers.bytes = 0;
     memory->sweep_ms = NO_DEADLINE;
-    return stream_names_release(&memory->producers, &memory->release_cursor, release_producer, budget);
+    if (memory->producers &&
+        !stream_names_release(memory->producers, &memory->release_cursor, release_producer, budget))
+        return false;
+    mem_free(memory->producers);
+    memory->producers = NULL;
+    return true;
 }
 
 void idempotency_copy(struct idempotency *to, const struct idempotency *from)
 {
     *to = *from;
-    to->producers = (struct map){0};
+    to->producers = NULL;
     to->token_count = 0;
-    for (struct map_item item = {0}; map_next(&from->producers, &item);) {
+    to->of_producers.bytes = 0;
+    for (struct map_item item = {0}; map_next(idempotency_producers(from), &item);) {
         const struct idempotent_producer *producer = item.value;
         for (struct idempotent_token token = {.newer = producer->oldest}; token.newer;) {
             token = idempotency_token(producer, token.newer);
@@ -180,10 +204,6 @@ void idempotency_copy(struct idempotency *to, const struct idempotency *from)
 
 size_t idempotency_bytes(const struct idempotency *memory)
 {
-    size_t bytes = table_bytes(&memory->producers.table);
-    for (struct map_item item = {0}; map_next(&memory->producers, &item);) {
-        const struct idempotent_producer *producer = item.value;
-        bytes += sizeof *producer + table_bytes(&producer->tokens);
-    }
-    return bytes;
+    return mem_size(memory->producers) + table_bytes(&idempotency_producers(memory)->table) +
+           memory->of_producers.bytes;
 }

@@ -5,6 +5,7 @@
 
 #include "storage/map.h"
 #include "storage/types/stream/block.h"
+#include "storage/types/stream/tally.h"
 
 enum { IDEMPOTENCY_DURATION_MAX_S = 86400, IDEMPOTENCY_SIZE_MAX = 10000, IDEMPOTENCY_DIGEST_BYTES = 16 };
 
@@ -12,6 +13,7 @@ enum { IDEMPOTENCY_DURATION_MAX_S = 86400, IDEMPOTENCY_SIZE_MAX = 10000, IDEMPOT
 struct idempotent_producer {
     struct table tokens;
     record_id oldest, newest;
+    size_t counted_bytes;
 };
 
 struct idempotent_token {
@@ -21,7 +23,7 @@ struct idempotent_token {
 };
 
 struct idempotency {
-    struct map producers; /* Of struct idempotent_producer. None is without tokens. */
+    struct map *producers; /* NULL until there is one, since most streams never have any. */
     int64_t duration_s;
     int64_t max_size; /* Tokens per producer. */
     uint64_t token_count;
@@ -29,7 +31,11 @@ struct idempotency {
     uint64_t duplicate_count; /* Ever. */
     int64_t sweep_ms;         /* When idempotency_sweep() is next due, or NO_DEADLINE. */
     record_id release_cursor;
+    struct tally of_producers;
 };
+
+/* Of struct idempotent_producer. None is without tokens. */
+const struct map *idempotency_producers(const struct idempotency *memory);
 
 /* Takes the limits from the settings. */
 void idempotency_init(struct idempotency *memory);

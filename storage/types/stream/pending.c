@@ -101,7 +101,7 @@ struct stream_pending *stream_pending_next_by_age(struct stream_group *group, st
 {
     if (!group->has_by_age) {
         group->has_by_age = true;
-        id_tree_init(&group->by_age, sizeof(struct aged));
+        id_tree_init(&group->by_age, sizeof(struct aged), &group->tally);
         for (struct id_walk walk = id_walk_from(&group->pending, STREAM_ID_MIN); walk.item;
              id_walk_step(&walk))
             add_by_age(group, walk.item);
@@ -124,9 +124,17 @@ struct stream_id stream_read_by_all(const struct stream *stream)
     return lowest;
 }
 
-bool stream_is_referenced(const struct stream *stream, struct stream_id id)
+/* Goes round the groups from the one that last held an entry back. When each of many groups acknowledges an
+ * entry and then asks, that makes one round in all rather than one for each. */
+bool stream_is_referenced(struct stream *stream, struct stream_id id)
 {
-    for (struct map_item item = {0}; map_next(&stream->groups, &item);) {
+    struct map_item item = {.id = stream->referrer_cursor};
+    for (size_t left = map_count(&stream->groups); left > 0; left--) {
+        stream->referrer_cursor = item.id;
+        if (!map_next(&stream->groups, &item)) {
+            item.id = stream->referrer_cursor = 0;
+            map_next(&stream->groups, &item);
+        }
         const struct stream_group *group = item.value;
         if (stream_id_less(group->last_id, id) || id_tree_find(&group->pending, id))
             return true;

@@ -10,7 +10,7 @@ struct indexed_block {
 struct stream *stream_new(void)
 {
     struct stream *stream = mem_zalloc(sizeof *stream);
-    id_tree_init(&stream->index, sizeof(struct indexed_block));
+    id_tree_init(&stream->index, sizeof(struct indexed_block), &stream->of_blocks);
     stream->claim_wake_ms = NO_DEADLINE;
     idempotency_init(&stream->idempotency);
     return stream;
@@ -41,7 +41,7 @@ static void replace_tail(struct stream *stream, struct stream_block *block, size
 {
     if (likely(block == stream->tail))
         return;
-    stream->block_bytes += stream_block_bytes(block) - old_bytes;
+    tally_change(&stream->of_blocks, old_bytes, stream_block_bytes(block));
     set_tail(stream, block);
 }
 
@@ -49,7 +49,7 @@ void stream_add_block(struct stream *stream, struct stream_block *block)
 {
     block->previous = stream->tail;
     block->next = NULL;
-    stream->block_bytes += stream_block_bytes(block);
+    tally_change(&stream->of_blocks, 0, stream_block_bytes(block));
     set_tail(stream, block);
 }
 
@@ -60,7 +60,7 @@ void stream_remove_block(struct stream *stream, struct stream_block *block)
     *(block->next ? &block->next->previous : &stream->tail) = block->previous;
     id_tree_remove(&stream->index, block->base_id, NULL);
     stream->length -= block->live_count;
-    stream->block_bytes -= stream_block_bytes(block);
+    tally_change(&stream->of_blocks, stream_block_bytes(block), 0);
     mem_free(block);
 }
 

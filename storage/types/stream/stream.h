@@ -19,12 +19,14 @@ struct stream {
 
     struct stream_id first_id;       /* Of the first entry, or 0-0. */
     struct stream_id max_deleted_id; /* Trimming does not count. */
-    size_t block_bytes;
+    struct tally of_blocks;          /* And of their index. */
+    struct tally of_groups;
     struct guard *guard;
     struct id_tree index; /* Finds blocks by their base ids. */
     struct map groups;    /* Of struct stream_group. */
     struct stream_group *recent_group;
     record_id release_cursor;
+    record_id referrer_cursor; /* Where in `groups` stream_is_referenced() looks first. */
 
     /* When a reader that waits for pending entries to become idle should look again, or NO_DEADLINE. */
     int64_t claim_wake_ms;

@@ -56,11 +56,8 @@ static size_t stream_bytes(const void *box, unsigned form)
 {
     (void)form;
     const struct stream *stream = box;
-    size_t bytes = sizeof *stream + stream->block_bytes + stream->index.bytes +
-                   table_bytes(&stream->groups.table) + idempotency_bytes(&stream->idempotency);
-    for (struct map_item item = {0}; map_next(&stream->groups, &item);)
-        bytes += stream_group_bytes(item.value);
-    return bytes;
+    return sizeof *stream + stream->of_blocks.bytes + stream->of_groups.bytes +
+           table_bytes(&stream->groups.table) + idempotency_bytes(&stream->idempotency);
 }
 
 /* Most commands work at the end of the stream. */
