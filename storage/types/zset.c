@@ -68,7 +68,11 @@ void zset_score_many(const struct entry *entry, struct zset_item *items, size_t 
 static size_t count_below(const struct entry *entry, const struct zset_bound *bound)
 {
     const struct ztree *tree = tree_of(entry);
-    return tree ? ztree_count_below(tree, bound) : zpacked_count_below(entry, bound);
+    if (tree)
+        return ztree_count_below(tree, bound);
+    size_t rank;
+    zpacked_seek_bound(entry, bound, &rank);
+    return rank;
 }
 
 size_t zset_count_below_score(const struct entry *entry, double score, bool or_equal)
@@ -190,13 +194,29 @@ void zset_walk_start(struct zset_walk *walk, const struct entry *entry, size_t f
     walk->reverse = reverse;
     walk->next_packed = reverse || entry_is_boxed(entry) ? NULL : zpacked_seek(entry, first);
     walk->batch_next = walk->batch_count = 0;
+    walk->batch_limit = ZSET_WALK_BATCH;
+}
+
+void zset_walk_from_score(struct zset_walk *walk, const struct entry *entry, double score)
+{
+    struct zset_bound bound = {{.score = score}, BOUND_SCORE};
+    const struct ztree *tree = tree_of(entry);
+    zset_walk_start(walk, entry, 0, zset_count(entry), false);
+    zset_walk_start_small(walk);
+    if (tree)
+        walk->rank = ztree_count_below(tree, &bound);
+    else
+        walk->next_packed = zpacked_seek_bound(entry, &bound, &walk->rank);
+    walk->remaining -= walk->rank;
 }
 
 bool zset_walk_refill(struct zset_walk *walk)
 {
-    size_t count = walk->remaining < ZSET_WALK_BATCH ? walk->remaining : ZSET_WALK_BATCH;
+    size_t count = walk->remaining < walk->batch_limit ? walk->remaining : walk->batch_limit;
     if (count == 0)
         return false;
+    if (walk->batch_limit < ZSET_WALK_BATCH)
+        walk->batch_limit *= 2;
     walk->remaining -= count;
     walk->batch_next = 0;
     walk->batch_count = (unsigned)count;

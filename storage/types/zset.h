@@ -67,6 +67,7 @@ struct zset_walk {
     bool reverse;
     const char *next_packed; /* The item at `rank`, in an upward walk of a packed set. */
     unsigned batch_next, batch_count;
+    unsigned batch_limit; /* Grows to ZSET_WALK_BATCH. */
     struct zset_item batch[ZSET_WALK_BATCH];
 };
 
@@ -74,6 +75,16 @@ struct zset_walk {
  * last of them downwards if `reverse`. */
 void zset_walk_start(struct zset_walk *walk, const struct entry *entry, size_t first, size_t count,
                      bool reverse);
+
+/* Walks upwards to the end, from the first member whose score is not below `score`, and starts small. */
+void zset_walk_from_score(struct zset_walk *walk, const struct entry *entry, double score);
+
+/* Has a walk that may well be left early read few items ahead at first. */
+static inline void zset_walk_start_small(struct zset_walk *walk)
+{
+    walk->batch_limit = 2;
+}
+
 bool zset_walk_refill(struct zset_walk *walk);
 
 /* NULL at the end. The item is overwritten by later calls, but its member's bytes are not. */

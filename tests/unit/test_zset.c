@@ -129,6 +129,13 @@ static void check_searches(size_t rank)
     CHECK(zset_rank(&set, item.member, &found_rank, &score) && found_rank == rank && score == item.score);
     CHECK(zset_count_below_score(&set, score, false) == model_rank((struct zset_item){SLICE(""), score}));
     CHECK(zset_count_below_score(&set, score, true) == model_rank((struct zset_item){SLICE("~"), score}));
+    struct zset_walk walk;
+    zset_walk_from_score(&walk, &set, score);
+    size_t first = model_rank((struct zset_item){SLICE(""), score});
+    for (size_t i = first; i < first + 8; i++) {
+        const struct zset_item *next = zset_walk_next(&walk);
+        CHECK(i < model_count ? compare_items(next, &model[i]) == 0 : !next);
+    }
     if (model[0].score == model[model_count - 1].score) {
         CHECK(zset_count_below_member(&set, item.member, false) == rank);
         CHECK(zset_count_below_member(&set, item.member, true) == rank + 1);

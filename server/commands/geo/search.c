@@ -13,12 +13,11 @@ struct matches {
 static void search_cell(const struct geo_query *query, const struct geo_sieve *sieve,
                         struct geo_score_range range, size_t limit, struct matches *matches)
 {
-    size_t first = zset_count_below_score(query->source, range.min, false);
-    size_t end = zset_count_below_score(query->source, range.max, false);
     bool measures = query->order != GEO_UNSORTED || query->with_distance || query->stores_distance;
     struct zset_walk walk;
-    zset_walk_start(&walk, query->source, first, end - first, false);
-    for (const struct zset_item *item; matches->count < limit && (item = zset_walk_next(&walk));) {
+    zset_walk_from_score(&walk, query->source, range.min);
+    for (const struct zset_item *item;
+         matches->count < limit && (item = zset_walk_next(&walk)) && item->score < range.max;) {
         struct geo_point point = geo_point_of(item->score);
         if (!geo_sieve_passes(sieve, point))
             continue;

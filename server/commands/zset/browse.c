@@ -69,8 +69,9 @@ static void offer_all(struct scan *scan, const struct entry *entry)
         if (!scan_selects(scan, item->member))
             continue;
         char text[DOUBLE_TEXT_MAX];
+        struct slice score = {text, double_format(text, item->score)};
         scan_add(scan, item->member);
-        scan_add(scan, (struct slice){text, double_format(text, item->score)});
+        scan_add(scan, score);
     }
 }
 

@@ -53,6 +53,7 @@ static void keep_spellings(struct spellings **newest, struct zset_item *items, s
 struct reader {
     const struct operand *operand;
     size_t done;
+    size_t batch_size; /* For a sorted set. */
     struct zset_walk walk;
     struct set_group group;
 };
@@ -61,6 +62,7 @@ static void reader_start(struct reader *reader, const struct operand *operand)
 {
     reader->operand = operand;
     reader->done = 0;
+    reader->batch_size = BATCH;
     if (operand->count == 0)
         return;
     if (is_plain_set(operand))
@@ -80,7 +82,8 @@ static size_t reader_next(struct reader *reader, struct zset_item items[BATCH])
         for (; count < reader->group.count; count++)
             items[count] = (struct zset_item){reader->group.members[count], 1};
     } else {
-        for (const struct zset_item *item; count < BATCH && (item = zset_walk_next(&reader->walk));)
+        for (const struct zset_item *item;
+             count < reader->batch_size && (item = zset_walk_next(&reader->walk));)
             items[count++] = *item;
     }
     reader->done += count;
@@ -325,10 +328,16 @@ size_t zset_count_common(const struct combination *combination, size_t limit)
     struct selection selection = {combination};
     struct reader reader;
     reader_start(&reader, combination->operands);
+    if (limit < BATCH) {
+        zset_walk_start_small(&reader.walk);
+        reader.batch_size = limit;
+    }
     struct zset_item items[BATCH];
     size_t common = 0;
-    for (size_t count; common < limit && (count = reader_next(&reader, items));)
+    for (size_t count; common < limit && (count = reader_next(&reader, items));) {
         common += keep_common(&selection, items, count);
+        reader.batch_size = reader.done < BATCH ? reader.done : BATCH;
+    }
     item_index_free(&selection.index);
     return common < limit ? common : limit;
 }

@@ -122,9 +122,9 @@ size_t zpacked_find(const struct entry *entry, struct zset_slot *slot)
     return set.count;
 }
 
-/* Returns the first item that is not below the bound, and gives its rank. */
-static const char *seek_bound(struct contents set, const struct zset_bound *bound, size_t *rank)
+const char *zpacked_seek_bound(const struct entry *entry, const struct zset_bound *bound, size_t *rank)
 {
+    struct contents set = contents_of(entry);
     const char *at = set.items;
     size_t below = 0;
     for (; below < set.count; below++) {
@@ -136,13 +136,6 @@ static const char *seek_bound(struct contents set, const struct zset_bound *boun
     }
     *rank = below;
     return at;
-}
-
-size_t zpacked_count_below(const struct entry *entry, const struct zset_bound *bound)
-{
-    size_t rank;
-    seek_bound(contents_of(entry), bound, &rank);
-    return rank;
 }
 
 const char *zpacked_seek(const struct entry *entry, size_t rank)
@@ -165,7 +158,7 @@ void zpacked_put(struct entry *entry, const struct zset_slot *slot, double score
     struct contents set = contents_of(entry);
     struct zset_bound bound = {{slot->member, score}, BOUND_ITEM};
     size_t rank;
-    size_t to = (size_t)(seek_bound(set, &bound, &rank) - entry->payload);
+    size_t to = (size_t)(zpacked_seek_bound(entry, &bound, &rank) - entry->payload);
     size_t size = item_size(bound.item);
     if (!slot->found) {
         write_item(entry_splice(entry, to, 0, size), bound.item);

@@ -17,7 +17,8 @@ bool zpacked_allows(size_t count, size_t longest, size_t bytes);
 /* Returns the member's rank and fills in the slot, or returns the count. */
 size_t zpacked_find(const struct entry *entry, struct zset_slot *slot);
 
-size_t zpacked_count_below(const struct entry *entry, const struct zset_bound *bound);
+/* Returns the first item that is not below the bound, and gives its rank. */
+const char *zpacked_seek_bound(const struct entry *entry, const struct zset_bound *bound, size_t *rank);
 
 /* Where the item of this rank starts, and where the one `count` further on does. */
 const char *zpacked_seek(const struct entry *entry, size_t rank);
