@@ -1,5 +1,6 @@
 #include "storage/types/bitmap.h"
 
+#include "storage/base/alloc.h"
 #include "storage/base/prefetch.h"
 
 #ifdef __x86_64__
@@ -16,6 +17,15 @@
 
 /* One AVX2 register, or two of the baseline's. */
 typedef uint64_t lanes __attribute__((vector_size(32), aligned(1), may_alias));
+
+/* The processor's own prefetching starts slowly, and stops at the end of each page. */
+enum { FETCHED_AHEAD = 2048 };
+
+static void start_fetching(struct slice bytes)
+{
+    for (size_t at = 0; at < bytes.len && at < FETCHED_AHEAD; at += CACHE_LINE)
+        prefetch_line(bytes.data + at);
+}
 
 /* Fields. One may straddle nine bytes. */
 
@@ -64,7 +74,7 @@ GENERIC_LOOP uint64_t count_by_words(const uint8_t *bytes, size_t len)
 /* Looks up each half byte in a register. Eight rounds add at most 64 to a byte, which cannot overflow. */
 FOR_AVX2 static uint64_t count_avx2(const uint8_t *bytes, size_t len)
 {
-    enum { ROUNDS = 8, BLOCK = ROUNDS * sizeof(__m256i), FETCHED_AHEAD = 2048 };
+    enum { ROUNDS = 8, BLOCK = ROUNDS * sizeof(__m256i) };
     const __m256i ones_in =
         _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
     const __m256i half = _mm256_set1_epi8(0x0f), zero = _mm256_setzero_si256();
@@ -107,11 +117,13 @@ static uint8_t mask_after(uint64_t bit)
 
 uint64_t bitmap_count(const char *bytes, uint64_t first_bit, uint64_t last_bit)
 {
-    const uint8_t *first = (const uint8_t *)bytes + first_bit / 8,
-                  *last = (const uint8_t *)bytes + last_bit / 8;
-    int outside =
-        __builtin_popcount((unsigned)(*first & mask_before(first_bit)) << 8 | (*last & mask_after(last_bit)));
-    return count_bytes(first, (size_t)(last - first) + 1) - (uint64_t)outside;
+    const uint8_t *first = (const uint8_t *)bytes + first_bit / 8;
+    size_t len = last_bit / 8 - first_bit / 8 + 1;
+    start_fetching((struct slice){(const char *)first, len});
+    uint64_t ones = count_bytes(first, len);
+    unsigned outside =
+        (unsigned)(first[0] & mask_before(first_bit)) << 8 | (first[len - 1] & mask_after(last_bit));
+    return ones - (uint64_t)__builtin_popcount(outside);
 }
 
 /* Searching. */
@@ -176,6 +188,8 @@ GENERIC_LOOP void load_block(lanes block[BLOCK_LANES], const char *from, size_t 
 #pragma GCC unroll 4
     for (int i = 0; i < BLOCK_LANES; i++)
         block[i] = ((const lanes *)from)[i];
+    prefetch_line(from + FETCHED_AHEAD);
+    prefetch_line(from + FETCHED_AHEAD + CACHE_LINE);
 }
 
 /* Takes in a source other than the first. `again` has the bits that two of them have set. */
@@ -291,6 +305,8 @@ static size_t drop_ended(struct operands *from, size_t at, size_t len)
 
 void bitmap_combine(enum bitmap_op op, char *result, size_t len, struct slice *sources, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        start_fetching(sources[i]);
     struct operands from = {sources[0], sources + 1, count - 1};
     for (size_t at = 0, end; at < len; at = end) {
         end = drop_ended(&from, at, len);

@@ -230,13 +230,7 @@ uint64_t hll_estimate_registers(const struct hll_registers *registers)
 static bool estimate_sparse(struct slice bytes, uint64_t *estimate)
 {
     uint32_t tally[HLL_REGISTER_MAX + 1] = {0};
-    size_t offset = HLL_HEADER_BYTES;
-    uint64_t covered = 0;
-    for (struct hll_run run; hll_run_at(bytes, offset, &run); offset += run.size) {
-        tally[run.value] += run.length;
-        covered += run.length;
-    }
-    if (covered != HLL_REGISTERS || offset != bytes.len)
+    if (!hll_sparse_tally(tally, bytes))
         return false;
     *estimate = estimate_from(tally);
     return true;

@@ -12,6 +12,39 @@ enum {
     JOIN_STEPS = 5,
 };
 
+/* What each code of one byte stands for. Zeros and values follow each other at random, so a branch is slow.
+ */
+#define RUN(code)                                                                             \
+    {                                                                                         \
+        (code) & 0x80 ? ((code) >> 2 & 0x1f) + 1 : 0, ((code) & ((code)&0x80 ? 3 : 0x3f)) + 1 \
+    }
+#define RUNS_4(code) RUN(code), RUN((code) + 1), RUN((code) + 2), RUN((code) + 3)
+#define RUNS_16(code) RUNS_4(code), RUNS_4((code) + 4), RUNS_4((code) + 8), RUNS_4((code) + 12)
+#define RUNS_64(code) RUNS_16(code), RUNS_16((code) + 16), RUNS_16((code) + 32), RUNS_16((code) + 48)
+
+static const struct {
+    uint8_t value, length; /* The length is 0 where the code takes two bytes. */
+} short_runs[256] = {RUNS_64(0), [0x80] = RUNS_64(0x80), RUNS_64(0xc0)};
+
+static unsigned long_run_length(const char *code)
+{
+    return (((uint8_t)code[0] & 0x3fU) << 8 | (uint8_t)code[1]) + 1;
+}
+
+ALWAYS_INLINE bool hll_run_at(struct slice bytes, size_t offset, struct hll_run *run)
+{
+    if (offset >= bytes.len)
+        return false;
+    uint8_t code = (uint8_t)bytes.data[offset];
+    if (likely(short_runs[code].length > 0))
+        *run = (struct hll_run){short_runs[code].value, short_runs[code].length, 1};
+    else if (offset + 1 < bytes.len)
+        *run = (struct hll_run){0, long_run_length(bytes.data + offset), 2};
+    else
+        return false;
+    return true;
+}
+
 char *hll_run_write(char *to, unsigned value, unsigned length)
 {
     if (length == 0)
@@ -73,7 +106,7 @@ static struct hll_place skip_towards(struct slice bytes, struct hll_place at, un
         const uint8_t *codes = (const uint8_t *)bytes.data + at.offset;
         struct hll_place next;
         if (codes[0] >> 6 == 1 && codes[2] >> 7) {
-            unsigned zeros = ((codes[0] & 0x3fU) << 8 | codes[1]) + 1, values = (codes[2] & 3U) + 1;
+            unsigned zeros = long_run_length(bytes.data + at.offset), values = short_runs[codes[2]].length;
             next = (struct hll_place){at.offset + 3, at.first + zeros + values};
         } else {
             next = (struct hll_place){at.offset + 8, at.first + span_of_eight(load_u64(codes))};
@@ -136,6 +169,27 @@ enum hll_sparse_result hll_sparse_raise(struct entry *string, struct hll_place *
     return SPARSE_CHANGED;
 }
 
+bool hll_sparse_tally(uint32_t tally[HLL_REGISTER_MAX + 1], struct slice bytes)
+{
+    /* Every other run is of zeros. With several tallies, one sum need not wait for the last. */
+    enum { TALLIES = 4 };
+    uint32_t tallies[TALLIES][VALUE_MAX + 1] = {0};
+    size_t offset = HLL_HEADER_BYTES;
+    uint64_t covered = 0;
+    for (struct hll_run run; hll_run_at(bytes, offset, &run); offset += run.size) {
+        tallies[offset / 2 % TALLIES][run.value] += run.length;
+        covered += run.length;
+    }
+    for (unsigned value = 0; value <= VALUE_MAX; value++)
+        tally[value] += tallies[0][value] + tallies[1][value] + tallies[2][value] + tallies[3][value];
+    return covered == HLL_REGISTERS && offset == bytes.len;
+}
+
+static void raise_value(uint8_t *value, unsigned least)
+{
+    *value = (uint8_t)(*value > least ? *value : least);
+}
+
 bool hll_sparse_merge_into(struct hll_registers *registers, struct slice bytes)
 {
     size_t offset = HLL_HEADER_BYTES;
@@ -143,10 +197,12 @@ bool hll_sparse_merge_into(struct hll_registers *registers, struct slice bytes)
     for (struct hll_run run; hll_run_at(bytes, offset, &run); offset += run.size, first += run.length) {
         if (first + run.length > HLL_REGISTERS)
             return false;
-        /* Most runs of values are one register long, and raising the first of some zeros does no harm. */
-        unsigned raised = run.value > 0 ? run.length : 1;
-        for (uint8_t *value = registers->values + first; raised > 0; raised--, value++)
-            *value = *value > run.value ? *value : (uint8_t)run.value;
+        /* Raising the first of some zeros does no harm, and longer runs of values are rare. */
+        raise_value(&registers->values[first], run.value);
+        if (unlikely(run.value * (run.length - 1) > 0)) {
+            for (unsigned i = 1; i < run.length; i++)
+                raise_value(&registers->values[first + i], run.value);
+        }
     }
     return first == HLL_REGISTERS && offset == bytes.len;
 }

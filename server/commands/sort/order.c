@@ -2,15 +2,6 @@
 
 #include "storage/base/alloc.h"
 
-uint64_t sort_rank_of_number(double number)
-{
-    const uint64_t sign = UINT64_C(1) << 63;
-    uint64_t bits = load_u64(&number);
-    if (number == 0)
-        return sign; /* Both zeros are equal. */
-    return bits & sign ? ~bits : bits | sign;
-}
-
 uint64_t sort_rank_of_text(struct slice text)
 {
     uint64_t rank = 0;

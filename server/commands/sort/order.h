@@ -19,8 +19,7 @@ struct sort_rules {
     bool ties_by_element; /* Otherwise rows that are equal keep their order. */
 };
 
-/* Ranks that never contradict the order of the numbers, or of the texts. */
-uint64_t sort_rank_of_number(double number);
+/* A rank that never contradicts the order of the texts. */
 uint64_t sort_rank_of_text(struct slice text);
 
 /* Brings the first `wanted` keys of the order to the front, sorted. The rest are lost. */

@@ -8,6 +8,7 @@
 #include "storage/types/list.h"
 #include "storage/types/set.h"
 #include "storage/types/zset.h"
+#include "storage/types/zset/order.h"
 
 struct sort {
     /* The request. */
@@ -173,7 +174,7 @@ static bool order_rows(struct call *call, struct sort *sort, bool ties_by_elemen
             double number = 0;
             all_numbers &= !value.data || double_parse(value, &number);
             row->text = row->element;
-            sort->keys[i] = (struct sort_key){sort_rank_of_number(number), row};
+            sort->keys[i] = (struct sort_key){zset_score_bits(number), row};
         }
     }
     if (!all_numbers) {
