@@ -1,5 +1,7 @@
 #include "storage/types/hll_sparse.h"
 
+#include <endian.h>
+
 #include "storage/types/limits.h"
 #include "storage/types/string.h"
 
@@ -86,32 +88,35 @@ static void join_equal_runs(struct entry *string, size_t offset)
     }
 }
 
-/* The registers that eight codes cover, or 0 if any of them takes two bytes. */
-static unsigned span_of_eight(uint64_t codes)
+/* The place after the next eight codes, or after those that come before one of two bytes. */
+static struct hll_place after_short_codes(struct hll_place at, uint64_t codes)
 {
     const uint64_t each_byte = 0x0101010101010101, even_bytes = 0x00ff00ff00ff00ff;
-    uint64_t is_value = codes >> 7 & each_byte;
-    if (codes >> 6 & each_byte & ~is_value)
-        return 0;
+    uint64_t is_value = codes >> 7 & each_byte, is_long = codes >> 6 & each_byte & ~is_value;
     uint64_t lengths = (codes & (each_byte * 0x3f - is_value * 0x3c)) + each_byte;
+    unsigned count = 8;
+    if (is_long) {
+        count = (unsigned)__builtin_ctzll(is_long) / 8;
+        lengths &= ((uint64_t)1 << 8 * count) - 1;
+    }
     uint64_t pairs = (lengths & even_bytes) + (lengths >> 8 & even_bytes);
-    return (unsigned)(pairs * 0x0001000100010001 >> 48);
+    return (struct hll_place){at.offset + count, at.first + (unsigned)(pairs * 0x0001000100010001 >> 48)};
 }
 
-/* Passes several codes at a time, for as long as they end before `index`: a long run of zeros and a value, of
- * which a nearly empty HyperLogLog is made, or eight short codes. The last code passed takes one byte. */
+/* Passes several codes at a time, for as long as they end before `index`: short ones, or a long run of zeros
+ * and a value, of which a nearly empty HyperLogLog is made. The last code passed takes one byte. */
 static struct hll_place skip_towards(struct slice bytes, struct hll_place at, unsigned index)
 {
     while (at.offset + 8 <= bytes.len) {
         const uint8_t *codes = (const uint8_t *)bytes.data + at.offset;
         struct hll_place next;
         if (codes[0] >> 6 == 1 && codes[2] >> 7) {
-            unsigned zeros = long_run_length(bytes.data + at.offset), values = short_runs[codes[2]].length;
-            next = (struct hll_place){at.offset + 3, at.first + zeros + values};
+            unsigned span = long_run_length(bytes.data + at.offset) + short_runs[codes[2]].length;
+            next = (struct hll_place){at.offset + 3, at.first + span};
         } else {
-            next = (struct hll_place){at.offset + 8, at.first + span_of_eight(load_u64(codes))};
+            next = after_short_codes(at, le64toh(load_u64(codes)));
         }
-        if (next.first == at.first || next.first > index)
+        if (next.offset == at.offset || next.first > index)
             break;
         at = next;
     }
@@ -171,17 +176,12 @@ enum hll_sparse_result hll_sparse_raise(struct entry *string, struct hll_place *
 
 bool hll_sparse_tally(uint32_t tally[HLL_REGISTER_MAX + 1], struct slice bytes)
 {
-    /* Every other run is of zeros. With several tallies, one sum need not wait for the last. */
-    enum { TALLIES = 4 };
-    uint32_t tallies[TALLIES][VALUE_MAX + 1] = {0};
     size_t offset = HLL_HEADER_BYTES;
     uint64_t covered = 0;
     for (struct hll_run run; hll_run_at(bytes, offset, &run); offset += run.size) {
-        tallies[offset / 2 % TALLIES][run.value] += run.length;
+        tally[run.value] += run.length;
         covered += run.length;
     }
-    for (unsigned value = 0; value <= VALUE_MAX; value++)
-        tally[value] += tallies[0][value] + tallies[1][value] + tallies[2][value] + tallies[3][value];
     return covered == HLL_REGISTERS && offset == bytes.len;
 }
 
