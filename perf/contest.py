@@ -35,6 +35,18 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def built_driver(text: str) -> Path:
+    if not Path(text).exists():
+        sys.exit("build the load driver first: scripts/build build 'sherd load-driver'")
+    return Path(text).resolve()
+
+
+def add_driver_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--driver", type=built_driver, default=f"{ROOT}/build/load-driver", help="(build/load-driver)"
+    )
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from contest import ROOT, Contest, Figures, Server, argument_parser, print_results
+from contest import Contest, Figures, Server, add_driver_option, argument_parser, print_results
 
 PATIENCE_SECONDS = 600
 APPLY_KEYS = 1_000_000
@@ -105,17 +105,15 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--keys", type=int, default=10_000_000, help="in the full sync (10000000)")
     parser.add_argument("--seconds", type=float, default=3, help="of each round of writes (3)")
-    parser.add_argument("--driver", type=Path, default=ROOT / "build/load-driver", help="(build/load-driver)")
+    add_driver_option(parser)
     arguments = parser.parse_intermixed_args()
-    if not arguments.driver.exists():
-        sys.exit("build the load driver first: scripts/build build 'sherd load-driver'")
 
     contest = Contest(arguments)
     contest.print_heading()
     with contest.servers() as primaries, contest.servers() as replicas:
         for server in primaries + replicas:
             ask(server, f"CONFIG SET {SETTINGS}")
-        bench = Bench(contest, arguments.driver.resolve(), primaries)
+        bench = Bench(contest, arguments.driver, primaries)
         source = primaries[1] if arguments.peers else primaries[0]
         print_results("apply", contest.alternate(replicas, partial(bench.apply, source, arguments.seconds)))
         for primary in primaries:

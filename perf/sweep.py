@@ -13,8 +13,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from contest import ROOT, Contest, Figures, LoadFailed, Server, argument_parser
-from sweep_interfaces import INTERFACES, make_contest, tls_ports, wrap
+from contest import Contest, Figures, LoadFailed, Server, add_driver_option, argument_parser
+from sweep_interfaces import INTERFACES, make_contest, start_tls, wrap
 from sweep_report import Report, Result, print_profile
 from sweep_tables import SIZES, DataSet, Row, Tables
 
@@ -43,7 +43,7 @@ class Bench:
         port = ["--tls", f"--port={self.tls_ports[server]}"] if self.tls_ports else [f"--port={server.port}"]
         driver = [
             *under,
-            self.arguments.driver.resolve(),
+            self.arguments.driver,
             *port,
             f"--pid={server.process.pid}",
             "--finish-turns",
@@ -155,9 +155,9 @@ def sweep(
     work = [(data, rows) for data in data_sets if (rows := chosen_rows(arguments, data, interfaces))]
     if not work:
         return
-    contest = make_contest(interfaces[0], arguments, scratch)
+    contest = make_contest(interfaces[0], arguments)
     with contest.servers() as started:
-        ports = tls_ports(started, scratch) if "tls" in interfaces else {}
+        ports = start_tls(started, scratch) if "tls" in interfaces else {}
         for data, rows in work:
             bench = Bench(arguments, contest, data, scratch)
             servers = []
@@ -185,15 +185,13 @@ def parse_arguments(tables: Tables) -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=0.1, help="for each row and server (0.1)")
     parser.add_argument("--profile", action="store_true", help="show where sherd's time goes in each row")
     parser.add_argument("--tsv", type=Path, help="also write the rows to this file")
-    parser.add_argument("--driver", type=Path, default=ROOT / "build/load-driver", help="(build/load-driver)")
+    add_driver_option(parser)
     arguments = parser.parse_intermixed_args()
     for name in (*choices, "commands"):
         setattr(arguments, name, getattr(arguments, name).split(","))
     for name, known in choices.items():
         if unknown := set(getattr(arguments, name)) - set(known):
             parser.error(f"no such {name}: {', '.join(unknown)}")
-    if not arguments.driver.exists():
-        sys.exit("build the load driver first: scripts/build build 'sherd load-driver'")
     return arguments
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import hashlib
-import itertools
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +26,7 @@ class Turn:
     timed_share: float = 1  # of the commands; MULTI and EXEC do not count
 
 
-def make_contest(interface: str, arguments: argparse.Namespace, scratch: Path) -> Contest:
+def make_contest(interface: str, arguments: argparse.Namespace) -> Contest:
     shards = max(2, arguments.shards) if interface == "shards" else arguments.shards
     contest = Contest(argparse.Namespace(**{**vars(arguments), "shards": shards}))
     for command in contest.commands.values():
@@ -36,36 +35,25 @@ def make_contest(interface: str, arguments: argparse.Namespace, scratch: Path) -
     if interface == "epoll":
         contest.commands[IO_URING] = [*contest.commands["sherd"], "--io-backend", "io_uring"]
         contest.commands["sherd"] += ["--io-backend", "epoll"]
-    if interface == "tls":
-        for name, value in tls_settings(scratch).items():
-            contest.commands["sherd"] += [f"--{name}", value]
     return contest
 
 
-def tls_settings(scratch: Path) -> dict[str, str]:
-    key, certificate = scratch / "key.pem", scratch / "certificate.pem"
-    if not key.exists():
-        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sweep"
-        subprocess.run(
-            [*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
-        )
-    files = {"tls-key-file": str(key), "tls-cert-file": str(certificate)}
-    return {**files, "tls-auth-clients": "no", "tls-port": str(free_port())}
-
-
-def tls_ports(servers: list[Server], scratch: Path) -> dict[Server, int]:
-    """Peers are given TLS while they run, since one that was built without it would not start."""
+def start_tls(servers: list[Server], scratch: Path) -> dict[Server, int]:
+    """Returns the TLS port of each server that was built with TLS."""
+    key, certificate = str(scratch / "key.pem"), str(scratch / "certificate.pem")
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sweep"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    settings = ["tls-key-file", key, "tls-cert-file", certificate, "tls-auth-clients", "no"]
     ports = {}
     for server in servers:
+        port = free_port()
         try:
-            if server.label != "sherd":
-                server.call("CONFIG", "SET", *itertools.chain(*tls_settings(scratch).items()))
+            server.call("CONFIG", "SET", *settings, "tls-port", str(port))
+            ports[server] = port
         except LoadFailed as failure:
+            if server.label == "sherd":
+                raise
             print(f"{server.label} has no TLS: {failure}")
-            continue
-        port = server.call("CONFIG", "GET", "tls-port")[1]
-        assert isinstance(port, bytes)
-        ports[server] = int(port)
     return ports
 
 

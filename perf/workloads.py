@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from contest import ROOT, Contest, Figures, Server, argument_parser, print_results
+from contest import ROOT, Contest, Figures, Server, add_driver_option, argument_parser, print_results
 
 FILL_LIMIT_SECONDS = 600
 SETTLE_SECONDS = 1  # for a table that is still growing, and for freed pages to go back
@@ -77,18 +77,16 @@ def add_workload_options(parser: argparse.ArgumentParser, only: str) -> None:
     parser.add_argument("--seconds", type=float, default=2, help="of each round (2)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the counts of keys and items (1)")
     parser.add_argument("--file", type=Path, default=ROOT / "perf/workloads.ini", help="other workloads")
-    parser.add_argument("--driver", type=Path, default=ROOT / "build/load-driver", help="(build/load-driver)")
+    add_driver_option(parser)
 
 
 def chosen_workloads(arguments: argparse.Namespace) -> list[Workload]:
-    if not arguments.driver.exists():
-        sys.exit("build the load driver first: scripts/build build 'sherd load-driver'")
     file = configparser.ConfigParser(interpolation=None)
     file.read_string(arguments.file.read_text())
     names = []
     for glob in arguments.only.split(","):
         names += [name for name in file.sections() if fnmatch(name, glob)] or sys.exit(f"no workload {glob}")
-    return [Workload(file[name], arguments.driver.resolve(), arguments.scale) for name in names]
+    return [Workload(file[name], arguments.driver, arguments.scale) for name in names]
 
 
 def main() -> None:
