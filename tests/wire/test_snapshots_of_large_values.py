@@ -156,12 +156,22 @@ def test_sweeping_changes_do_not_reach_the_snapshot(start_server, tmp_path, kind
     assert saved_before(client, changes) == expected
 
 
+def test_many_values_are_saved_at_once_after_a_cancelled_snapshot(start_server, tmp_path):
+    client = start_server(*NO_AOF, "--enable-debug-command", "yes", directory=tmp_path).connect()
+    rng = random.Random(1)
+    keys = [f"list:{n}" for n in range(24)]
+    client.pipeline([("RPUSH", key, *(rng.randbytes(3000) for _ in range(60))) for key in keys])
+    changes = [("LSET", rng.choice(keys), rng.randrange(60), n) for n in range(200)]
+    assert client.pipeline([("BGSAVE",), *changes[:40], ("DEBUG", "RELOAD")])[-1] == "OK"
+    wait_for_files(client)
+    expected = rdb.contents(client)
+    assert saved_before(client, changes) == expected
+
+
 def test_a_large_string_is_saved_before_it_changes(start_server, tmp_path):
     client = start_server(*NO_AOF, "--enable-debug-command", "yes", directory=tmp_path).connect()
     client("SET", "large", random.Random(1).randbytes(3 << 20))
-    writes = [("SETRANGE", "large", n << 14, "changed") for n in range(150)]
     # By the second time it is known to be written often, so its writers are held instead.
     for _ in range(2):
         expected = rdb.contents(client)
-        assert saved_before(client, [("APPEND", "large", "more")] * 150) == expected
-        client.pipeline(writes)
+        assert saved_before(client, [("SETRANGE", "large", n << 13, n) for n in range(300)]) == expected
