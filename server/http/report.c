@@ -40,7 +40,7 @@ static void write_report(struct call *call, void *context)
 
 bool report_fetch(enum report_kind kind, int64_t timeout_ms, struct buffer *text)
 {
-    int64_t deadline_us = clock_unix_us() + timeout_ms * 1000;
+    int64_t deadline_us = clock_steady_us() + timeout_ms * 1000;
     struct timespec deadline = {deadline_us / 1000000, deadline_us % 1000000 * 1000};
     struct report *report = &reports[kind];
 
@@ -49,7 +49,8 @@ bool report_fetch(enum report_kind kind, int64_t timeout_ms, struct buffer *text
     if (!report->is_ordered)
         errand_post(write_report, report);
     report->is_ordered = true;
-    while (report->edition == old_edition && pthread_cond_timedwait(&written, &lock, &deadline) == 0)
+    while (report->edition == old_edition &&
+           pthread_cond_clockwait(&written, &lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
     bool answered = report->edition != old_edition;
     if (answered)

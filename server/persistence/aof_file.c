@@ -267,8 +267,9 @@ static void *run_syncer(void *unused)
         /* A write that just missed this sync should be on disk within a second, when the next has ended. */
         int64_t now_us = clock_steady_us();
         int64_t wait_us = SECOND_US - 2 * (now_us - started_us);
-        int64_t until_us = clock_unix_us() + (aof_file_error() || wait_us < RETRY_US ? RETRY_US : wait_us);
-        sem_timedwait(&syncer_bell, &(struct timespec){until_us / SECOND_US, until_us % SECOND_US * 1000});
+        int64_t until_us = clock_steady_us() + (aof_file_error() || wait_us < RETRY_US ? RETRY_US : wait_us);
+        sem_clockwait(&syncer_bell, CLOCK_MONOTONIC,
+                      &(struct timespec){until_us / SECOND_US, until_us % SECOND_US * 1000});
     }
     return NULL;
 }

@@ -28,6 +28,7 @@ struct target {
 
 static struct {
     _Atomic int64_t last_save_s;
+    _Atomic int64_t last_save_steady_us; /* For the rules, which a jump of the wall clock must not put off. */
     atomic_bool stops_writes;
     uint64_t saved_changes;
     uint64_t extra_changes;
@@ -35,6 +36,12 @@ static struct {
     bool is_scheduled;
     bool follows_aof;
 } dump;
+
+static void note_save_time(void)
+{
+    dump.last_save_s = clock_unix_ms() / 1000;
+    dump.last_save_steady_us = clock_steady_us();
+}
 
 /* Guards replacing the file and its lineage, and what follows. */
 static pthread_mutex_t replacing = PTHREAD_MUTEX_INITIALIZER;
@@ -137,7 +144,7 @@ static void note_outcome(const struct target *target, int error)
         log_write(LOG_NOTICE, "DB saved on disk");
         if (target->changes > dump.saved_changes)
             dump.saved_changes = target->changes;
-        dump.last_save_s = clock_unix_ms() / 1000;
+        note_save_time();
         job.failures = 0;
     }
     if (target->directory >= 0)
@@ -213,10 +220,10 @@ bool dump_start_saving(struct call *call)
 static uint64_t changes_wanted(void)
 {
     uint64_t fewest = UINT64_MAX;
-    int64_t elapsed_s = clock_unix_ms() / 1000 - dump.last_save_s;
+    int64_t elapsed_s = (clock_steady_us() - dump.last_save_steady_us) / 1000000;
     for (size_t i = 0; i < config.save_rule_count; i++) {
         const struct save_rule *rule = &config.save_rules[i];
-        if (elapsed_s > rule->seconds && (uint64_t)rule->changes < fewest)
+        if (elapsed_s >= rule->seconds && (uint64_t)rule->changes < fewest)
             fewest = (uint64_t)rule->changes;
     }
     return dump.stops_writes ? 0 : fewest;
@@ -252,7 +259,7 @@ void dump_note_loaded(bool follows_aof)
 {
     dump.follows_aof = follows_aof;
     dump.saved_changes = all_changes();
-    dump.last_save_s = clock_unix_ms() / 1000;
+    note_save_time();
 }
 
 void dump_count_change(void)
