@@ -135,6 +135,9 @@ static bool open_uring(struct loop *loop)
                                        .ring_entries = BUFFER_COUNT};
     result =
         uring->buffer_ring == MAP_FAILED ? -ENOMEM : io_uring_register_buf_ring(&uring->ring, &buffers, 0);
+    /* A seccomp profile may refuse this call alone. */
+    if (result >= 0)
+        result = io_uring_enter((unsigned)uring->ring.ring_fd, 0, 0, 0, NULL);
     if (result < 0) {
         close_uring(loop);
         errno = -result;

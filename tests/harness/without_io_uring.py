@@ -1,5 +1,8 @@
 #!/usr/bin/python3
-"""Runs the server under test with io_uring refused, as the default seccomp profiles of containers do."""
+"""Runs the server under test with a call of io_uring refused, as containers and old kernels refuse them.
+
+SHERD_REFUSE names the call and the error, such as "setup EPERM".
+"""
 
 import ctypes
 import errno
@@ -7,15 +10,16 @@ import os
 import struct
 import sys
 
-IO_URING_SETUP = 425  # On every architecture.
+CALLS = {"setup": 425, "enter": 426, "register": 427}  # On every architecture.
 LOAD_WORD, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
 ALLOW, FAIL_WITH = 0x7FFF0000, 0x00050000
 SET_SECCOMP, SET_NO_NEW_PRIVILEGES, MODE_FILTER = 22, 38, 2
 
+call, error = os.environ["SHERD_REFUSE"].split()
 steps = [
     (LOAD_WORD, 0, 0, 0),
-    (JUMP_IF_EQUAL, 0, 1, IO_URING_SETUP),
-    (RETURN, 0, 0, FAIL_WITH | errno.EPERM),
+    (JUMP_IF_EQUAL, 0, 1, CALLS[call]),
+    (RETURN, 0, 0, FAIL_WITH | getattr(errno, error)),
     (RETURN, 0, 0, ALLOW),
 ]
 code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
