@@ -75,6 +75,7 @@ struct config {
 
     /* Commands. */
     int64_t busy_reply_threshold;
+    int64_t script_max_memory;
     int64_t notify_keyspace_events;
     int64_t tracking_table_max_keys;
 

@@ -115,6 +115,8 @@ const struct setting settings[] = {
      .help = "How many numbered databases there are."},
     {"busy-reply-threshold", "5000", NUMBER(&config.busy_reply_threshold, 0, INT64_MAX),
      .aliases = "lua-time-limit", .help = "Milliseconds that a script runs before other clients get BUSY."},
+    {"script-max-memory", "0", BYTES(&config.script_max_memory, 0, INT64_MAX),
+     .help = "What a running script's Lua state may hold, if over 4mb. 0 means a quarter of the container's or machine's memory."},
     {"notify-keyspace-events", "", CUSTOM(hook_parse_notify_flags, hook_format_notify_flags),
      .help = "The keyspace events to publish, in Redis's letters. Empty means none."},
     {"tracking-table-max-keys", "1000000", NUMBER(&config.tracking_table_max_keys, 0, INT64_MAX),

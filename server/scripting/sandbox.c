@@ -8,6 +8,7 @@
 #include "server/scripting/dialect.h"
 #include "server/scripting/lib/cmsgpack.h"
 #include "server/scripting/lib/redis.h"
+#include "server/scripting/lib/search.h"
 #include "server/scripting/lib/struct.h"
 #include "server/scripting/run.h"
 #include "storage/base/random.h"
@@ -167,6 +168,7 @@ static void push_natives(lua_State *lua, enum vm_purpose purpose)
 void sandbox_build(lua_State *lua, enum vm_purpose purpose)
 {
     open_standard_libraries(lua);
+    search_install(lua);
     CHECK(luaL_loadbuffer(lua, sandbox_source, sizeof sandbox_source, SANDBOX_CHUNK_NAME) == 0);
     push_natives(lua, purpose);
     CHECK(lua_pcall(lua, 1, 4, 0) == 0);

@@ -2,17 +2,34 @@
 
 #include <luajit.h>
 
+#include "server/config.h"
+#include "server/config/machine.h"
 #include "server/scripting/run.h"
 #include "server/scripting/sandbox.h"
 #include "server/scripting/watchdog.h"
 #include "storage/base/alloc.h"
 
-enum { SCRATCH_KEPT_BYTES = 256 * 1024 };
+enum { SCRATCH_KEPT_BYTES = 256 * 1024, UNQUESTIONED_BYTES = 4 << 20, DEFAULT_LIMIT_DIVISOR = 4 };
 
+__attribute__((noinline)) static bool passes_limit(struct vm *vm, size_t bytes)
+{
+    if (!vm->default_limit) {
+        uint64_t limit = machine_memory_limit();
+        vm->default_limit = (limit ? limit : machine_memory()) / DEFAULT_LIMIT_DIVISOR;
+    }
+    bool passes = bytes > (config.script_max_memory ? (size_t)config.script_max_memory : vm->default_limit);
+    vm->hit_limit |= passes;
+    return passes;
+}
+
+/* Only a run is refused memory, because outside one nothing would catch the error. */
 static void *allocate(void *context, void *block, size_t old_size, size_t new_size)
 {
     struct vm *vm = context;
-    vm->lua_bytes += new_size - old_size;
+    size_t bytes = vm->lua_bytes + new_size - old_size;
+    if (unlikely(bytes > UNQUESTIONED_BYTES) && new_size > old_size && vm->run && passes_limit(vm, bytes))
+        return NULL;
+    vm->lua_bytes = bytes;
     if (new_size == 0) {
         mem_free(block);
         return NULL;
@@ -54,6 +71,11 @@ static void free_scratch(struct vm *vm)
 
 void vm_trim(struct vm *vm)
 {
+    /* Otherwise the garbage would count against the next run. */
+    if (unlikely(vm->hit_limit)) {
+        vm->hit_limit = false;
+        lua_gc(vm->lua, LUA_GCCOLLECT, 0);
+    }
     if (unlikely(vm->text.capacity + vm->argv_capacity * sizeof *vm->argv > SCRATCH_KEPT_BYTES))
         free_scratch(vm);
     if (unlikely(vm->command_reply.output.bytes.capacity > SCRATCH_KEPT_BYTES))

@@ -37,6 +37,8 @@ enum vm_purpose { VM_FOR_EVAL, VM_FOR_FUNCTIONS };
 struct vm {
     lua_State *lua;
     size_t lua_bytes;
+    size_t default_limit;   /* For script-max-memory 0. Zero until it is needed. */
+    bool hit_limit;         /* In the latest run. */
     struct script_run *run; /* NULL between runs. */
 
     /* The lengths of the tables in SLOT_KEYS and SLOT_ARGV, if they may be filled again. */

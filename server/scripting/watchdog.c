@@ -16,8 +16,8 @@ enum {
     SERVE_INTERVAL_US = 1000,
     LIBRARY_LOAD_LIMIT_US = 500 * 1000,
 
-    /* LuaJIT sets no limit on recursion through C functions. Between two hooks the stack can grow by about
-     * 1.5 MB more, through string.gsub, and threads have at least 2 MB. */
+    /* LuaJIT sets no limit on recursion through C functions. Between two hooks the stack can grow by less
+     * than 1.5 MB more, and threads have at least 2 MB. */
     C_STACK_LIMIT_BYTES = 256 * 1024,
 };
 
@@ -95,6 +95,11 @@ static const char *check_on(struct script_run *run)
 static void hook(lua_State *lua, lua_Debug *event)
 {
     (void)event;
+    watchdog_look(lua);
+}
+
+void watchdog_look(lua_State *lua)
+{
     struct script_run *run = vm_of(lua)->run;
     const char *error = run->watch.abort_error ? run->watch.abort_error : check_on(run);
     if (error && run->watch.has_written && server_is_stopping())

@@ -24,6 +24,9 @@ struct watch {
 
 void watchdog_attach(lua_State *lua);
 
+/* Does what the hook does, for a C function that runs for long. It may raise an error. */
+void watchdog_look(lua_State *lua);
+
 /* Call at the end of a run that the hook has seen. */
 void watchdog_end(lua_State *lua, struct script_run *run);
 

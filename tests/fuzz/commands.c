@@ -71,3 +71,13 @@ void fuzz_cjson(struct slice input)
     run_script(SLICE("local value = cjson.decode(ARGV[1]) return {cjson.encode(value), value}"), input,
                SLICE(""));
 }
+
+/* Only short ones, since these may backtrack for as long as they like. */
+void fuzz_lua_pattern(struct slice text, struct slice pattern)
+{
+    if (text.len <= 10 && pattern.len <= 20)
+        run_script(SLICE("local text, pattern = ARGV[1], ARGV[2] "
+                         "for _ in text:gmatch(pattern) do end "
+                         "return {text:match(pattern, -3), text:find(pattern), text:gsub(pattern, text)}"),
+                   text, pattern);
+}

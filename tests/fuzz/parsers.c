@@ -47,7 +47,7 @@ void fuzz_resp(struct slice input)
     buffer_free(&in_pieces);
 }
 
-/* A text, a line end, and a pattern. A star before a pattern can only make it match more. */
+/* A text, a line end, and a pattern. A star before a glob can only make it match more. */
 void fuzz_glob(struct slice input)
 {
     struct slice text = fuzz_take_line(&input);
@@ -57,6 +57,7 @@ void fuzz_glob(struct slice input)
     CHECK(!glob_match(input, text) || !text.len || glob_match(buffer_slice(&starred), text));
     CHECK(!glob_match_nocase(input, text) || !text.len || glob_match_nocase(buffer_slice(&starred), text));
     buffer_free(&starred);
+    fuzz_lua_pattern(text, input);
 }
 
 /* Splits a config file into lines and words. Each word, quoted as by CONFIG REWRITE, must read back. */

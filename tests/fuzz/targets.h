@@ -27,6 +27,7 @@ void fuzz_restore(struct slice input);
 void fuzz_cmsgpack(struct slice input);
 void fuzz_struct(struct slice input);
 void fuzz_cjson(struct slice input);
+void fuzz_lua_pattern(struct slice text, struct slice pattern); /* A part of fuzz_glob(). */
 
 /* In files.c. The last is a part of fuzz_acl(): a file loads as it would be saved, or changes nothing. */
 void fuzz_rdb(struct slice input);

@@ -203,6 +203,8 @@ def test_a_reply_that_repeats_its_tables_is_bounded(client):
         "local function spin() while true do end end return xpcall(spin, spin)",
         "while true do coroutine.resume(coroutine.create(function() while true do end end)) end",
         "return tostring(setmetatable({}, {__tostring = tostring}))",
+        "return string.find(string.rep('a', 99), string.rep('a*', 40) .. 'b')",
+        "return string.gsub(string.rep('(', 1e6), '%b()', '')",
     ],
 )
 def test_a_runaway_script_can_be_killed(server, client, runaway):
