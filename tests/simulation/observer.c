@@ -18,6 +18,12 @@ struct observer observer;
 static struct order_hooks server_hooks;
 static bool handed_back[BATCHES_MAX];
 
+/* Positions plus one: of the latest batch that changed a shard, the latest whose changes a batch may have
+ * seen, and the latest that has reached the journal. */
+static uint32_t changed_by[SHARDS_MAX];
+static uint32_t has_seen[BATCHES_MAX];
+static uint32_t journaled;
+
 DECLARE_WRAP(order_new);
 DECLARE_WRAP(order_publish);
 DECLARE_WRAP(call_run);
@@ -65,7 +71,7 @@ bool WRAPPED(order_publish)(struct order *order, struct plan *plan)
     if (observer.meddling_odds && chance_one_in(observer.meddling_odds))
         ties_sweep(&homes.ties);
     if (observer.meddling_odds && chance_one_in(observer.meddling_odds))
-        fiber_stall(chance_below(STALL_STEPS_MAX));
+        fiber_stall(chance_below(chance_one_in(2) ? STALL_STEPS_MAX : 20 * STALL_STEPS_MAX));
     if (!REAL(order_publish)(order, plan))
         return false;
     if (!observer.history || observer.workload->is_rough)
@@ -85,7 +91,16 @@ void WRAPPED(call_run)(struct call *call)
         observer.last_woken_at[number_of(call->client)] =
             history_place(call->runner->plan->position, call->runner->task);
     effects_before_call(call);
+    uint32_t effects_before = call->runner->effect_count;
     REAL(call_run)(call);
+    uint32_t position = (uint32_t)call->runner->plan->position;
+    for (shard_set held = call->held; held;) {
+        uint32_t *changer = &changed_by[shard_set_take(&held)];
+        if (call->runner->effect_count > effects_before)
+            *changer = position + 1;
+        if (*changer > has_seen[position])
+            has_seen[position] = *changer;
+    }
 }
 
 static void note_sweep(const struct batch *batch, uint32_t index)
@@ -112,11 +127,13 @@ static void retire(struct plan *plan)
     size_t start = backup_stream_from(0).len;
     server_hooks.retire(plan);
     stream_check(batch, backup_stream_from(start));
+    journaled = (uint32_t)plan->position + 1;
 }
 
 static void hand_back(struct plan *plan)
 {
     CHECK(plan->position + 1 < BATCHES_MAX && !handed_back[plan->position]);
+    CHECK(has_seen[plan->position] <= journaled);
     handed_back[plan->position] = true;
     while (handed_back[observer.finished_mark])
         observer.finished_mark++;
