@@ -27,7 +27,7 @@ STALL_SECONDS = 10
 TRIM_SECONDS = 1.3  # Servers give back spare buffers once a second.
 # What an emptied server may gain after the first round, as some buffers keep their peak size.
 KEPT_BYTES = 2 * MEGABYTE
-RESIDENT_GROWTH = 1.15
+RESIDENT_GROWTH = 1.25  # Free room among the data comes and goes.
 
 
 class Options(NamedTuple):

@@ -8,11 +8,13 @@ import resource
 import signal
 import socket
 import struct
+import time
 from pathlib import Path
 
 import pytest
 from harness import NULL_ARRAY, Error, run_together, wait_until
 from harness.client import Client, encode
+from harness.files import NO_AOF
 
 MEGABYTE = 1 << 20
 
@@ -217,3 +219,54 @@ def test_a_stopped_process_catches_up_when_it_is_resumed(start_server):
         server.process.send_signal(signal.SIGCONT)
     assert [client.read(), waiter.read(), newcomer.read()] == [None, NULL_ARRAY, "PONG"]
     server.wait_for_blocked(0)
+
+
+def test_a_monitor_that_never_reads_is_dropped_and_holds_up_nobody(server, client):
+    client("CONFIG", "SET", "client-output-buffer-limit", "pubsub 1mb 0 0")
+    assert server.connect()("MONITOR") == "OK"
+
+    def is_dropped():
+        assert client.pipeline([("SET", "key", "x" * 100_000)] * 10) == ["OK"] * 10
+        return client.info("stats")["client_output_buffer_limit_disconnections"] == "1"
+
+    wait_until(is_dropped)
+
+
+def test_unread_replies_are_counted_as_memory(server, client):
+    client("RPUSH", "list", *["x" * 100] * 1000)
+    before = used_memory(client)
+    server.connect().send_raw(encode("LRANGE", "list", 0, -1) * 300)
+    wait_until(lambda: int(client.info("memory")["mem_clients_normal"]) > 10 * MEGABYTE)
+    assert used_memory(client) - before > 10 * MEGABYTE
+
+
+def test_a_few_deadlines_among_many_keys_are_met_without_a_reader(client):
+    client("MSET", *[word for number in range(20_000) for word in (number, "v")])
+    client.pipeline([("PEXPIRE", number, 20) for number in range(0, 20_000, 1000)])
+    wait_until(lambda: client("DBSIZE") == 19_980)
+
+
+def test_sigterm_cuts_through_a_pause_and_saves(start_server, tmp_path):
+    server = start_server(*NO_AOF, "--save", "3600 1", directory=tmp_path)
+    client, paused = server.connect(), server.connect()
+    server.connect().send("BLPOP", "jobs", 0)
+    server.wait_for_blocked(1)
+    assert client.pipeline([("SET", "key", "saved"), ("CLIENT", "PAUSE", 600_000, "ALL")]) == ["OK", "OK"]
+    paused.send("SET", "key", "late")
+    assert paused.quiet()
+    server.process.terminate()
+    assert server.wait() == 0
+    assert start_server(*NO_AOF, directory=tmp_path).connect()("GET", "key") == b"saved"
+
+
+def test_a_full_server_loads_its_own_snapshot_with_more_shards(start_server, tmp_path):
+    flags = (*NO_AOF, "--maxmemory", "4mb")
+    server = start_server(*flags, directory=tmp_path)
+    client = server.connect()
+    count = next(number for number in range(6000) if client("SET", number, "x" * 5000) != "OK")
+    assert client("SET", "more", "x" * 5000).code == "OOM"
+    started = int(time.time())
+    assert client("SAVE") == "OK"
+    assert int(client.info("persistence")["rdb_last_save_time"]) >= started
+    server.stop()
+    assert start_server(*flags, "--shards", 16, directory=tmp_path).connect()("DBSIZE") == count

@@ -136,3 +136,8 @@ def test_a_monitor_may_hang_up_at_any_time(server, client):
     monitor.close()
     assert client.pipeline([("INCR", "n")] * 200)[-1] == 200
     wait_until(lambda: b"flags=O" not in client("CLIENT", "LIST"))
+
+
+def test_info_has_what_clients_choose_their_features_by(client):
+    info = client.info("server")
+    assert info["redis_mode"] == "standalone" and info["redis_version"].startswith("8.8.")
