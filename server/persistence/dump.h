@@ -20,8 +20,7 @@ int dump_note_covered(void);
 /* Returns false after logging why it failed. It cancels a background save. */
 bool dump_save_now(void);
 
-/* Returns false if it cannot start. The snapshot begins at this call, which must not be inside a transaction.
- */
+/* Returns false if it cannot start. The snapshot begins at this call, which must be outside a transaction. */
 bool dump_start_saving(struct call *call);
 void dump_schedule(void);
 bool dump_is_saving(void);

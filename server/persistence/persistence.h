@@ -44,8 +44,7 @@ const char *persistence_write_refusal(void);
  * file starts afresh from a new base, and keeps its old contents until that is complete. */
 void persistence_data_replaced(struct call *call);
 
-/* Whether the append-only file is on, and how much of the journal is safely on its disk. Any thread may ask.
- */
+/* For any thread: whether the append-only file is on, and how much of the journal is safely on its disk. */
 bool aof_is_on(void);
 uint64_t aof_synced_offset(void);
 bool aof_has_synced(uint64_t journal_offset); /* Never before the file has a complete base. */

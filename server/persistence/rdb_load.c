@@ -133,8 +133,7 @@ static bool move_to_next_chunk(struct loader *loader)
     return sound;
 }
 
-/* Decodes a string that has been skipped. The text lasts until the window is filled, or another is decoded.
- */
+/* Decodes a string that has been skipped. The text lasts until the next fill or decoding. */
 static bool decode_string(struct loader *loader, size_t start, struct slice *text)
 {
     struct slice input = rdb_window_since(&loader->window, start);

@@ -33,8 +33,7 @@ struct slow_value {
 };
 
 struct walk {
-    /* Set while frozen, and cleared by the last step. Others read it only to know whether to ask for steps.
-     */
+    /* Set while frozen, and cleared by the last step. Other threads read it to ask for steps. */
     _Alignas(CACHE_LINE) atomic_bool is_active;
     atomic_uint slow_count;
 

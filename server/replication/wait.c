@@ -152,8 +152,7 @@ static void wait_for_copies(struct call *call, int64_t timeout_ms)
         struct waiter *waiter = call->client->waiter;
         waiter->shards = shard_bit(call->client->home->index);
         waiter->reply_on_timeout = reply_on_timeout;
-        /* Until wait_begin(), an interruption's reply would overtake those of the client's earlier commands.
-         */
+        /* Until wait_begin(), an interruption's reply would overtake the client's earlier replies. */
         waiter->ended = true;
     } else if (!call->client || follows_own_write(call)) {
         reply_copies(call->reply, (struct copies){0}, on_disk);

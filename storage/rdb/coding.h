@@ -30,8 +30,7 @@ void rdb_write_byte(struct buffer *to, uint8_t byte);
 void rdb_write_length(struct buffer *to, uint64_t length);
 /* Picks the shortest form. */
 void rdb_write_string(struct buffer *to, struct slice text);
-/* For keys and values: even if `compress` is set, it tries LZF only where that is likely to repay the time.
- */
+/* For keys and values: even if `compress` is set, it tries LZF only where that should repay the time. */
 void rdb_write_data(struct buffer *to, struct slice text, bool compress);
 /* Eight bytes, little-endian: a time, or the bits of a score. */
 void rdb_write_word(struct buffer *to, uint64_t word);
