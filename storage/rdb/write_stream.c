@@ -177,7 +177,7 @@ static enum stage write_next_consumer(struct rdb_slicer *slicer, struct buffer *
         slicer->place = group_item.id;
         return GROUP;
     }
-    rdb_write_data(to, consumer->name, false);
+    rdb_write_data(to, stream_consumer_name(group, consumer), false);
     rdb_write_word(to, (uint64_t)consumer->seen_ms);
     rdb_write_word(to, (uint64_t)consumer->active_ms);
     rdb_write_length(to, consumer->pending.count);

@@ -32,12 +32,9 @@ static void release_in_slices(struct stream *stream)
 static void defragment_in_slices(struct stream *stream)
 {
     struct entry entry = {.payload = (char *)&stream};
-    for (int packs = 1; packs >= 0; packs--) {
-        struct defrag_cursor cursor = {0};
-        for (int slices = 0; !stream_defragment(&entry, &(struct defrag){packs, .budget = 1}, &cursor);
-             slices++)
-            CHECK(slices < 10000);
-    }
+    struct defrag_cursor cursor = {0};
+    for (int slices = 0; !stream_defragment(&entry, &(struct defrag){.budget = 1}, &cursor); slices++)
+        CHECK(slices < 10000);
 }
 
 enum { TREE_IDS = 12000 };

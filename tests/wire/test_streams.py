@@ -176,8 +176,12 @@ def test_defragmentation_wins_memory_back_from_streams_and_keeps_all_their_parts
         return int(client.info("memory")["allocator_frag_bytes"])
 
     wasted_before = wasted()
-    client("CONFIG", "SET", "activedefrag", "yes")
-    wait_until(lambda: wasted() < wasted_before / 2)
+    client("CONFIG", "SET", "activedefrag", "yes", "active-defrag-threshold-lower", 0)
+    wait_until(lambda: int(client.info("stats")["active_defrag_hits"]) > 0)
+    wait_until(lambda: client.info("memory")["active_defrag_running"] == "0")
+    # A build with a sanitizer moves every block, but has no chunks to return.
+    if client.info("memory")["mem_allocator"] != "libc":
+        wait_until(lambda: wasted() < wasted_before / 2)
     assert client("XINFO", "STREAM", "s0", "FULL", "COUNT", 0) == before
     assert client("XREVRANGE", "s0", "+", "-") == client("XRANGE", "s0", "-", "+")[::-1]
     assert client("XADD", "s0", "IDMP", turn, tokens[-1], "*", *ITEM) == last_id

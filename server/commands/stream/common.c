@@ -172,7 +172,7 @@ void stream_journal_pending(struct call *call, struct slice key, const struct st
     char id[STREAM_ID_TEXT_MAX], time[INT_TEXT_MAX], deliveries[INT_TEXT_MAX];
     struct slice effect[] = {
         SLICE("XCLAIM"),     key,
-        group->name,         pending->owner->name,
+        group->name,         stream_consumer_name(group, pending->owner),
         SLICE("0"),          stream_id_format(id, pending->id),
         SLICE("TIME"),       {time, int_format(time, pending->delivered_ms)},
         SLICE("RETRYCOUNT"), {deliveries, int_format(deliveries, pending->deliveries)},

@@ -89,7 +89,7 @@ static void describe_consumer(struct subject subject, const void *value)
 {
     const struct stream_consumer *consumer = value;
     struct call *call = subject.call;
-    open_named(call->reply, consumer->name, 3);
+    open_named(call->reply, stream_consumer_name(subject.group, consumer), 3);
     put_count(call->reply, "pending", consumer->pending.count);
     put_integer(call->reply, "idle", stream_ms_since(call, consumer->seen_ms));
     put_integer(call->reply, "inactive",
@@ -121,7 +121,7 @@ static void put_pending(struct subject subject, const struct id_tree *tree)
         reply_array(reply, with_owners ? 4 : 3);
         reply_stream_id(reply, pending->id);
         if (with_owners)
-            reply_bulk(reply, pending->owner ? pending->owner->name : SLICE(""));
+            reply_bulk(reply, stream_consumer_name(subject.group, pending->owner));
         reply_integer(reply, pending->delivered_ms);
         reply_integer(reply, pending->deliveries);
     }
@@ -131,7 +131,7 @@ static void describe_consumer_fully(struct subject subject, const void *value)
 {
     const struct stream_consumer *consumer = value;
     struct reply *reply = subject.call->reply;
-    open_named(reply, consumer->name, 4);
+    open_named(reply, stream_consumer_name(subject.group, consumer), 4);
     put_integer(reply, "seen-time", consumer->seen_ms);
     put_integer(reply, "active-time", consumer->active_ms);
     put_count(reply, "pel-count", consumer->pending.count);

@@ -56,7 +56,7 @@ static void reply_summary(struct reply *reply, const struct stream_group *group)
         if (consumer->pending.count == 0)
             continue;
         reply_array(reply, 2);
-        reply_bulk(reply, consumer->name);
+        reply_bulk(reply, consumers[i].name);
         reply_bulk_integer(reply, (int64_t)consumer->pending.count);
         count++;
     }
@@ -65,7 +65,8 @@ static void reply_summary(struct reply *reply, const struct stream_group *group)
 }
 
 /* Returns false, writing nothing, if the entry has not been idle for long enough. */
-static bool reply_if_idle(struct call *call, const struct stream_pending *pending, int64_t min_idle_ms)
+static bool reply_if_idle(struct call *call, const struct stream_group *group,
+                          const struct stream_pending *pending, int64_t min_idle_ms)
 {
     int64_t idle_ms = -1;
     if (pending->owner) {
@@ -75,7 +76,7 @@ static bool reply_if_idle(struct call *call, const struct stream_pending *pendin
     }
     reply_array(call->reply, 4);
     reply_stream_id(call->reply, pending->id);
-    reply_bulk(call->reply, pending->owner ? pending->owner->name : SLICE(""));
+    reply_bulk(call->reply, stream_consumer_name(group, pending->owner));
     reply_integer(call->reply, idle_ms);
     reply_integer(call->reply, pending->deliveries);
     return true;
@@ -101,7 +102,7 @@ static void reply_details(struct call *call, struct stream_group *group, const s
          id_walk_step(&walk)) {
         const struct stream_pending *pending =
             query->consumer ? stream_pending_near(group, &in_group, id_walk_id(&walk)) : walk.item;
-        count += reply_if_idle(call, pending, query->min_idle_ms);
+        count += reply_if_idle(call, group, pending, query->min_idle_ms);
     }
     reply_close_array(call->reply, opened, (size_t)count);
 }

@@ -12,8 +12,6 @@ enum {
     /* It ends an entry with the count of its items, which include the flags and the two halves of the id. */
     LISTPACK_FIXED_ITEMS = 3,
     FIRST_BYTES_MAX = 8192,
-    /* A finished block keeps no more room than this fraction of its content. */
-    SPARE_SHARE_MAX = 16,
     SEARCH_PROBES = 10,
 };
 
@@ -156,9 +154,9 @@ struct stream_block *stream_block_append_as(struct stream_block *block, struct s
 
 struct stream_block *stream_block_shrink(struct stream_block *block)
 {
-    size_t needed = stream_block_content_bytes(block), spare = block->capacity - needed;
-    bool is_worth_copying = spare >= CACHE_LINE && spare > needed / SPARE_SHARE_MAX;
-    return is_worth_copying ? reallocate(block, needed) : block;
+    /* Movable blocks are whole cache lines. */
+    size_t needed = stream_block_content_bytes(block);
+    return block->capacity - needed >= CACHE_LINE ? reallocate(block, needed) : block;
 }
 
 /* The first index from `low` up to `high` whose id is not below `id`, or `high`. Each round fetches several

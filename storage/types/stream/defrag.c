@@ -67,9 +67,7 @@ static bool walk_producer_names(struct walk walk, void *stream)
 
 static bool walk_consumer_names(struct walk walk, void *group)
 {
-    bool finished = walk_table(walk, &((struct stream_group *)group)->consumers.table);
-    stream_group_recount(group);
-    return finished;
+    return walk_table(walk, &((struct stream_group *)group)->consumers.table);
 }
 
 static bool walk_pending(struct walk walk, void *group)
@@ -100,22 +98,15 @@ static bool walk_tokens(struct walk walk, void *producer)
 static const struct kind {
     walker *walk;
     enum { OF_STREAM, OF_EACH_GROUP, OF_EACH_PRODUCER } subject;
-    bool is_packed; /* Tokens are not: they name each other by id, and leave in the order that they came. */
 } kinds[] = {
-    {walk_blocks, OF_STREAM},
-    {walk_group_names, OF_STREAM, .is_packed = true},
-    {walk_producer_names, OF_STREAM, .is_packed = true},
-    {walk_consumer_names, OF_EACH_GROUP, .is_packed = true},
-    {walk_pending, OF_EACH_GROUP},
-    {walk_by_age, OF_EACH_GROUP},
-    {walk_consumers, OF_EACH_GROUP},
-    {walk_tokens, OF_EACH_PRODUCER},
+    {walk_blocks, OF_STREAM},         {walk_group_names, OF_STREAM},
+    {walk_producer_names, OF_STREAM}, {walk_consumer_names, OF_EACH_GROUP},
+    {walk_pending, OF_EACH_GROUP},    {walk_by_age, OF_EACH_GROUP},
+    {walk_consumers, OF_EACH_GROUP},  {walk_tokens, OF_EACH_PRODUCER},
 };
 
 static bool walk_kind(struct walk walk, struct stream *stream, const struct kind *kind)
 {
-    if (walk.defrag->packs && !kind->is_packed)
-        return true;
     if (kind->subject == OF_STREAM)
         return kind->walk(walk, stream);
     const struct map *owners =
@@ -125,6 +116,9 @@ static bool walk_kind(struct walk walk, struct stream *stream, const struct kind
 
 bool stream_defragment(struct entry *entry, struct defrag *defrag, struct defrag_cursor *cursor)
 {
+    /* Packing would change the record ids by which consumers know their names, and tokens each other. */
+    if (defrag->packs)
+        return true;
     struct walk walk = {defrag, cursor};
     for (unsigned *kind = &cursor->parts[PART_KIND]; *kind < COUNT_OF(kinds); ++*kind) {
         if (!walk_kind(walk, stream_of(entry), &kinds[*kind]))

@@ -4,16 +4,6 @@
 #include "storage/types/stream/names.h"
 #include "storage/value.h"
 
-/* A zeroed group or consumer, followed by its name: the map's copy of that moves in defragmentation. */
-static void *new_named(struct map *map, size_t size, struct slice *name)
-{
-    char *value = mem_zalloc(size + name->len);
-    map_put(map, *name, value);
-    slice_copy(value + size, *name);
-    name->data = value + size;
-    return value;
-}
-
 struct stream_group *stream_group_find(struct stream *stream, struct slice name)
 {
     if (!stream->recent_group || !slice_equal(stream->recent_group->name, name))
@@ -24,8 +14,10 @@ struct stream_group *stream_group_find(struct stream *stream, struct slice name)
 struct stream_group *stream_group_add(struct stream *stream, struct slice name, struct stream_id last_id,
                                       int64_t entries_read)
 {
-    struct stream_group *group = new_named(&stream->groups, sizeof *group, &name);
-    group->name = name;
+    struct stream_group *group = mem_zalloc(sizeof *group + name.len);
+    slice_copy((char *)(group + 1), name);
+    group->name = (struct slice){(char *)(group + 1), name.len};
+    map_put(&stream->groups, name, group);
     group->last_id = last_id;
     group->entries_read = entries_read;
     group->tally.total = &stream->of_groups;
@@ -45,20 +37,26 @@ void stream_group_remove(struct stream *stream, struct stream_group *group)
 
 struct stream_consumer *stream_consumer_find(struct stream_group *group, struct slice name)
 {
-    if (!group->recent_consumer || !slice_equal(group->recent_consumer->name, name))
+    if (!group->recent_consumer || !slice_equal(stream_consumer_name(group, group->recent_consumer), name))
         group->recent_consumer = map_get(&group->consumers, name);
     return group->recent_consumer;
 }
 
+static void recount_consumers(struct stream_group *group)
+{
+    tally_update(&group->tally, &group->consumers_bytes, table_bytes(&group->consumers.table));
+}
+
 struct stream_consumer *stream_consumer_add(struct stream_group *group, struct slice name, int64_t now_ms)
 {
-    struct stream_consumer *consumer = new_named(&group->consumers, sizeof *consumer, &name);
-    consumer->name = name;
+    struct stream_consumer *consumer = mem_alloc(sizeof *consumer);
+    map_put(&group->consumers, name, consumer);
+    consumer->name_id = table_find(&group->consumers.table, name, keyed_hash(name)).id;
     consumer->seen_ms = now_ms;
     consumer->active_ms = -1;
     id_tree_init(&consumer->pending, sizeof(struct stream_id), &group->tally);
     tally_change(&group->tally, 0, mem_size(consumer));
-    stream_group_recount(group);
+    recount_consumers(group);
     return consumer;
 }
 
@@ -68,15 +66,10 @@ void stream_consumer_remove(struct stream_group *group, struct stream_consumer *
         stream_pending_remove(group, *id);
     id_tree_clear(&consumer->pending);
     group->recent_consumer = NULL;
-    map_remove(&group->consumers, consumer->name);
+    map_remove(&group->consumers, stream_consumer_name(group, consumer));
     tally_change(&group->tally, mem_size(consumer), 0);
-    stream_group_recount(group);
+    recount_consumers(group);
     mem_free(consumer);
-}
-
-void stream_group_recount(struct stream_group *group)
-{
-    tally_update(&group->tally, &group->consumers_bytes, table_bytes(&group->consumers.table));
 }
 
 void stream_group_copy(struct stream *to, const struct stream_group *group)
@@ -84,12 +77,12 @@ void stream_group_copy(struct stream *to, const struct stream_group *group)
     struct stream_group *copy = stream_group_add(to, group->name, group->last_id, group->entries_read);
     for (struct map_item item = {0}; map_next(&group->consumers, &item);) {
         const struct stream_consumer *consumer = item.value;
-        stream_consumer_add(copy, consumer->name, consumer->seen_ms)->active_ms = consumer->active_ms;
+        stream_consumer_add(copy, item.name, consumer->seen_ms)->active_ms = consumer->active_ms;
     }
     for (struct id_walk walk = id_walk_from(&group->pending, STREAM_ID_MIN); walk.item; id_walk_step(&walk)) {
         const struct stream_pending *pending = walk.item;
         struct stream_consumer *owner =
-            pending->owner ? stream_consumer_find(copy, pending->owner->name) : NULL;
+            pending->owner ? stream_consumer_find(copy, stream_consumer_name(group, pending->owner)) : NULL;
         struct stream_pending *twin = stream_pending_assign(copy, pending->id, owner, pending->delivered_ms);
         twin->deliveries = pending->deliveries;
         twin->turn = pending->turn;

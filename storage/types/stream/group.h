@@ -12,9 +12,9 @@
 enum { STREAM_UNKNOWN = -1 };
 
 struct stream_consumer {
-    struct slice name;
-    int64_t seen_ms;        /* When it last tried to read or claim. */
-    int64_t active_ms;      /* When it last got something, or -1. */
+    record_id name_id; /* In the group's map, whose records move in defragmentation but keep their ids. */
+    int64_t seen_ms;   /* When it last tried to read or claim. */
+    int64_t active_ms; /* When it last got something, or -1. */
     struct id_tree pending; /* Of struct stream_id. */
 };
 
@@ -27,7 +27,7 @@ struct stream_pending {
 };
 
 struct stream_group {
-    struct slice name;
+    struct slice name;        /* Its own copy, which follows it in memory. */
     struct stream_id last_id; /* The last delivered. */
     int64_t entries_read;
     struct id_tree pending; /* Of struct stream_pending. */
@@ -53,6 +53,14 @@ struct stream_consumer *stream_consumer_find(struct stream_group *group, struct 
 struct stream_consumer *stream_consumer_add(struct stream_group *group, struct slice name, int64_t now_ms);
 /* Its pending entries go with it. */
 void stream_consumer_remove(struct stream_group *group, struct stream_consumer *consumer);
+
+/* Empty for NULL, the owner of released entries. */
+static inline struct slice stream_consumer_name(const struct stream_group *group,
+                                                const struct stream_consumer *consumer)
+{
+    const struct table *names = &group->consumers.table;
+    return consumer ? table_key(names, table_get(names, consumer->name_id)) : SLICE("");
+}
 
 /* Progress. */
 
@@ -100,6 +108,3 @@ bool stream_delete_references(struct stream *stream, struct stream_id id);
 
 void stream_group_copy(struct stream *to, const struct stream_group *group);
 bool stream_group_release(void *box, unsigned form, size_t *budget);
-
-/* Call after the map of consumers has changed. */
-void stream_group_recount(struct stream_group *group);

@@ -84,7 +84,7 @@ bool stream_relocate_blocks(struct stream *stream, struct defrag *defrag, size_t
                             &(struct relocation){stream, defrag});
 }
 
-/* The new block is a little larger than the last, so that a steady stream allocates once per block. */
+/* The new block is a little larger than the last, so that in a steady stream it need not grow. */
 static void start_block(struct stream *stream, struct stream_id id, const struct stream_fields *fields)
 {
     size_t expected_bytes = 0;
