@@ -489,6 +489,7 @@ bool pool_defragment(struct pool *pool, struct defrag *defrag, size_t *page, rec
     if (*page == 0 && pool->pages) {
         pool->pages = defrag_relocate(defrag, pool->pages);
         pool->classes = defrag_relocate(defrag, pool->classes);
+        *page = 1;
     }
     for (; *page < pool->page_count; ++*page) {
         if (defrag->budget == 0)
