@@ -1,6 +1,5 @@
 /* XINFO: describing a stream, its groups and their consumers. The key is argv[2]. */
 #include "server/commands/stream/common.h"
-#include "storage/base/alloc.h"
 #include "storage/types/stream/names.h"
 
 enum { FULL_DEFAULT_LIMIT = 10, COUNTER_FIELDS = 13, PROGRESS_FIELDS = 3 };
@@ -76,31 +75,30 @@ struct subject {
 };
 
 static void describe_each(struct subject subject, const struct map *map,
-                          void (*describe)(struct subject subject, const void *value))
+                          void (*describe)(void *subject, struct slice name, const void *value))
 {
-    struct map_item *items = stream_names_in_order(map);
     reply_array(subject.call->reply, map_count(map));
-    for (size_t i = 0; i < map_count(map); i++)
-        describe(subject, items[i].value);
-    mem_free(items);
+    stream_names_in_order(map, NULL, describe, &subject);
 }
 
-static void describe_consumer(struct subject subject, const void *value)
+static void describe_consumer(void *context, struct slice name, const void *value)
 {
+    struct subject subject = *(const struct subject *)context;
     const struct stream_consumer *consumer = value;
     struct call *call = subject.call;
-    open_named(call->reply, stream_consumer_name(subject.group, consumer), 3);
+    open_named(call->reply, name, 3);
     put_count(call->reply, "pending", consumer->pending.count);
     put_integer(call->reply, "idle", stream_ms_since(call, consumer->seen_ms));
     put_integer(call->reply, "inactive",
                 consumer->active_ms < 0 ? -1 : stream_ms_since(call, consumer->active_ms));
 }
 
-static void describe_group(struct subject subject, const void *value)
+static void describe_group(void *context, struct slice name, const void *value)
 {
+    struct subject subject = *(const struct subject *)context;
     const struct stream_group *group = value;
     struct reply *reply = subject.call->reply;
-    open_named(reply, group->name, 2 + PROGRESS_FIELDS);
+    open_named(reply, name, 2 + PROGRESS_FIELDS);
     put_count(reply, "consumers", map_count(&group->consumers));
     put_count(reply, "pending", group->pending.count);
     put_progress(reply, subject.stream, group);
@@ -127,23 +125,25 @@ static void put_pending(struct subject subject, const struct id_tree *tree)
     }
 }
 
-static void describe_consumer_fully(struct subject subject, const void *value)
+static void describe_consumer_fully(void *context, struct slice name, const void *value)
 {
+    struct subject subject = *(const struct subject *)context;
     const struct stream_consumer *consumer = value;
     struct reply *reply = subject.call->reply;
-    open_named(reply, stream_consumer_name(subject.group, consumer), 4);
+    open_named(reply, name, 4);
     put_integer(reply, "seen-time", consumer->seen_ms);
     put_integer(reply, "active-time", consumer->active_ms);
     put_count(reply, "pel-count", consumer->pending.count);
     put_pending(subject, &consumer->pending);
 }
 
-static void describe_group_fully(struct subject subject, const void *value)
+static void describe_group_fully(void *context, struct slice name, const void *value)
 {
+    struct subject subject = *(const struct subject *)context;
     const struct stream_group *group = value;
     struct reply *reply = subject.call->reply;
     subject.group = group;
-    open_named(reply, group->name, PROGRESS_FIELDS + 4);
+    open_named(reply, name, PROGRESS_FIELDS + 4);
     put_progress(reply, subject.stream, group);
     put_count(reply, "pel-count", group->pending.count);
     put_count(reply, "nacked-count", group->released_count);

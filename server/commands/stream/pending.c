@@ -1,6 +1,5 @@
 /* XPENDING: looking at the entries that a group has delivered and that are not acknowledged. */
 #include "server/commands/stream/common.h"
-#include "storage/base/alloc.h"
 #include "storage/types/stream/names.h"
 
 struct pending_query {
@@ -33,6 +32,27 @@ static bool parse_query(struct call *call, struct pending_query *query)
            stream_arg_end(call, call->argv[index + 1], &query->end);
 }
 
+/* The consumers that have pending entries, as they are written. */
+struct holders {
+    struct reply *reply;
+    size_t count;
+};
+
+static bool holds_entries(const void *consumer)
+{
+    return ((const struct stream_consumer *)consumer)->pending.count > 0;
+}
+
+static void reply_holder(void *context, struct slice name, const void *value)
+{
+    struct holders *holders = context;
+    const struct stream_consumer *consumer = value;
+    reply_array(holders->reply, 2);
+    reply_bulk(holders->reply, name);
+    reply_bulk_integer(holders->reply, (int64_t)consumer->pending.count);
+    holders->count++;
+}
+
 static void reply_summary(struct reply *reply, const struct stream_group *group)
 {
     reply_array(reply, 4);
@@ -48,20 +68,10 @@ static void reply_summary(struct reply *reply, const struct stream_group *group)
     reply_stream_id(reply, first->id);
     reply_stream_id(reply, last->id);
 
-    struct map_item *consumers = stream_names_in_order(&group->consumers);
     struct output_mark opened = reply_open(reply);
-    size_t count = 0;
-    for (size_t i = 0; i < map_count(&group->consumers); i++) {
-        const struct stream_consumer *consumer = consumers[i].value;
-        if (consumer->pending.count == 0)
-            continue;
-        reply_array(reply, 2);
-        reply_bulk(reply, consumers[i].name);
-        reply_bulk_integer(reply, (int64_t)consumer->pending.count);
-        count++;
-    }
-    reply_close_array(reply, opened, count);
-    mem_free(consumers);
+    struct holders holders = {reply};
+    stream_names_in_order(&group->consumers, holds_entries, reply_holder, &holders);
+    reply_close_array(reply, opened, holders.count);
 }
 
 /* Returns false, writing nothing, if the entry has not been idle for long enough. */

@@ -1,22 +1,25 @@
 #include "storage/types/stream/names.h"
 
-#include <stdlib.h>
-
 #include "storage/base/alloc.h"
+#include "storage/types/zset.h"
 
-static int compare_names(const void *a, const void *b)
+void stream_names_in_order(const struct map *map, bool (*selects)(const void *value),
+                           void (*visit)(void *context, struct slice name, const void *value), void *context)
 {
-    return slice_compare(((const struct map_item *)a)->name, ((const struct map_item *)b)->name);
-}
-
-struct map_item *stream_names_in_order(const struct map *map)
-{
-    struct map_item *items = mem_alloc((map_count(map) + 1) * sizeof *items);
+    /* A sorted set's order is that of the names when the scores are equal, and its sort is by radix. */
+    struct zset_item few[16];
+    struct zset_item *names =
+        map_count(map) <= COUNT_OF(few) ? few : mem_alloc(map_count(map) * sizeof *names);
     size_t count = 0;
-    for (struct map_item item = {0}; map_next(map, &item);)
-        items[count++] = item;
-    qsort(items, count, sizeof *items, compare_names);
-    return items;
+    for (struct map_item item = {0}; map_next(map, &item);) {
+        if (!selects || selects(item.value))
+            names[count++] = (struct zset_item){item.name, 0};
+    }
+    zset_sort(names, count);
+    for (size_t i = 0; i < count; i++)
+        visit(context, names[i].member, map_get(map, names[i].member));
+    if (names != few)
+        mem_free(names);
 }
 
 bool stream_names_release(struct map *map, record_id *cursor,

@@ -3,8 +3,10 @@
 
 #include "storage/map.h"
 
-/* The map_count() items in order of name, as Redis lists them, in a heap array that the caller frees. */
-struct map_item *stream_names_in_order(const struct map *map);
+/* Visits the values in order of name, as Redis lists them: those that `selects` accepts, or all if it is
+ * NULL. */
+void stream_names_in_order(const struct map *map, bool (*selects)(const void *value),
+                           void (*visit)(void *context, struct slice name, const void *value), void *context);
 
 /* Frees the map and its values in slices, as value_ops.release does. *cursor starts at zero. */
 bool stream_names_release(struct map *map, record_id *cursor,
