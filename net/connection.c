@@ -6,6 +6,8 @@
 /* So much is encrypted at a time, so that a huge reply is neither held twice nor holds up the thread. */
 enum { SEALED_BYTES_MAX = 16 * TLS_RECORD_BYTES };
 
+enum { LONG_PIECE_BYTES = 4096, EXPECTED_BYTES_MAX = 1024 * 1024 };
+
 size_t connection_bytes(const struct connection *connection)
 {
     return connection->input.capacity + connection->later_input.capacity + connection->output.bytes.capacity +
@@ -15,7 +17,12 @@ size_t connection_bytes(const struct connection *connection)
 
 void connection_received(struct connection *connection, struct slice bytes)
 {
-    buffer_append(connection->input_pinned ? &connection->later_input : &connection->input, bytes);
+    struct buffer *input = connection->input_pinned ? &connection->later_input : &connection->input;
+    /* Input that comes in several pieces is probably as long as last time. Growing step by step would copy it
+     * all once more. */
+    if (unlikely(bytes.len >= LONG_PIECE_BYTES) && input->len < connection->last_input_bytes)
+        buffer_reserve(input, connection->last_input_bytes - input->len);
+    buffer_append(input, bytes);
     connection->received_bytes += bytes.len;
 }
 
@@ -25,6 +32,8 @@ void connection_unpin(struct connection *connection)
     size_t unparsed = input->len - connection->parsed_bytes;
     connection->input_pinned = false;
 
+    if (connection->parsed_bytes >= unparsed && input->len > 0)
+        connection->last_input_bytes = input->len < EXPECTED_BYTES_MAX ? input->len : EXPECTED_BYTES_MAX;
     if (unparsed == 0) {
         mem_free(input->data);
         *input = connection->later_input;

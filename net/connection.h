@@ -15,6 +15,7 @@ struct connection {
     struct buffer input;
     struct buffer later_input;
     size_t parsed_bytes;
+    size_t last_input_bytes; /* How long `input` had grown when it was last used up. */
     bool input_pinned;
     bool input_ended; /* The peer will send no more. */
     bool broken;      /* Nothing more can be sent or received. */

@@ -3,7 +3,7 @@
 
 #include "net/loop.h"
 
-enum { SEND_VECTORS_MAX = 64 };
+enum { SEND_VECTORS_MAX = 256 };
 
 /* A backend's own struct starts with this one. */
 struct loop {

@@ -9,8 +9,10 @@
 #include "storage/base/blob.h"
 #include "storage/base/buffer.h"
 
-/* Below this size, copying a blob is cheaper than sharing it. */
-enum { OUTPUT_SPLICE_MIN = 4096 };
+enum {
+    OUTPUT_SPLICE_MIN = 1024,  /* Below this size, copying a blob is cheaper than sharing it. */
+    OUTPUT_NEW_BLOB_MIN = 4096 /* From this size, making a blob is cheaper than copying with each buffer. */
+};
 
 struct splice {
     size_t offset; /* The blob goes before this byte. */

@@ -52,12 +52,8 @@ void reply_blob(struct reply *reply, struct blob *blob)
     reply_raw(reply, SLICE("\r\n"));
 }
 
-void reply_long_bulk(struct reply *reply, struct slice bytes)
+void reply_as_new_blob(struct reply *reply, struct slice bytes)
 {
-    if (bytes.len < OUTPUT_SPLICE_MIN) {
-        reply_bulk(reply, bytes);
-        return;
-    }
     struct blob *blob = blob_from(bytes);
     reply_blob(reply, blob);
     blob_release(blob);

@@ -82,8 +82,16 @@ void reply_map(struct reply *reply, size_t pairs); /* RESP2: a flat array. */
 void reply_set(struct reply *reply, size_t count);
 void reply_push(struct reply *reply, size_t count);
 
-/* As reply_bulk(), for bytes that are often long: those are copied once, rather than with each buffer. */
-void reply_long_bulk(struct reply *reply, struct slice bytes);
+void reply_as_new_blob(struct reply *reply, struct slice bytes);
+
+/* As reply_bulk(), for bytes that may be long: those are copied once, rather than with each buffer. */
+static ALWAYS_INLINE void reply_long_bulk(struct reply *reply, struct slice bytes)
+{
+    if (unlikely(bytes.len >= OUTPUT_NEW_BLOB_MIN))
+        reply_as_new_blob(reply, bytes);
+    else
+        reply_bulk(reply, bytes);
+}
 
 /* The text starts with the error's code, as in "ERR syntax error". Line breaks in it become spaces. */
 void reply_error(struct reply *reply, const char *text);

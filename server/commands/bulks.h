@@ -1,19 +1,8 @@
-/* Replies made of stored elements, which may be long or many. A reply's bytes are copied again on their way
+/* Replies made of stored elements, which may be many. A reply's bytes are copied again on their way
  * to the connection, but a blob is passed on, so all past the first few kilobytes is written into blobs. */
 #pragma once
 
 #include "net/reply.h"
-
-void reply_long_element(struct reply *reply, struct slice element);
-
-/* As reply_bulk(). */
-static ALWAYS_INLINE void reply_element(struct reply *reply, struct slice element)
-{
-    if (unlikely(element.len >= OUTPUT_SPLICE_MIN))
-        reply_long_element(reply, element);
-    else
-        reply_bulk(reply, element);
-}
 
 /* Writes a run of bulk strings. Nothing else may write to the reply from its beginning to its end. */
 struct bulks {
@@ -27,8 +16,8 @@ struct bulks {
 
 static inline struct bulks bulks_begin(struct reply *reply, size_t count)
 {
-    char *at = buffer_reserve(&reply->output.bytes, OUTPUT_SPLICE_MIN);
-    return (struct bulks){reply, at, at + OUTPUT_SPLICE_MIN, NULL, count, count};
+    char *at = buffer_reserve(&reply->output.bytes, OUTPUT_NEW_BLOB_MIN);
+    return (struct bulks){reply, at, at + OUTPUT_NEW_BLOB_MIN, NULL, count, count};
 }
 
 /* The slow halves of the two below. They take copies, so that a loop's own can stay in registers. */

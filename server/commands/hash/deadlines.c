@@ -1,5 +1,4 @@
 /* The commands that set, read and remove the deadlines of a hash's fields. */
-#include "server/commands/bulks.h"
 #include "server/commands/hash/options.h"
 #include "server/commands/hash/report.h"
 #include "server/stats.h"
@@ -96,7 +95,7 @@ static void change_deadlines(struct call *call, enum key_state state, struct ent
         struct hash_item item;
         bool found = hash && hash_find(hash, field, &item);
         if (reply_values && found)
-            reply_element(call->reply, item.value);
+            reply_long_bulk(call->reply, item.value);
         else if (reply_values)
             reply_null(call->reply);
 

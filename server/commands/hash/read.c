@@ -25,7 +25,7 @@ static void cmd_hget(struct call *call)
     struct slice value;
     enum key_state state = read_value(call, &value);
     if (state == KEY_FOUND)
-        reply_element(call->reply, value);
+        reply_long_bulk(call->reply, value);
     else if (state == KEY_MISSING)
         reply_null(call->reply);
 }
@@ -59,7 +59,7 @@ static void cmd_hmget(struct call *call)
     for (size_t i = 0; i < fields.count; i++) {
         const struct hash_item *item = fields_find(&reader, fields, i, state == KEY_FOUND ? &hash : NULL);
         if (item && item->deadline_ms >= call->now_ms)
-            reply_element(call->reply, item->value);
+            reply_long_bulk(call->reply, item->value);
         else
             reply_null(call->reply);
     }

@@ -1,6 +1,5 @@
 /* The hash commands that set, increment and remove fields. */
 #include "server/args.h"
-#include "server/commands/bulks.h"
 #include "server/commands/hash/options.h"
 #include "server/commands/hash/report.h"
 #include "storage/base/real.h"
@@ -153,7 +152,7 @@ static size_t remove_fields(struct call *call, struct fields fields, struct entr
         struct hash_item item;
         if (hash && hash_find(hash, field, &item)) {
             if (reply_values)
-                reply_element(call->reply, item.value);
+                reply_long_bulk(call->reply, item.value);
             hash_remove(hash, &item);
             changed_fields_add(&removed, field);
         } else if (reply_values) {

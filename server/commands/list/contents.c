@@ -45,7 +45,7 @@ static void cmd_lindex(struct call *call)
     if (state == KEY_WRONG_TYPE || (state == KEY_FOUND && !arg_integer(call, call->argv[2], &index, NULL)))
         return;
     if (state == KEY_FOUND && resolve_index(&list, &index))
-        reply_element(call->reply, list_at(&list, (size_t)index));
+        reply_long_bulk(call->reply, list_at(&list, (size_t)index));
     else
         reply_null(call->reply);
 }

@@ -5,7 +5,7 @@
 
 static void pop_one(struct call *call, struct slice key, struct entry *list, enum list_end end)
 {
-    reply_element(call->reply, list_peek(list, end));
+    reply_long_bulk(call->reply, list_peek(list, end));
     list_finish_pop(call, key, list, end, 1);
 }
 

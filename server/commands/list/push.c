@@ -55,7 +55,7 @@ static void rotate(struct call *call, struct slice key, struct entry *list, enum
                    enum list_end to)
 {
     struct slice element = list_peek(list, from);
-    reply_element(call->reply, element);
+    reply_long_bulk(call->reply, element);
     char *copy = mem_strndup(element.data, element.len);
     list_drop(list, from, 1);
     push_elements(call, key, list, to, &(struct slice){copy, element.len}, 1);
@@ -81,7 +81,7 @@ static enum key_state move(struct call *call, enum list_end from, enum list_end 
         return KEY_WRONG_TYPE;
 
     struct slice element = list_peek(&source, from);
-    reply_element(call->reply, element);
+    reply_long_bulk(call->reply, element);
     push_elements(call, target_key, &target, to, &element, 1);
     list_finish_pop(call, source_key, &source, from, 1);
     counters.changes--; /* Both keys have been reported, but Redis counts a move as one change. */
