@@ -8,6 +8,9 @@ enum { SEALED_BYTES_MAX = 16 * TLS_RECORD_BYTES };
 
 enum { LONG_PIECE_BYTES = 4096, EXPECTED_BYTES_MAX = 1024 * 1024 };
 
+/* Once so much input has built up, so many reads go straight into it. */
+enum { DIRECT_INPUT_BYTES = 32 * 1024, DIRECT_READS = 64 };
+
 size_t connection_bytes(const struct connection *connection)
 {
     return connection->input.capacity + connection->later_input.capacity + connection->output.bytes.capacity +
@@ -15,15 +18,23 @@ size_t connection_bytes(const struct connection *connection)
            connection->sending.spliced_bytes + connection->tls_unsent;
 }
 
-void connection_received(struct connection *connection, struct slice bytes)
+struct buffer *connection_make_room(struct connection *connection, size_t len)
 {
     struct buffer *input = connection->input_pinned ? &connection->later_input : &connection->input;
     /* Input that comes in several pieces is probably as long as last time. Growing step by step would copy it
      * all once more. */
-    if (unlikely(bytes.len >= LONG_PIECE_BYTES) && input->len < connection->last_input_bytes)
-        buffer_reserve(input, connection->last_input_bytes - input->len);
-    buffer_append(input, bytes);
-    connection->received_bytes += bytes.len;
+    if (unlikely(len >= LONG_PIECE_BYTES) && input->len + len < connection->last_input_bytes)
+        len = connection->last_input_bytes - input->len;
+    buffer_reserve(input, len);
+    return input;
+}
+
+void connection_received(struct connection *connection, struct buffer *input, size_t len)
+{
+    input->len += len;
+    connection->received_bytes += len;
+    if (unlikely(input->len >= DIRECT_INPUT_BYTES) && !connection->tls)
+        connection->direct_reads = DIRECT_READS;
 }
 
 void connection_unpin(struct connection *connection)

@@ -16,6 +16,9 @@ struct connection {
     struct buffer later_input;
     size_t parsed_bytes;
     size_t last_input_bytes; /* How long `input` had grown when it was last used up. */
+    /* While this is not zero, use loop_read_directly(). It costs system calls, and saves copying long input.
+     */
+    unsigned direct_reads;
     bool input_pinned;
     bool input_ended; /* The peer will send no more. */
     bool broken;      /* Nothing more can be sent or received. */
@@ -42,6 +45,7 @@ struct connection {
 
     /* The backend's own. */
     bool receiving;
+    enum { RECEIVE_SHARED, RECEIVE_CANCELLED, RECEIVE_DIRECTLY } receive_mode;
     struct vectored_send *vectored;
 
     uint64_t received_bytes;
@@ -67,7 +71,10 @@ size_t connection_bytes(const struct connection *connection);
 void connection_unpin(struct connection *connection);
 
 /* For backends. */
-void connection_received(struct connection *connection, struct slice bytes);
+/* Returns the buffer for new input, with room for at least `len` more bytes. */
+struct buffer *connection_make_room(struct connection *connection, size_t len);
+/* After `len` bytes have been written at the end of that buffer. */
+void connection_received(struct connection *connection, struct buffer *input, size_t len);
 /* Lists what to send next in at most `max` vectors, and returns how many: zero when all has been sent. */
 int connection_gather(struct connection *connection, struct iovec *vectors, int max);
 void connection_sent(struct connection *connection, size_t len);

@@ -41,3 +41,6 @@ void loop_on_signal(struct loop *loop, int fd); /* `wake_fd` or `alarm_fd` is re
 void loop_on_input(struct connection *connection, struct slice bytes);
 void loop_on_end(struct connection *connection, bool broken);
 void loop_on_sent(struct connection *connection, size_t len);
+
+/* Reads from a readable socket into the connection's own buffer, and reports the input. Returns as recv(). */
+ssize_t loop_read_directly(struct connection *connection);

@@ -100,12 +100,19 @@ static bool poll_for_events(struct loop *loop)
     return ((struct epoll_loop *)loop)->event_count > 0;
 }
 
-static void receive(struct epoll_loop *epoll, struct connection *connection)
+static ssize_t read_through_shared_buffer(struct epoll_loop *epoll, struct connection *connection)
 {
     ssize_t len = recv(connection->fd, epoll->input, sizeof epoll->input, 0);
     if (len > 0)
         loop_on_input(connection, (struct slice){epoll->input, (size_t)len});
-    else if (len == 0 || (errno != EAGAIN && errno != EINTR))
+    return len;
+}
+
+static void receive(struct epoll_loop *epoll, struct connection *connection)
+{
+    bool is_direct = connection->direct_reads && !connection->closing;
+    ssize_t len = is_direct ? loop_read_directly(connection) : read_through_shared_buffer(epoll, connection);
+    if (len == 0 || (len < 0 && errno != EAGAIN && errno != EINTR))
         end_connection(connection, len < 0);
 }
 

@@ -155,9 +155,8 @@ static bool open_uring(struct loop *loop)
     return true;
 }
 
-static void start_receiving(struct connection *connection)
+static void prepare_shared_receive(struct io_uring_sqe *request, const struct connection *connection)
 {
-    struct io_uring_sqe *request = new_request(uring_of(connection));
     /* On a Unix socket, a multishot receive can miss an end of input that arrives with data. */
     if (connection->is_unix)
         io_uring_prep_recv(request, connection->fd, NULL, 0, 0);
@@ -165,6 +164,16 @@ static void start_receiving(struct connection *connection)
         io_uring_prep_recv_multishot(request, connection->fd, NULL, 0, 0);
     request->flags |= IOSQE_BUFFER_SELECT;
     request->buf_group = 0;
+}
+
+static void start_receiving(struct connection *connection)
+{
+    struct io_uring_sqe *request = new_request(uring_of(connection));
+    connection->receive_mode = connection->direct_reads ? RECEIVE_DIRECTLY : RECEIVE_SHARED;
+    if (connection->receive_mode == RECEIVE_DIRECTLY)
+        io_uring_prep_poll_add(request, connection->fd, POLLIN);
+    else
+        prepare_shared_receive(request, connection);
     tag_request(request, connection, REQUEST_RECEIVE);
     connection->receiving = true;
 }
@@ -236,12 +245,22 @@ static void on_receive(struct uring_loop *uring, struct connection *connection, 
             loop_on_input(connection, (struct slice){buffer_at(uring, id), (size_t)result});
         offer_buffer(uring, id);
     }
-    if (likely(flags & IORING_CQE_F_MORE))
+    if (likely(flags & IORING_CQE_F_MORE)) {
+        if (unlikely(connection->direct_reads) && connection->receive_mode == RECEIVE_SHARED) {
+            cancel(connection, REQUEST_RECEIVE);
+            connection->receive_mode = RECEIVE_CANCELLED;
+        }
         return;
+    }
+    if (connection->receive_mode == RECEIVE_DIRECTLY && result > 0 && !connection->closing) {
+        ssize_t len = loop_read_directly(connection);
+        result = len < 0 ? -errno : (int)len;
+    }
     connection->receiving = false;
     if (connection->closing)
         loop_queue_output(connection);
-    else if (result > 0 || result == -ENOBUFS || result == -EINTR)
+    else if (result > 0 || result == -ENOBUFS || result == -EINTR || result == -EAGAIN ||
+             result == -ECANCELED)
         start_receiving(connection);
     else
         loop_on_end(connection, result < 0);
