@@ -56,7 +56,7 @@ void runner_end_effect(struct runner *runner, int db)
 
 void runner_clear(struct runner *runner)
 {
-    const size_t kept_bytes_max = 1 << 18;
+    const size_t kept_bytes_max = 1 << 20;
     output_clear(&runner->reply.output);
     push_list_clear(&runner->pushes);
     runner->effect_count = 0;

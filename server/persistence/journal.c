@@ -6,7 +6,7 @@
 #include "server/pipeline/home.h"
 
 /* An effect in this database is not a command: its bytes are a struct mark. */
-enum { MARK_DB = -2, NO_DB = -1, KEPT_BYTES_MAX = 1 << 20 };
+enum { MARK_DB = -2, NO_DB = -1, KEPT_BYTES_MAX = 2 << 20 };
 
 struct mark {
     void (*reached)(void *context);

@@ -26,7 +26,7 @@
 #include "storage/value.h"
 
 /* In a long turn, replies leave after every so many tasks, or bytes for the append-only file. */
-enum { TASKS_PER_SUBMISSION = 4096, JOURNAL_BYTES_PER_SUBMISSION = 1024 * 1024 };
+enum { TASKS_PER_SUBMISSION = 4096, JOURNAL_BYTES_PER_SUBMISSION = 512 * 1024 };
 
 enum { UNPIPELINED_TASKS_PER_INPUT = 2 };
 

@@ -15,8 +15,8 @@
 /* A batch should stay in the core's own cache, yet give each shard enough tasks to be worth taking. */
 enum { BATCH_TASKS_MIN = 256, BATCH_TASKS_PER_SHARD = 32 };
 
-/* No further client joins a batch of this size, since the journal copies its values outside maxmemory. */
-enum { BATCH_INPUT_BYTES = 1024 * 1024 };
+/* Large values end a batch sooner. The journal copies them, into buffers that maxmemory does not count. */
+enum { BATCH_BYTES_PER_TASK = 512 };
 
 static void refuse_protocol(struct batch *batch, struct client *client, const char *problem)
 {
@@ -186,10 +186,14 @@ void intake_fill(struct batch *batch)
     batch->is_stale = replication_is_stale();
     batch->filled_ms = clock_unix_ms();
 
-    uint32_t task_limit = batch->plan.task_count + BATCH_TASKS_MIN + BATCH_TASKS_PER_SHARD * shard_count;
+    uint32_t most_tasks = BATCH_TASKS_MIN + BATCH_TASKS_PER_SHARD * shard_count;
+    uint32_t task_limit = batch->plan.task_count + most_tasks;
+    int64_t most_bytes = (int64_t)most_tasks * BATCH_BYTES_PER_TASK;
+    if (batch->input_allowance > most_bytes)
+        batch->input_allowance = most_bytes;
     struct client *client;
     while (batch->plan.task_count < task_limit && batch->input_bytes < batch->input_allowance &&
-           batch->input_bytes < BATCH_INPUT_BYTES && (client = home_next_ready(batch->home)))
+           (client = home_next_ready(batch->home)))
         take_turn(batch, client, task_limit);
     eviction_note_input(batch);
 }

@@ -105,6 +105,23 @@ def test_big_values_keep_their_place_among_small_replies(client):
     assert client.pipeline(commands) == ["OK", "PONG", value, "OK", b"x"]
 
 
+def test_long_and_short_requests_may_alternate_on_a_connection(client):
+    # Long input is read in another way, which ends again after some dozens of short reads.
+    rng = random.Random(5)
+    for short_requests in (0, 3, 70, 1, 70):
+        values = [rng.randbytes(rng.randrange(20_000, 300_000)) for _ in range(3)]
+        assert client.pipeline([("ECHO", value) for value in values]) == values
+        for number in range(short_requests):
+            assert client("ECHO", number) == b"%d" % number
+
+
+def test_an_end_of_input_right_behind_long_requests_is_noticed(client):
+    client.send_raw(encode("SET", "long", b"x" * 400_000) * 5 + encode("STRLEN", "long"))
+    client.socket.shutdown(socket.SHUT_WR)
+    assert [client.read() for _ in range(6)] == ["OK"] * 5 + [400_000]
+    assert client.hung_up()
+
+
 def test_a_command_may_have_very_many_arguments(client):
     keys = [b"key:%d" % i for i in range(20000)]
     assert client("MSET", *(word for key in keys for word in (key, key))) == "OK"
