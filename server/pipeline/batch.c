@@ -57,6 +57,16 @@ void batch_clear(struct batch *batch)
     batch->freezes = false;
 }
 
+void batch_trim(struct batch *batch)
+{
+    const uint32_t few_tasks = 256, few_arguments = 1024;
+    CHECK(batch->plan.task_count == 0);
+    for (unsigned i = 0; i <= shard_count; i++)
+        runner_trim(&batch->runners[i]);
+    if (batch->plan.task_capacity > few_tasks || batch->arguments.capacity > few_arguments)
+        shed_memory(batch);
+}
+
 void batch_grow_tasks(struct batch *batch)
 {
     ARRAY_RESERVE(batch->plan.needs, batch->plan.task_capacity, batch->plan.task_count + 16);

@@ -97,6 +97,10 @@ struct batch *batch_new(struct home *home, unsigned home_index);
 /* Readies a delivered batch to be filled again. */
 void batch_clear(struct batch *batch);
 
+/* Frees an empty batch's larger buffers. Call it now and then: there is a runner for each pair of home and
+ * shard, so their peak sizes would add up to a lot. */
+void batch_trim(struct batch *batch);
+
 void batch_grow_tasks(struct batch *batch);
 
 /* Appends a task that needs `shards` and is a unit by itself. The pointer lasts until the next is added. */

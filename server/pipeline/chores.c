@@ -68,10 +68,7 @@ static void tick(struct home *home)
         persistence_tick(home->ticks % TICKS_PER_SECOND == 0);
     if (++home->ticks % TICKS_PER_SECOND != 0)
         return;
-    /* There is a runner for each pair of home and shard, so their peak sizes would add up to a lot. */
-    CHECK(home->batch->plan.task_count == 0);
-    for (unsigned index = 0; index <= shard_count; index++)
-        runner_trim(&home->batch->runners[index]);
+    batch_trim(home->batch);
     home_check_clients(home);
     if (home->index == 0)
         ties_sweep(&homes.ties);
