@@ -34,19 +34,33 @@ static const char *refuse(const struct matcher *matcher, const char *cause)
 /* Items that stand for one byte: a literal, a dot, a class such as %d, or a set in brackets. Each is a slice
  * of the pattern. */
 
-static bool class_has(unsigned char letter, unsigned char byte)
+static inline bool class_has(unsigned char letter, unsigned char byte)
 {
-    static int (*const tests[])(int) = {
-        ['a'] = isalpha, ['c'] = iscntrl, ['d'] = isdigit, ['l'] = islower,  ['p'] = ispunct,
-        ['s'] = isspace, ['u'] = isupper, ['w'] = isalnum, ['x'] = isxdigit,
-    };
-    bool is_complement = letter >= 'A' && letter <= 'Z';
-    unsigned name = is_complement ? letter + ('a' - 'A') : letter;
-    if (name == 'z')
-        return (byte == 0) != is_complement;
-    if (name < COUNT_OF(tests) && tests[name])
-        return (tests[name](byte) != 0) != is_complement;
-    return letter == byte;
+    bool wanted = letter >= 'a'; /* A capital stands for the complement. */
+    switch (letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter) {
+    case 'a':
+        return (bool)isalpha(byte) == wanted;
+    case 'c':
+        return (bool)iscntrl(byte) == wanted;
+    case 'd':
+        return (bool)isdigit(byte) == wanted;
+    case 'l':
+        return (bool)islower(byte) == wanted;
+    case 'p':
+        return (bool)ispunct(byte) == wanted;
+    case 's':
+        return (bool)isspace(byte) == wanted;
+    case 'u':
+        return (bool)isupper(byte) == wanted;
+    case 'w':
+        return (bool)isalnum(byte) == wanted;
+    case 'x':
+        return (bool)isxdigit(byte) == wanted;
+    case 'z':
+        return (byte == 0) == wanted;
+    default:
+        return letter == byte;
+    }
 }
 
 static bool set_has(struct slice set, unsigned char byte)
@@ -175,7 +189,7 @@ static const char *close_capture(struct matcher *matcher, const char *at, const 
 
 static const char *repeat_longest(struct matcher *matcher, const char *at, struct slice item, size_t least)
 {
-    size_t count = 0;
+    size_t count = item.data[0] == '.' ? (size_t)(matcher->end - at) : 0;
     while (item_fits(matcher, item, at + count))
         count++;
     const char *end = NULL;
