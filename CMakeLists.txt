@@ -73,6 +73,8 @@ if(SHERD_TESTS)
   target_link_libraries(unit-tests PRIVATE core PkgConfig::CRITERION)
   add_subdirectory(tests/simulation)
   add_subdirectory(tests/fuzz)
+  # Its test compiles it, without sanitizers. It is named here for the linter.
+  add_library(shifted-clock MODULE EXCLUDE_FROM_ALL tests/harness/shifted_clock.c)
 endif()
 
 file(GLOB DRIVER_SOURCES CONFIGURE_DEPENDS perf/driver/*.c)

@@ -8,13 +8,12 @@ from .server import DIE_WITH_PARENT, SANITIZER_REPORT, SHERD, free_port
 from .waiting import wait_until
 
 NO_AOF = ("--appendonly", "no")
-FUNCTIONS = "#!lua name=kept\nredis.register_function('answer', function() return 42 end)"
 
 
 def fill_everything(client):
     rdb.fill(client)
     replies = client.pipeline(
-        [("FUNCTION", "LOAD", FUNCTIONS), ("SELECT", 9), ("SET", "far", 1), ("SELECT", 0)]
+        [("FUNCTION", "LOAD", rdb.LIBRARY), ("SELECT", 9), ("SET", "far", 1), ("SELECT", 0)]
     )
     assert replies == [b"kept", "OK", "OK", "OK"]
 

@@ -129,6 +129,14 @@ class Server:
     def running(self):
         return self.process.poll() is None
 
+    @property
+    def proc(self):
+        """Its folder in /proc."""
+        return Path(f"/proc/{self.process.pid}")
+
+    def descriptors(self):
+        return len(os.listdir(self.proc / "fd"))
+
     def log(self):
         return self._log_path.read_text(errors="replace")
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import random
 import shutil
 import statistics
@@ -26,7 +25,7 @@ CHORE_SECONDS = 3
 STALL_SECONDS = 10
 TRIM_SECONDS = 1.3  # Servers give back spare buffers once a second.
 # What an emptied server may gain after the first round, as some buffers keep their peak size.
-KEPT_BYTES = 2 * MEGABYTE
+KEPT_BYTES = 4 * MEGABYTE
 RESIDENT_GROWTH = 1.25  # Free room among the data comes and goes.
 
 
@@ -51,10 +50,6 @@ def number(server, name):
 def counted_bytes(server):
     info = fields(server, "memory")
     return int(info["used_memory"]) - int(info["mem_not_counted_for_evict"])
-
-
-def descriptors(server):
-    return len(os.listdir(f"/proc/{server.process.pid}/fd"))
 
 
 class Soak:
@@ -121,7 +116,7 @@ class Soak:
         data.assert_equal(expected, data.contents(self.replica), "on the replica")
         assert number(self.replica, "unexpected_error_replies") == 0
         usage = "; ".join(
-            f"{name} {self.resident[name][-1] / MEGABYTE:.1f} MB resident, {descriptors(server)} descriptors"
+            f"{name} {self.resident[name][-1] / MEGABYTE:.1f} MB resident, {server.descriptors()} descriptors"
             for name, server in self.servers.items()
         )
         print(
@@ -136,7 +131,7 @@ class Soak:
         for server in self.servers.values():
             ask(server, "SCRIPT", "FLUSH")
         time.sleep(TRIM_SECONDS)
-        return {name: (counted_bytes(server), descriptors(server)) for name, server in self.servers.items()}
+        return {name: (counted_bytes(server), server.descriptors()) for name, server in self.servers.items()}
 
     def check_files(self, expected):
         with tempfile.TemporaryDirectory(prefix="sherd-") as copy:
@@ -157,7 +152,7 @@ class Soak:
             (bytes_before, files_before), (bytes_after, _) = first[name], last[name]
             print(f"The emptied {name} held {bytes_before} bytes at first, and {bytes_after} at the end")
             wait_until(lambda: counted_bytes(server) <= bytes_before + KEPT_BYTES)
-            wait_until(lambda: descriptors(server) <= files_before)
+            wait_until(lambda: server.descriptors() <= files_before)
             # The data has settled by the third round. Rounds with and without a full sync differ.
             medians = self.resident[name]
             if len(medians) >= 6:

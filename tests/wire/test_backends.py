@@ -21,11 +21,11 @@ ENTER_NO_IOWAIT = 1 << 7
 
 
 def threads_of(server):
-    return list(Path(f"/proc/{server.process.pid}/task").iterdir())
+    return list((server.proc / "task").iterdir())
 
 
 def processor_seconds(server):
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+    fields = (server.proc / "stat").read_text().rsplit(")", 1)[1].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 

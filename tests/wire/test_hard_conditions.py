@@ -9,7 +9,6 @@ import signal
 import socket
 import struct
 import time
-from pathlib import Path
 
 import pytest
 from harness import NULL_ARRAY, Error, run_together, wait_until
@@ -21,10 +20,6 @@ MEGABYTE = 1 << 20
 
 def sized(quick, full):
     return full if os.environ.get("SHERD_FULL_SIZE") else quick
-
-
-def descriptors(server):
-    return len(os.listdir(f"/proc/{server.process.pid}/fd"))
 
 
 def connected(client):
@@ -61,7 +56,7 @@ def test_a_storm_of_short_connections_leaves_nothing_behind(start_server):
     server = start_server()
     client = server.connect()
     wait_until(lambda: connected(client) == 1)
-    before = descriptors(server)
+    before = server.descriptors()
     openings = [
         b"",
         b"*2\r\n$3\r\nGET",
@@ -80,7 +75,7 @@ def test_a_storm_of_short_connections_leaves_nothing_behind(start_server):
 
     run_together(*[storm] * 4)
     assert server.connect()("QUIT") == "OK"  # All earlier connections have now been accepted.
-    wait_until(lambda: connected(client) == 1 and descriptors(server) <= before)
+    wait_until(lambda: connected(client) == 1 and server.descriptors() <= before)
     left = client.info("clients")
     assert [left[name] for name in ("blocked_clients", "tracking_clients", "watching_clients")] == ["0"] * 3
     assert client("PUBLISH", "news", "x") == 0
@@ -92,7 +87,7 @@ def test_without_descriptors_old_clients_are_served_and_new_ones_wait(start_serv
     client = server.connect()
     wait_until(lambda: connected(client) == 1)
     limits = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (descriptors(server) + 5, limits[1]))
+    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (server.descriptors() + 5, limits[1]))
     newcomers = [server.connect() for _ in range(20)]
     wait_until(lambda: "Cannot accept connections for now" in server.log())
     assert client("PING") == "PONG"
@@ -208,7 +203,7 @@ def test_a_stopped_process_catches_up_when_it_is_resumed(start_server):
 
     server.process.send_signal(signal.SIGSTOP)
     try:
-        status = Path(f"/proc/{server.process.pid}/status")
+        status = server.proc / "status"
         wait_until(lambda: "T (stopped)" in status.read_text())
         leaver.close()
         newcomer = server.connect()

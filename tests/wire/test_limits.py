@@ -7,7 +7,6 @@ import contextlib
 import re
 import resource
 import socket
-from pathlib import Path
 
 import pytest
 from harness import Error, encode, free_port, rdb
@@ -92,10 +91,8 @@ ANSWERED = [
 
 
 def status_bytes(server, field):
-    return (
-        int(re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{server.process.pid}/status").read_text())[1])
-        << 10
-    )
+    status = (server.proc / "status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) << 10
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -15,7 +14,7 @@ pytestmark = pytest.mark.config("4-io_uring")
 
 
 def cpus_of_threads(server):
-    threads = Path(f"/proc/{server.process.pid}/task").iterdir()
+    threads = (server.proc / "task").iterdir()
     return {(task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name)) for task in threads}
 
 

@@ -7,7 +7,8 @@ import signal
 import pytest
 
 from harness import Error, rdb, wait_until
-from harness.files import FUNCTIONS, NO_AOF, fill_everything, everything, refused_start, wait_for_files
+from harness.files import NO_AOF, fill_everything, everything, refused_start, wait_for_files
+from harness.rdb import LIBRARY
 
 pytestmark = pytest.mark.config("4-io_uring")
 
@@ -122,7 +123,7 @@ def test_a_failing_save_stops_writes_and_a_shutdown_until_it_works_again(start_s
 
 def test_a_corrupt_snapshot_stops_the_start_and_is_left_alone(start_server, config, tmp_path):
     server = start_server(*NO_AOF, directory=tmp_path)
-    server.connect().pipeline([("SET", "key", "value"), ("FUNCTION", "LOAD", FUNCTIONS), ("SAVE",)])
+    server.connect().pipeline([("SET", "key", "value"), ("FUNCTION", "LOAD", LIBRARY), ("SAVE",)])
     server.stop()
     path = tmp_path / "dump.rdb"
     whole = path.read_bytes()
