@@ -7,6 +7,8 @@ overload   writes several times the limit: strings under each policy, then other
 zipf       a cache-aside load whose keys follow Zipf's law; the misses at the same limit
 return     deletes 90% of the keys at random; resident memory per live data, and the time that took
 pauses     another client's slowest reply while keys are added, flushed or expire, and a large set goes
+
+Peers take part in zipf and pauses; the others have fixed targets. It fails if a target is missed.
 """
 
 import argparse
@@ -15,6 +17,7 @@ import random
 import re
 import socket
 import string
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +31,8 @@ POLICIES = ["noeviction", "volatile-ttl"] + [
 ]
 SET_KEYS = "SET key:{seq} {value}"
 MEBIBYTE = 1 << 20
+WATCHED_SECONDS = 8  # A server that takes longer to empty has shown its pauses by then.
+NOISE = "noise, ms"
 NUMBER_BYTES = 10  # Of {seq} and {key}.
 
 
@@ -36,17 +41,24 @@ class Item(NamedTuple):
 
     command: str
     fixed_bytes: int  # The user's own, besides {seq} and the values.
+    target_bytes: int
 
 
 ITEMS = {
-    "strings": Item("SET ke@:{seq} {value}", 4),
-    "strings-ttl": Item("SET ke@:{seq} {value} EX 100000", 4),
-    "small-hashes": Item("HSET use@:{seq} name {value} city {value} age 28", 18),
-    "large-set": Item("SADD likes use@:{seq}{value}", 5),
-    "large-zset": Item("ZADD rank {num} playe@:{seq}{value}", 15),
+    "strings": Item("SET ke@:{seq} {value}", 4, 16),
+    "strings-ttl": Item("SET ke@:{seq} {value} EX 100000", 4, 24),
+    "small-hashes": Item("HSET use@:{seq} name {value} city {value} age 28", 18, 32),
+    "large-set": Item("SADD likes use@:{seq}{value}", 5, 12),
+    "large-zset": Item("ZADD rank {num} playe@:{seq}{value}", 15, 20),
 }
 # Counts of items, and the least and most bytes of their values.
-SHAPES = [(200_000, 32, 32), (1_700_000, 8, 8), (1_100_000, 1, 100), (700_000, 300, 300), (500_000, 900, 900)]
+SHAPES = [
+    (400_000, 32, 32),
+    (1_700_000, 8, 8),
+    (1_100_000, 1, 100),
+    (900_000, 300, 300),
+    (1_000_000, 1000, 1000),
+]
 
 SET_IN_SCRIPT = "EVAL \"redis.pcall('SET', KEYS[1], ARGV[1])\" 1 key:{seq} {value}"
 # A command, and the sizes of what it stores: the steady one, and then the changing ones.
@@ -109,6 +121,7 @@ class Checks:
         self.scale: float = arguments.scale
         self.limit: int = arguments.limit * MEBIBYTE
         self.match: str = arguments.match
+        self.misses: list[str] = []
 
     def scaled(self, amount: int) -> int:
         return int(amount * self.scale)
@@ -119,11 +132,32 @@ class Checks:
         group = ["--connections", 4, "--depth", depth, "--run", command.replace("{size}", str(value_bytes))]
         self.contest.run_load([self.driver, "--port", server.port, *limits, *group])
 
-    def report(self, name: str, measure: Callable[..., Figures], *arguments: object) -> None:
+    def report(
+        self, name: str, measure: Callable[..., Figures], *arguments: object, with_peers: bool = False
+    ) -> dict[str, Figures]:
         if not re.search(self.match, name):
-            return
+            return {}
         with self.contest.servers() as servers:
-            print_results(name, {server.label: measure(server, *arguments) for server in servers})
+            results = {each.label: measure(each, *arguments) for each in servers[: None if with_peers else 1]}
+        print_results(name, results)
+        return results
+
+    def expect(self, name: str, figure: str, value: float, most: float) -> None:
+        if value > most:
+            self.misses.append(f"{name}, {figure}: {value:.1f} is above {most:.1f}")
+
+    def check(self, name: str, targets: Figures, measure: Callable[..., Figures], *arguments: object) -> None:
+        """A target holds for the figures whose names start with its own."""
+        for figure, value in self.report(name, measure, *arguments).get("sherd", {}).items():
+            self.expect(name, figure, value, next(targets[key] for key in targets if figure.startswith(key)))
+
+    def compare(self, name: str, share: float, measure: Callable[..., Figures], *arguments: object) -> None:
+        """Every figure must be within `share` of each peer's, or within the noise, if that is a figure."""
+        results = self.report(name, measure, *arguments, with_peers=True)
+        noise = max((figures.get(NOISE, 0) for figures in results.values()), default=0)
+        ours = results.pop("sherd", {})
+        for figure, theirs in itertools.product(ours, results.values()):
+            self.expect(name, figure, ours[figure], max(share * theirs[figure], noise))
 
     def density(self, server: Server, item: Item, count: int, least_bytes: int, most_bytes: int) -> Figures:
         time.sleep(0.2)
@@ -135,8 +169,9 @@ class Checks:
             self.load(server, item.command.replace("@", letter), turns, value_bytes=value_bytes)
             own_bytes += item.fixed_bytes + NUMBER_BYTES + item.command.count("{value}") * value_bytes
         time.sleep(0.8)  # Buffers go back.
+        lengths = f"{least_bytes}-{most_bytes}" if least_bytes < most_bytes else least_bytes
         overhead = ((server.resident_bytes() - empty) / turns - own_bytes) / len(letters)
-        return {f"{self.scaled(count):,} x {(least_bytes + most_bytes) // 2} B": overhead}
+        return {f"{self.scaled(count) // 1000}K x {lengths} B": overhead}
 
     def overload(self, server: Server, policy: str, command: str, sizes: list[int]) -> Figures:
         client, limit, empty = Client(server), self.limit, server.resident_bytes()
@@ -144,7 +179,7 @@ class Checks:
 
         def write(*sizes: int) -> None:
             for value_bytes in sizes:
-                turns = limit * 5 // 2 // (value_bytes + 30)
+                turns = 2 * limit // (value_bytes + 40)
                 self.load(server, command, turns, turns // 200 + 1 if "{key}" in command else 0, value_bytes)
 
         def sample() -> Figures:
@@ -159,7 +194,7 @@ class Checks:
         return steady | {name.partition(",")[0] + ", changing": value for name, value in changing.items()}
 
     def zipf(self, server: Server, policy: str, value_bytes: int) -> Figures:
-        client, keys, value = Client(server), self.scaled(MILLION), "v" * value_bytes
+        client, keys, value = Client(server), self.scaled(300_000), "v" * value_bytes
         limit = client.used_bytes() + keys * (value_bytes + 64) // 10
         client(f"CONFIG SET maxmemory {limit} maxmemory-policy {policy}")
         weights = list(itertools.accumulate(rank**-0.99 for rank in range(1, keys + 1)))
@@ -197,22 +232,34 @@ class Checks:
         def slowest(work: Callable[[], Any]) -> float:
             return worst_during(work, probe, 0.0005)["ms"]
 
-        def until_empty(command: str = "PING") -> None:
+        def until_empty(command: str) -> None:
             client(command)
-            while int(client("DBSIZE")) or b"lazyfree_pending_objects:0" not in client("INFO memory"):
+            end = time.monotonic() + WATCHED_SECONDS
+            while time.monotonic() < end and (
+                int(client("DBSIZE")) or b"lazyfree_pending_objects:0" not in client("INFO memory")
+            ):
                 time.sleep(0.1)
-            time.sleep(0.5)
+            time.sleep(0.6)  # Memory goes back to the system.
 
-        figures = {"idle, ms": slowest(lambda: time.sleep(2))}
+        # The same load as in the growth, on a table that stays as it is.
+        figures = {NOISE: slowest(lambda: self.load(server, SET_KEYS, self.scaled(5 * MILLION), 1000))}
+        client("FLUSHALL")
         start = time.monotonic()
-        figures["growth, ms"] = slowest(lambda: self.load(server, SET_KEYS, self.scaled(30 * MILLION)))
-        growth_seconds = time.monotonic() - start
-        figures["FLUSHALL ASYNC, ms"] = slowest(lambda: until_empty("FLUSHALL ASYNC"))
         self.load(server, "SADD set member:{seq}", self.scaled(10 * MILLION))
+        fill_seconds = time.monotonic() - start
         figures["DEL of a set, ms"] = slowest(lambda: until_empty("DEL set"))
-        deadline_ms = int(1000 * (time.time() + growth_seconds / 2 + 1))
-        self.load(server, f"{SET_KEYS} PXAT {deadline_ms}", self.scaled(5 * MILLION))
-        figures["mass expiry, ms"] = slowest(until_empty)
+
+        deadline = time.time() + 1.25 * fill_seconds + 0.5
+        self.load(server, f"{SET_KEYS} PXAT {int(1000 * deadline)}", self.scaled(5 * MILLION))
+        if time.time() > deadline:
+            raise SystemExit(f"{server.label}'s keys expired before all were written")
+        time.sleep(max(0, deadline - time.time() - 0.1))
+        figures["mass expiry, ms"] = slowest(lambda: until_empty("PING"))
+        client("FLUSHALL")
+
+        figures["growth, ms"] = slowest(lambda: self.load(server, SET_KEYS, self.scaled(30 * MILLION)))
+        figures["FLUSHALL ASYNC, ms"] = slowest(lambda: until_empty("FLUSHALL ASYNC"))
+        server.process.kill()  # Its freeing would disturb the next server.
         return figures
 
 
@@ -233,21 +280,24 @@ def main() -> None:
     contest.print_heading()
     if "density" in only:
         for (name, item), shape in itertools.product(ITEMS.items(), SHAPES):
-            checks.report(name, checks.density, item, *shape)
+            checks.check(name, {"": item.target_bytes}, checks.density, item, *shape)
     if "overload" in only:
+        targets: Figures = {"used": 105, "resident": 125}
         for policy in POLICIES:
             # The driver would stop at the first refusal.
             command = SET_IN_SCRIPT if policy == "noeviction" else SET_KEYS + " EX 9{num}"
-            checks.report(policy, checks.overload, policy, command, [100, 4000, 300, 1000])
+            checks.check(policy, targets, checks.overload, policy, command, [100, 4000, 300, 1000])
         for name, (command, sizes) in OVERLOADS.items():
-            checks.report(name, checks.overload, "allkeys-lru", command, sizes)
+            checks.check(name, targets, checks.overload, "allkeys-lru", command, sizes)
     for policy in ("allkeys-lru", "allkeys-lfu") if "zipf" in only else []:
         for value_bytes in (64, 1000):
-            checks.report(f"zipf {policy[-3:]} {value_bytes} B", checks.zipf, policy, value_bytes)
+            checks.compare(f"zipf {policy[-3:]} {value_bytes} B", 1, checks.zipf, policy, value_bytes)
     if "return" in only:
-        checks.report("return", checks.memory_return)
+        checks.check("return", {"resident": 130, "seconds": 60}, checks.memory_return)
     if "pauses" in only:
-        checks.report("pauses", checks.pauses)
+        checks.compare("pauses", 0.5, checks.pauses)
+    if checks.misses:
+        sys.exit("\n".join(["Missed:", *checks.misses]))
 
 
 if __name__ == "__main__":
