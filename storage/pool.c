@@ -29,6 +29,9 @@ enum {
     SMALL_POOL_RECORDS = 1024,
     SMALL_POOL_SLOT_MAX = 64,
 
+    /* Returning a long page to the system costs as much as freeing several short blocks. */
+    RELEASED_BYTES_PER_BLOCK = 32 * 1024,
+
     CLASS_HEAP = 0,
     CLASS_FIRST_EXACT = 1,
     CLASS_FIRST_PADDED = CLASS_FIRST_EXACT + POOL_EXACT_MAX + 1,
@@ -396,7 +399,7 @@ bool pool_release(struct pool *pool, size_t *budget)
             continue;
         if (*budget == 0)
             return false;
-        size_t blocks = 1;
+        size_t blocks = 1 + mem_size(header_of(pool, page)) / RELEASED_BYTES_PER_BLOCK;
         if (holds_heap_slots(&pool->pages[page])) {
             struct record record = {.id = (page << POOL_SLOT_BITS) - 1};
             for (; (record = pool_next(pool, record.id)).id; blocks++)

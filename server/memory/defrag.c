@@ -17,6 +17,9 @@ enum {
     PERIOD_MS = 100,
     /* A pass that won less than this fraction of the waste shows that the rest cannot be won. */
     FRUITFUL_DIVISOR = 8,
+    /* Past maxmemory a pass moves only this fraction of it, as what moves may be resident twice for a while.
+     */
+    MOVED_DIVISOR = 20,
     /* Waste is urgent once it passes maxmemory by this fraction. */
     URGENT_DIVISOR = 24,
     /* A batch then brings a slice for each shard, and another for each further fraction like this. */
@@ -38,6 +41,7 @@ struct walker {
 /* Whoever holds shard 0 may use it. */
 static struct {
     struct drain_plan plan;
+    bool drains_all; /* Of what seemed worth it. */
     size_t waste_at_start;
     size_t chunk_bytes_at_start;
 } pass;
@@ -126,11 +130,20 @@ static void consider_pass(void)
     start_walk(PACKING);
 }
 
+static void plan_draining(void)
+{
+    size_t near_limit = (size_t)config.maxmemory / MOVED_DIVISOR;
+    near_limit = near_limit > CHUNK_BYTES ? near_limit : CHUNK_BYTES;
+    pass.drains_all = extents_plan_draining(
+        &pass.plan, passes_limit(defrag_wasted_bytes()) ? near_limit : extents_space.bytes);
+}
+
 static void end_pass(void)
 {
     size_t chunk_bytes = extents_usage().chunk_bytes;
     size_t returned = pass.chunk_bytes_at_start > chunk_bytes ? pass.chunk_bytes_at_start - chunk_bytes : 0;
     bool was_fruitful = packed_bytes + returned >= pass.waste_at_start / FRUITFUL_DIVISOR;
+    was_fruitful |= !pass.drains_all && pass.plan.stuck < pass.plan.chosen;
     lasting_waste = was_fruitful || !config.activedefrag ? 0 : pass.waste_at_start;
     phase = IDLE;
     effort_percent = 0;
@@ -146,7 +159,7 @@ static bool lead(void)
     case PACKING:
         if (walkers_left > 0)
             return false;
-        extents_plan_draining(&pass.plan);
+        plan_draining();
         phase = CLOSING_CHUNKS;
         return true;
     case CLOSING_CHUNKS:

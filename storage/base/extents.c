@@ -439,16 +439,23 @@ static unsigned level_of(const struct chunk *chunk)
     return PEEK(chunk->lane) ? PEEK(chunk->used_lines) * LEVELS / CHUNK_LINES : LEVELS;
 }
 
-void extents_plan_draining(struct drain_plan *plan)
+bool extents_plan_draining(struct drain_plan *plan, size_t most_moved_bytes)
 {
     /* Each chunk that is emptied uses up a chunk's worth of free room: its own, and some for its blocks. */
     size_t counts[LEVELS + 1] = {0}, left = extents_usage().free_bytes / CHUNK_BYTES;
     *plan = (struct drain_plan){.chunk_count = supply.ever_used};
     for (size_t i = 0; i < plan->chunk_count; i++)
         counts[level_of(&chunks[i])]++;
-    for (; plan->level < DRAINED_LEVEL_MAX && counts[plan->level] < left; plan->level++)
-        left -= counts[plan->level];
-    plan->left_at_level = left;
+    for (;; plan->level++) {
+        size_t bytes_each = (plan->level + 1) * (size_t)(CHUNK_BYTES / LEVELS);
+        size_t wanted = counts[plan->level] < left ? counts[plan->level] : left;
+        size_t allowed = (most_moved_bytes + bytes_each / 2) / bytes_each;
+        plan->left_at_level = wanted < allowed ? wanted : allowed;
+        if (wanted > allowed || wanted == left || plan->level == DRAINED_LEVEL_MAX)
+            return wanted <= allowed;
+        left -= wanted;
+        most_moved_bytes -= wanted * bytes_each < most_moved_bytes ? wanted * bytes_each : most_moved_bytes;
+    }
 }
 
 bool extents_start_draining(struct drain_plan *plan, size_t most)
@@ -469,7 +476,9 @@ bool extents_stop_draining(struct drain_plan *plan, size_t most)
 {
     for (; plan->next > 0 && most > 0; plan->next--) {
         struct chunk *chunk = &chunks[plan->next - 1];
-        most -= PEEK(chunk->draining);
+        bool is_stuck = PEEK(chunk->draining);
+        plan->stuck += is_stuck;
+        most -= is_stuck;
         set_draining(chunk, false);
     }
     return plan->next == 0;

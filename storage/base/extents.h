@@ -38,14 +38,17 @@ struct extents_usage extents_usage(void);
 /* One thread at a time may use a plan, and there may be only one. */
 struct drain_plan {
     size_t chosen; /* How many chunks have been set to drain. */
+    size_t stuck;  /* How many of them still had blocks when draining stopped. */
     size_t chunk_count;
     size_t next;
     unsigned level; /* Emptier chunks drain, and some that are just this full. */
     size_t left_at_level;
 };
 
-/* Plans to drain as many chunks as the others can take the blocks of. */
-void extents_plan_draining(struct drain_plan *plan);
+/* Plans to drain as many chunks as the others have room for the blocks of. That room may be in pieces too
+ * short for them, and then the heap grows before it shrinks; so about `most_moved_bytes` are moved at most.
+ * Returns false if that bound cut the plan short. */
+bool extents_plan_draining(struct drain_plan *plan, size_t most_moved_bytes);
 
 /* Each changes up to `most` chunks, and returns true when it has finished. */
 bool extents_start_draining(struct drain_plan *plan, size_t most);

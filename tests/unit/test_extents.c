@@ -73,7 +73,8 @@ Test(extents, moving_the_blocks_of_draining_chunks_makes_the_heap_dense)
     cr_assert_gt(extents_usage().free_bytes, (size_t)4 * CHUNK_BYTES);
 
     struct drain_plan plan;
-    extents_plan_draining(&plan);
+    cr_assert_not(extents_plan_draining(&plan, 0));
+    cr_assert(extents_plan_draining(&plan, extents_space.bytes));
     while (!extents_start_draining(&plan, 1))
         continue;
     for (size_t index = 0; index < BLOCKS; index += 5) {
@@ -85,6 +86,7 @@ Test(extents, moving_the_blocks_of_draining_chunks_makes_the_heap_dense)
     }
     while (!extents_stop_draining(&plan, 1))
         continue;
+    cr_assert_eq(plan.stuck, 0);
     cr_assert_lt(extents_usage().free_bytes, (size_t)2 * CHUNK_BYTES);
     free_all();
 }
