@@ -24,8 +24,9 @@ static struct {
     pthread_cond_t changed;
     struct chunk *first;
     struct chunk *last;
-    size_t bytes; /* In memory. */
-    size_t files; /* Chunks that are not. */
+    size_t bytes;      /* In memory. */
+    size_t files;      /* Chunks that are not. */
+    size_t room_bytes; /* ROOM_BYTES, or less under a small maxmemory. */
     size_t limit_bytes;
     unsigned producers;
     bool is_open; /* Until snapshot_write() returns. */
@@ -97,7 +98,7 @@ static void add(const struct spool *spool)
         queue.last = chunk;
         queue.bytes += spool->buffer.len;
         queue.files += spool->file != NULL;
-        if (queue_weight() >= ROOM_BYTES)
+        if (queue_weight() >= queue.room_bytes)
             queue.is_full = true;
     }
     pthread_mutex_unlock(&queue.lock);
@@ -121,6 +122,8 @@ void chunks_add_spool(struct spool *spool)
 void chunks_open(struct buffer *head, size_t limit_bytes, bool checksummed)
 {
     pthread_mutex_lock(&queue.lock);
+    size_t small_room = (size_t)config.maxmemory / 128 + 4 * (size_t)CHUNK_BYTES;
+    queue.room_bytes = config.maxmemory && small_room < ROOM_BYTES ? small_room : ROOM_BYTES;
     queue.limit_bytes = limit_bytes;
     queue.producers = shard_count;
     queue.is_open = true;
@@ -189,7 +192,7 @@ static struct chunk *take(void)
         queue.bytes -= chunk->spool.buffer.len;
         queue.files -= chunk->spool.file != NULL;
     }
-    bool has_made_room = queue.is_full && queue_weight() < ROOM_BYTES / 2;
+    bool has_made_room = queue.is_full && queue_weight() < queue.room_bytes / 2;
     if (has_made_room)
         queue.is_full = false;
     pthread_mutex_unlock(&queue.lock);
