@@ -18,5 +18,5 @@ bool defrag_add_urgent_chores(struct batch *batch);
 /* The percentage of each shard's time that the current pass may take, or zero between passes. */
 unsigned defrag_effort(void);
 
-/* Free slots in pages, and free extents in chunks: what a pass could win at most. */
+/* Vacated slots in pages, and free extents in chunks: what a pass could win at most. */
 size_t defrag_wasted_bytes(void);
