@@ -20,6 +20,12 @@
 
 enum { PROBES_MAX = 128, WORD = 8, SHAPE_BYTES = 4 * WORD, LAYER_BYTES = 3 * WORD };
 
+/* A shorter block could not be moved, and after mass deletion each would keep a page resident. */
+static size_t movable_size(size_t size)
+{
+    return size > CACHE_LINE ? size : CACHE_LINE;
+}
+
 /* Layers. */
 
 static uint64_t next_capacity(const struct bloom *bloom)
@@ -37,7 +43,7 @@ static bool append_layer(struct bloom *bloom, struct bloom_layer layer, size_t m
     /* A huge layer's pages stay untouched until they are used. */
     layer.bits = layer.size > EXTENT_BYTES_MAX ? mem_zalloc(layer.size)
                                                : memset(mem_alloc_movable(layer.size), 0, layer.size);
-    bloom->layers = mem_realloc(bloom->layers, (bloom->layer_count + 1) * sizeof layer);
+    bloom->layers = mem_realloc_movable(bloom->layers, movable_size((bloom->layer_count + 1) * sizeof layer));
     bloom->layers[bloom->layer_count++] = layer;
     bloom->size += layer.size;
     return true;
@@ -63,8 +69,8 @@ static bool grow(struct bloom *bloom, size_t max_size)
 
 static struct bloom *without_layers(struct bloom_shape shape)
 {
-    struct bloom *bloom = mem_zalloc(sizeof *bloom);
-    bloom->shape = shape;
+    struct bloom *bloom = mem_alloc_movable(movable_size(sizeof *bloom));
+    *bloom = (struct bloom){.shape = shape};
     return bloom;
 }
 
@@ -283,6 +289,8 @@ static bool box_defragment(struct entry *entry, struct defrag *defrag, struct de
         struct bloom_layer *layer = &bloom->layers[cursor->place];
         layer->bits = defrag_relocate(defrag, layer->bits);
     }
+    bloom->layers = defrag_relocate(defrag, bloom->layers);
+    entry_set_box(entry, defrag_relocate(defrag, bloom));
     return true;
 }
 
