@@ -49,7 +49,7 @@ static void make_room(struct list_block *block, enum list_end end, size_t size)
 void list_block_fit(struct list_block *block)
 {
     size_t used = list_block_used(block);
-    if (block->capacity - used > used / 4 + SPARE_MIN)
+    if (block->capacity - used > used / 16 + SPARE_MIN)
         reallocate(block, 0, 0);
 }
 
