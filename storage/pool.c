@@ -489,7 +489,7 @@ bool pool_defragment(struct pool *pool, struct defrag *defrag, size_t *page, rec
 {
     if (defrag->packs && pool->spare_bytes * SPARSE_POOL_DIVISOR <= pool->bytes)
         return true;
-    if (*page == 0 && pool->pages) {
+    if (*page == 0 && pool->page_count > 0) {
         pool->pages = defrag_relocate(defrag, pool->pages);
         pool->classes = defrag_relocate(defrag, pool->classes);
         *page = 1;
