@@ -115,14 +115,19 @@ void hook_format_percentiles(struct buffer *text)
         buffer_printf(text, "%s%.9g", i ? " " : "", config.latency_percentiles[i]);
 }
 
+/* Worked out at the start, because a pinned thread sees only its own CPU. */
+static unsigned default_shards;
+
 int64_t hook_default_shards(void)
 {
-    unsigned cores = machine_cores();
-    return cores < SHARDS_MAX ? cores : SHARDS_MAX;
+    return default_shards;
 }
 
 const char *hook_apply_shards(void)
 {
+    unsigned cores = machine_cores(), listed = pinning_server_cpu_count();
+    cores = listed && listed < cores ? listed : cores;
+    default_shards = cores < SHARDS_MAX ? cores : SHARDS_MAX;
     if (config.shards == 0)
         config.shards = hook_default_shards();
     return NULL;
