@@ -9,9 +9,9 @@
 #include "server/scripting/watchdog.h"
 #include "storage/base/alloc.h"
 
-enum { SCRATCH_KEPT_BYTES = 256 * 1024, UNQUESTIONED_BYTES = 4 << 20, DEFAULT_LIMIT_DIVISOR = 4 };
+enum { SCRATCH_KEPT_BYTES = 256 * 1024, DEFAULT_LIMIT_DIVISOR = 4 };
 
-__attribute__((noinline)) static bool passes_limit(struct vm *vm, size_t bytes)
+__attribute__((noinline)) bool vm_passes_limit(struct vm *vm, size_t bytes)
 {
     if (!vm->default_limit) {
         uint64_t limit = machine_memory_limit();
@@ -27,7 +27,8 @@ static void *allocate(void *context, void *block, size_t old_size, size_t new_si
 {
     struct vm *vm = context;
     size_t bytes = vm->lua_bytes + new_size - old_size;
-    if (unlikely(bytes > UNQUESTIONED_BYTES) && new_size > old_size && vm->run && passes_limit(vm, bytes))
+    if (unlikely(bytes > VM_UNQUESTIONED_BYTES) && new_size > old_size && vm->run &&
+        vm_passes_limit(vm, bytes))
         return NULL;
     vm->lua_bytes = bytes;
     if (new_size == 0) {

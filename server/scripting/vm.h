@@ -12,6 +12,9 @@
 /* LuaJIT's longest string. */
 #define VM_STRING_MAX ((size_t)0x7fffff00 - 1)
 
+/* script-max-memory is not looked at below this. */
+enum { VM_UNQUESTIONED_BYTES = 4 << 20 };
+
 /* What stays at the bottom of the state's stack, so that a run looks nothing up and interns no names.
  * These indexes hold only outside any Lua call. */
 enum vm_slot {
@@ -63,6 +66,9 @@ void vm_free(struct vm *vm);
 /* Gives back scratch memory that a run has made large. */
 void vm_trim(struct vm *vm);
 
+/* Whether so many bytes are more than script-max-memory. */
+bool vm_passes_limit(struct vm *vm, size_t bytes);
+
 static inline struct vm *vm_of(lua_State *lua)
 {
     void *vm;
@@ -78,10 +84,11 @@ static inline struct buffer *vm_text(lua_State *lua)
     return text;
 }
 
-/* Raises an error if the text has outgrown a Lua string. Call it as the text grows. */
+/* Raises an error if the text has outgrown a Lua string or the limit. Call it as the text grows. */
 static inline void vm_check_text(lua_State *lua, const struct buffer *text)
 {
-    if (unlikely(text->len > VM_STRING_MAX))
+    if (unlikely(text->len > VM_UNQUESTIONED_BYTES) &&
+        (text->len > VM_STRING_MAX || vm_passes_limit(vm_of(lua), text->len)))
         luaL_error(lua, "not enough memory");
 }
 

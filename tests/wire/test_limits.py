@@ -137,12 +137,17 @@ def test_a_huge_count_or_a_hard_pattern_costs_only_what_is_there(stocked):
 
 def test_a_script_is_refused_memory_past_its_limit(capped):
     client = capped.connect()
-    assert client("CONFIG", "SET", "script-max-memory", "5mb") == "OK"
+    assert (
+        client("CONFIG", "SET", "script-max-memory", "5mb") == client("SET", "big", bytes(MEGABYTE)) == "OK"
+    )
     for hoarder in [
         "local t = {} for i = 1, 1e12 do t[i] = i end",
         "local t = {} for i = 1, 1e12 do t = {t, string.rep('x', 999) .. i} end",
         "local s = 'x' while true do s = s .. s end",
         "return string.rep('x', 2e9)",
+        "local t = {string.rep('x', 999)} for i = 1, 40 do t = {t, t} end return cjson.encode(t)",
+        "local t = {string.rep('x', 1e5)} for i = 1, 14 do t = {t, t} end return cmsgpack.pack(t)",
+        "local t = {} for i = 1, 5000 do t[i] = 'big' end return redis.call('MGET', unpack(t))",
         "local s = string.rep('x', 1e5) return s:gsub('.', s)",
         "local t = {} for i = 1, 1e12 do t[i] = redis.call('ECHO', string.rep('x', 9999) .. i) end",
     ]:

@@ -108,6 +108,16 @@ static void count_refusal(const struct command *command, struct slice resp)
     stats_count_error((struct slice){resp.data + 1, resp.len - 1});
 }
 
+/* A reply shares large values with the store, so it may stand for far more than it takes so far. */
+static void flatten_reply(lua_State *lua, struct output *output)
+{
+    if (output_size(output) > VM_UNQUESTIONED_BYTES && vm_passes_limit(vm_of(lua), output_size(output))) {
+        output_clear(output);
+        luaL_error(lua, "not enough memory");
+    }
+    output_flatten(output);
+}
+
 /* Pushes the command's reply, and returns false if that is an error. */
 static bool run_command(lua_State *lua)
 {
@@ -130,7 +140,7 @@ static bool run_command(lua_State *lua)
             watchdog_before_write(lua, run);
         call_nested(run->call, command, vm->argv, argc, reply, CALL_IN_SCRIPT);
         if (reply->output.splice_count)
-            output_flatten(&reply->output);
+            flatten_reply(lua, &reply->output);
     } else {
         count_refusal(command, buffer_slice(&reply->output.bytes));
     }
