@@ -1,5 +1,8 @@
 #include "net/connection.h"
 
+#include <sys/ioctl.h>
+
+#include "net/long_argument.h"
 #include "net/tls.h"
 #include "storage/base/alloc.h"
 
@@ -11,14 +14,25 @@ enum { LONG_PIECE_BYTES = 4096, EXPECTED_BYTES_MAX = 1024 * 1024 };
 /* Once so much input has built up, so many reads go straight into it. */
 enum { DIRECT_INPUT_BYTES = 32 * 1024, DIRECT_READS = 64 };
 
+/* The most is so that one fast sender does not keep the others waiting. */
+enum { SHORT_READ_BYTES = 2048, READ_BYTES_MAX = 1024 * 1024 };
+
 size_t connection_bytes(const struct connection *connection)
 {
-    return connection->input.capacity + connection->later_input.capacity + connection->output.bytes.capacity +
+    const struct blob *long_argument = connection->long_argument.blob;
+    return (long_argument ? long_argument->len : 0) + connection->input.capacity +
+           connection->later_input.capacity + connection->output.bytes.capacity +
            connection->output.spliced_bytes + connection->sending.bytes.capacity +
            connection->sending.spliced_bytes + connection->tls_unsent;
 }
 
-struct buffer *connection_make_room(struct connection *connection, size_t len)
+void connection_prefer_direct_reads(struct connection *connection)
+{
+    connection->direct_reads = connection->tls ? 0 : DIRECT_READS;
+}
+
+/* Returns the buffer for new input, with room for at least `len` more bytes. */
+static struct buffer *make_room(struct connection *connection, size_t len)
 {
     struct buffer *input = connection->input_pinned ? &connection->later_input : &connection->input;
     /* Input that comes in several pieces is probably as long as last time. Growing step by step would copy it
@@ -29,12 +43,58 @@ struct buffer *connection_make_room(struct connection *connection, size_t len)
     return input;
 }
 
-void connection_received(struct connection *connection, struct buffer *input, size_t len)
+/* Of `len` new bytes, the first `set_aside` went to the long argument, and the rest to the end of `input`. */
+static void count_input(struct connection *connection, struct buffer *input, size_t len, size_t set_aside)
 {
-    input->len += len;
+    connection->long_argument.filled += set_aside;
+    input->len += len - set_aside;
     connection->received_bytes += len;
-    if (unlikely(input->len >= DIRECT_INPUT_BYTES) && !connection->tls)
-        connection->direct_reads = DIRECT_READS;
+    if (unlikely(input->len >= DIRECT_INPUT_BYTES))
+        connection_prefer_direct_reads(connection);
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+void connection_received(struct connection *connection, struct slice bytes)
+{
+    struct iovec room = long_argument_room(connection);
+    size_t set_aside = least(room.iov_len, bytes.len);
+    if (unlikely(set_aside))
+        memcpy(room.iov_base, bytes.data, set_aside);
+    struct slice rest = {bytes.data + set_aside, bytes.len - set_aside};
+    struct buffer *input = make_room(connection, rest.len);
+    slice_copy(input->data + input->len, rest);
+    count_input(connection, input, bytes.len, set_aside);
+}
+
+/* At least one, because a read of nothing would look like the end of the input. */
+static size_t bytes_to_read(const struct connection *connection)
+{
+    if (connection->long_argument.is_expected)
+        return SHORT_READ_BYTES;
+    int waiting = 0;
+    ioctl(connection->fd, FIONREAD, &waiting);
+    return least((size_t)waiting + 1, READ_BYTES_MAX);
+}
+
+ssize_t connection_read(struct connection *connection)
+{
+    size_t most = bytes_to_read(connection);
+    struct buffer *input = make_room(connection, most);
+    struct iovec rooms[] = {long_argument_room(connection), {input->data + input->len, most}};
+    ssize_t len = readv(connection->fd, rooms, COUNT_OF(rooms));
+    connection->direct_reads--;
+    if (len <= 0)
+        return len;
+    size_t set_aside = least(rooms[0].iov_len, (size_t)len);
+    count_input(connection, input, (size_t)len, set_aside);
+    /* If a long argument does start there, it will be expected again. */
+    if ((size_t)len - set_aside == SHORT_READ_BYTES)
+        connection->long_argument.is_expected = false;
+    return len;
 }
 
 void connection_unpin(struct connection *connection)
@@ -180,6 +240,8 @@ void connection_free_buffers(struct connection *connection)
 {
     buffer_free(&connection->input);
     buffer_free(&connection->later_input);
+    if (connection->long_argument.blob)
+        blob_release(connection->long_argument.blob);
     output_free(&connection->output);
     output_free(&connection->sending);
     if (connection->tls)

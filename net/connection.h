@@ -19,6 +19,14 @@ struct connection {
     /* While this is not zero, use loop_read_directly(). It costs system calls, and saves copying long input.
      */
     unsigned direct_reads;
+    /* See long_argument.h. */
+    struct long_argument {
+        struct blob *blob;
+        size_t filled;
+        size_t longest_request;
+        bool
+            is_expected; /* So a read that may start a request is kept short, to leave the argument unread. */
+    } long_argument;
     bool input_pinned;
     bool input_ended; /* The peer will send no more. */
     bool broken;      /* Nothing more can be sent or received. */
@@ -55,7 +63,8 @@ struct connection {
 /* The bytes still to be parsed. */
 static inline size_t connection_unparsed(const struct connection *connection)
 {
-    return connection->input.len - connection->parsed_bytes + connection->later_input.len;
+    return connection->input.len - connection->parsed_bytes + connection->later_input.len +
+           connection->long_argument.filled;
 }
 
 static inline size_t connection_unsent(const struct connection *connection)
@@ -71,10 +80,10 @@ size_t connection_bytes(const struct connection *connection);
 void connection_unpin(struct connection *connection);
 
 /* For backends. */
-/* Returns the buffer for new input, with room for at least `len` more bytes. */
-struct buffer *connection_make_room(struct connection *connection, size_t len);
-/* After `len` bytes have been written at the end of that buffer. */
-void connection_received(struct connection *connection, struct buffer *input, size_t len);
+void connection_received(struct connection *connection, struct slice bytes);
+/* Receives from a readable socket, straight into the connection's buffers. Returns as recv() does. */
+ssize_t connection_read(struct connection *connection);
+void connection_prefer_direct_reads(struct connection *connection);
 /* Lists what to send next in at most `max` vectors, and returns how many: zero when all has been sent. */
 int connection_gather(struct connection *connection, struct iovec *vectors, int max);
 void connection_sent(struct connection *connection, size_t len);

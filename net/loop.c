@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -11,9 +10,6 @@
 #include "net/tls.h"
 #include "storage/base/alloc.h"
 #include "storage/base/log.h"
-
-/* So that one fast sender does not keep the others waiting. */
-enum { DIRECT_READ_BYTES_MAX = 1024 * 1024 };
 
 static void free_shell(struct loop *loop)
 {
@@ -157,9 +153,7 @@ void loop_on_signal(struct loop *loop, int fd)
 
 static void take_input(struct connection *connection, struct slice bytes)
 {
-    struct buffer *input = connection_make_room(connection, bytes.len);
-    slice_copy(input->data + input->len, bytes);
-    connection_received(connection, input, bytes.len);
+    connection_received(connection, bytes);
     connection->loop->events->readable(connection, bytes.len);
 }
 
@@ -199,17 +193,9 @@ void loop_on_input(struct connection *connection, struct slice bytes)
 
 ssize_t loop_read_directly(struct connection *connection)
 {
-    int waiting = 0;
-    ioctl(connection->fd, FIONREAD, &waiting);
-    /* One more, because a read of nothing would look like the end of the input. */
-    size_t most = (size_t)(waiting < DIRECT_READ_BYTES_MAX ? waiting : DIRECT_READ_BYTES_MAX) + 1;
-    struct buffer *input = connection_make_room(connection, most);
-    ssize_t len = recv(connection->fd, input->data + input->len, most, 0);
-    connection->direct_reads--;
-    if (len > 0) {
-        connection_received(connection, input, (size_t)len);
+    ssize_t len = connection_read(connection);
+    if (len > 0)
         connection->loop->events->readable(connection, (size_t)len);
-    }
     return len;
 }
 

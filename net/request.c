@@ -94,11 +94,20 @@ static inline enum request_status read_count(const char **position, const char *
     return REQUEST_COMPLETE;
 }
 
+/* What stays the same while one request is parsed. */
+struct source {
+    const char *start;
+    const char *end;
+    const struct request_limits *limits;
+    struct request_progress *progress;
+};
+
 /* Moves `*position` only past a whole argument. */
-static ALWAYS_INLINE enum request_status read_bulk(const char **position, const char *end,
-                                                   const struct request_limits *limits, struct slice *bulk,
-                                                   struct request *request)
+static ALWAYS_INLINE enum request_status read_bulk(const char **position, struct source source,
+                                                   struct slice *bulk, struct request *request)
 {
+    const char *end = source.end;
+    const struct request_limits *limits = source.limits;
     const char *data = *position;
     int64_t len;
     enum line_status status = read_length(&data, end, &len);
@@ -114,52 +123,57 @@ static ALWAYS_INLINE enum request_status read_bulk(const char **position, const 
         return invalid(request, "invalid bulk length");
     if (unlikely(limits->unauthenticated && len > UNAUTHENTICATED_BULK_MAX))
         return invalid(request, "unauthenticated bulk length");
-    if (unlikely(end - data < len + 2))
-        return REQUEST_INCOMPLETE;
+
     *bulk = (struct slice){data, (size_t)len};
+    const struct request_gap *gap = &source.progress->gap;
+    if (unlikely(len >= REQUEST_LONG_BYTES) && data == source.start + gap->offset) {
+        bulk->data = gap->bytes;
+        len = 0;
+    }
+    if (unlikely(end - data < len + 2)) {
+        request->awaited = *bulk;
+        return REQUEST_INCOMPLETE;
+    }
     *position = data + len + 2;
     return REQUEST_COMPLETE;
 }
 
 /* Carries on checking a request that was incomplete, without collecting its arguments. */
-__attribute__((noinline)) static enum request_status resume_check(const char *input, size_t len,
-                                                                  const struct request_limits *limits,
-                                                                  struct request_progress *progress,
+__attribute__((noinline)) static enum request_status resume_check(struct source source,
                                                                   struct request *request)
 {
-    const char *position = input + progress->checked_bytes;
+    struct request_progress *progress = source.progress;
+    const char *position = source.start + progress->checked_bytes;
     for (; progress->arguments_left > 0; progress->arguments_left--) {
         struct slice bulk;
-        enum request_status status = read_bulk(&position, input + len, limits, &bulk, request);
+        enum request_status status = read_bulk(&position, source, &bulk, request);
         if (status != REQUEST_COMPLETE)
             return status;
-        progress->checked_bytes = (size_t)(position - input);
+        progress->checked_bytes = (size_t)(position - source.start);
     }
     return REQUEST_COMPLETE;
 }
 
-static inline enum request_status parse_array(const char *input, size_t len,
-                                              const struct request_limits *limits,
-                                              struct request_progress *progress, struct arguments *arguments,
+static inline enum request_status parse_array(struct source source, struct arguments *arguments,
                                               struct request *request)
 {
-    const char *position = input;
-    const char *end = input + len;
+    const char *position = source.start;
     int64_t count;
-    enum request_status status = read_count(&position, end, limits, &count, request);
+    enum request_status status = read_count(&position, source.end, source.limits, &count, request);
     if (unlikely(status != REQUEST_COMPLETE))
         return status;
 
     for (; count > 0; count--) {
         struct slice bulk = {0};
-        status = read_bulk(&position, end, limits, &bulk, request);
+        status = read_bulk(&position, source, &bulk, request);
         if (unlikely(status != REQUEST_COMPLETE)) {
-            *progress = (struct request_progress){(size_t)(position - input), (uint32_t)count};
+            source.progress->checked_bytes = (size_t)(position - source.start);
+            source.progress->arguments_left = (uint32_t)count;
             return status;
         }
         arguments_add(arguments, bulk);
     }
-    request->size = (size_t)(position - input);
+    request->size = (size_t)(position - source.start);
     return REQUEST_COMPLETE;
 }
 
@@ -167,17 +181,18 @@ enum request_status request_parse(char *input, size_t len, const struct request_
                                   struct request_progress *progress, struct arguments *arguments,
                                   struct request *request)
 {
+    request->awaited.len = 0;
     if (unlikely(len == 0))
         return REQUEST_INCOMPLETE;
+    const struct source source = {input, input + len, limits, progress};
     if (unlikely(progress->arguments_left > 0)) {
-        enum request_status status = resume_check(input, len, limits, progress, request);
+        enum request_status status = resume_check(source, request);
         if (status != REQUEST_COMPLETE)
             return status;
     }
     size_t count_before = arguments->count;
-    enum request_status status = likely(input[0] == '*')
-                                     ? parse_array(input, len, limits, progress, arguments, request)
-                                     : parse_inline(input, len, arguments, request);
+    enum request_status status = likely(input[0] == '*') ? parse_array(source, arguments, request)
+                                                         : parse_inline(input, len, arguments, request);
     if (unlikely(status != REQUEST_COMPLETE))
         arguments->count = count_before;
     return status;

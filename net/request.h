@@ -10,6 +10,11 @@
 struct request_progress {
     size_t checked_bytes;
     uint32_t arguments_left;
+    /* An argument whose bytes are elsewhere, and not in the input: see long_argument.h. */
+    struct request_gap {
+        size_t offset; /* Zero if there is none. */
+        const char *bytes;
+    } gap;
 };
 
 struct request_limits {
@@ -31,10 +36,12 @@ static ALWAYS_INLINE void arguments_add(struct arguments *arguments, struct slic
 
 enum request_status { REQUEST_COMPLETE, REQUEST_INCOMPLETE, REQUEST_INVALID };
 
-enum { REQUEST_ERROR_MAX = 64 };
+enum { REQUEST_ERROR_MAX = 64, REQUEST_LONG_BYTES = 32 * 1024 };
 
 struct request {
-    size_t size;                   /* If complete: the bytes that it took. */
+    size_t size; /* If complete: the bytes that it took. */
+    /* Empty, unless it is incomplete and ends inside an argument: then that, with its declared length. */
+    struct slice awaited;
     char error[REQUEST_ERROR_MAX]; /* If invalid: what follows "Protocol error: ". */
 };
 

@@ -92,6 +92,16 @@ bool call_covers(const struct call *call, const struct command *command, const s
     return !(keys.shards & ~call->held);
 }
 
+struct blob *call_argument_blob(const struct call *call, struct slice argument)
+{
+    const struct long_arguments *kept = call->runner->long_arguments;
+    for (uint32_t i = 0; kept && i < kept->count; i++) {
+        if (kept->blobs[i]->data == argument.data && kept->blobs[i]->len == argument.len)
+            return kept->blobs[i];
+    }
+    return NULL;
+}
+
 uint64_t call_string_limit(const struct call *call)
 {
     return call->flags & CALL_REPLAYED ? INT32_MAX : (uint64_t)config.proto_max_bulk_len;

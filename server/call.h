@@ -156,6 +156,9 @@ bool call_is_journaling(const struct call *call);
 void call_side_effect(struct call *call, const struct slice *argv, int argc, enum event_class class,
                       const char *event);
 
+/* The blob that holds exactly this argument, to be stored instead of a copy; or NULL. It is borrowed. */
+struct blob *call_argument_blob(const struct call *call, struct slice argument);
+
 /* Limits. */
 
 /* The longest string that the call may make. A replayed one has passed the limit of the server that ran it.

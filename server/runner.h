@@ -34,10 +34,18 @@ struct effect {
     int db;
 };
 
+/* Arguments that were read into blobs of their own. */
+struct long_arguments {
+    struct blob **blobs;
+    uint32_t count;
+    uint32_t capacity;
+};
+
 struct runner {
     _Alignas(CACHE_LINE) struct reply reply;
     struct plan *plan;
-    uint32_t task;     /* The one running. */
+    const struct long_arguments *long_arguments; /* The batch's, if there is one. */
+    uint32_t task;                               /* The one running. */
     bool abandon_unit; /* Set by an EXEC that fails: the transaction's commands are passed over. */
 
     /* Keys whose waiters are to be tried when the running command or transaction ends. */

@@ -13,8 +13,10 @@ struct batch *batch_new(struct home *home, unsigned home_index)
     batch->home = home;
     batch->runners = mem_zalloc_lines((shard_count + 1) * sizeof *batch->runners);
     batch->local = &batch->runners[shard_count];
-    for (unsigned i = 0; i <= shard_count; i++)
+    for (unsigned i = 0; i <= shard_count; i++) {
         batch->runners[i].plan = &batch->plan;
+        batch->runners[i].long_arguments = &batch->long_arguments;
+    }
     return batch;
 }
 
@@ -37,6 +39,8 @@ void batch_clear(struct batch *batch)
     for (shard_set used = batch->plan.shards; used;)
         runner_clear(&batch->runners[shard_set_take(&used)]);
     runner_clear(batch->local);
+    while (batch->long_arguments.count)
+        blob_release(batch->long_arguments.blobs[--batch->long_arguments.count]);
     batch->own_push_count = 0;
     batch->has_listeners = false;
     while (batch->spent_transactions) {
@@ -65,6 +69,16 @@ void batch_trim(struct batch *batch)
         runner_trim(&batch->runners[i]);
     if (batch->plan.task_capacity > few_tasks || batch->arguments.capacity > few_arguments)
         shed_memory(batch);
+}
+
+void batch_keep_long_argument(struct batch *batch, struct blob *blob)
+{
+    struct long_arguments *kept = &batch->long_arguments;
+    if (!blob)
+        return;
+    ARRAY_RESERVE(kept->blobs, kept->capacity, kept->count + 1);
+    kept->blobs[kept->count++] = blob;
+    batch->input_bytes += (int64_t)blob->len;
 }
 
 void batch_grow_tasks(struct batch *batch)

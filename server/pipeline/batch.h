@@ -57,6 +57,7 @@ struct batch {
     struct home *home;
     struct task *tasks;
     struct arguments arguments;
+    struct long_arguments long_arguments;
     struct routed_key *keys;
     uint32_t key_count;
     uint32_t key_capacity;
@@ -100,6 +101,9 @@ void batch_clear(struct batch *batch);
 /* Frees an empty batch's larger buffers. Call it now and then: there is a runner for each pair of home and
  * shard, so their peak sizes would add up to a lot. */
 void batch_trim(struct batch *batch);
+
+/* Takes over the reference, unless `blob` is NULL. */
+void batch_keep_long_argument(struct batch *batch, struct blob *blob);
 
 void batch_grow_tasks(struct batch *batch);
 

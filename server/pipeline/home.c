@@ -28,7 +28,7 @@
 /* In a long turn, replies leave after every so many tasks, or bytes for the append-only file. */
 enum { TASKS_PER_SUBMISSION = 4096, JOURNAL_BYTES_PER_SUBMISSION = 512 * 1024 };
 
-enum { UNPIPELINED_TASKS_PER_INPUT = 2 };
+enum { UNPIPELINED_TASKS_PER_INPUT = 2, LIGHT_BYTES_PER_INPUT = 8192 };
 
 struct homes homes;
 _Thread_local struct home *this_home;
@@ -150,9 +150,15 @@ unsigned home_take_events(struct home *home)
     return inputs;
 }
 
+static uint64_t traffic_bytes(void)
+{
+    return counters.net_input_bytes + counters.net_output_bytes;
+}
+
 static void take_turn(struct home *home)
 {
     pthread_mutex_lock(&home->lock);
+    uint64_t traffic_before = traffic_bytes();
     unsigned inputs = home_take_events(home);
     read_mail(home);
     uint64_t tasks = run_batches(home);
@@ -166,7 +172,8 @@ static void take_turn(struct home *home)
     chores_set_alarm(home);
     bool has_work = lingers || home->first_ready || home->upkeep_due || chores_are_pending(home);
     has_work |= eviction_is_unfinished(home);
-    bool polls = polling_goes_on(&home->polling, inputs > 0, pipelined, home->now_us);
+    bool is_heavy = traffic_bytes() - traffic_before > (uint64_t)(inputs + 1) * LIGHT_BYTES_PER_INPUT;
+    bool polls = polling_goes_on(&home->polling, inputs > 0, pipelined || is_heavy, home->now_us);
     pthread_mutex_unlock(&home->lock);
 
     preemption_note_turn(&home->preemption, inputs, home->now_us);

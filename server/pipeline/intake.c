@@ -1,5 +1,6 @@
 #include "server/pipeline/intake.h"
 
+#include "net/long_argument.h"
 #include "server/memory/eviction.h"
 #include "server/persistence/applier.h"
 #include "server/persistence/large_keys.h"
@@ -41,8 +42,12 @@ static inline bool parse_next(struct batch *batch, struct client *client)
                                                &client->progress, &batch->arguments, &request);
     if (unlikely(status == REQUEST_INVALID))
         refuse_protocol(batch, client, request.error);
+    if (unlikely(status == REQUEST_INCOMPLETE))
+        long_argument_begin(connection, &client->progress, &request);
     if (unlikely(status != REQUEST_COMPLETE))
         return false;
+    if (unlikely(request.size + connection->long_argument.filled >= REQUEST_LONG_BYTES))
+        batch_keep_long_argument(batch, long_argument_end(connection, &client->progress, &request));
     connection->parsed_bytes += request.size;
     batch->input_bytes += (int64_t)request.size;
     return true;

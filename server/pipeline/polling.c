@@ -5,8 +5,10 @@
 
 enum { REST_TURNS_MAX = 1024 };
 
-bool polling_goes_on(struct polling *polling, bool had_input, bool pipelined, int64_t now_us)
+bool polling_goes_on(struct polling *polling, bool had_input, bool in_bulk, int64_t now_us)
 {
+    if (!had_input && in_bulk)
+        polling->until_us = 0;
     if (!had_input) {
         if (now_us < polling->until_us)
             return true;
@@ -24,7 +26,7 @@ bool polling_goes_on(struct polling *polling, bool had_input, bool pipelined, in
     polling->until_us = 0;
     if (polling->rest_turns > 0)
         polling->rest_turns--;
-    else if (config.busy_poll_us > 0 && !pipelined)
+    else if (config.busy_poll_us > 0 && !in_bulk)
         polling->until_us = clock_steady_us() + config.busy_poll_us;
     return polling->until_us != 0;
 }

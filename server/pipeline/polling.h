@@ -14,5 +14,6 @@ struct polling {
     unsigned next_rest;
 };
 
-/* Call at the end of each turn. Returns whether to look for events again without sleeping. */
-bool polling_goes_on(struct polling *polling, bool had_input, bool pipelined, int64_t now_us);
+/* Call at the end of each turn. `in_bulk` says that it had pipelined commands or moved many bytes, beside
+ * which a wake-up is cheap. Returns whether to look for events again without sleeping. */
+bool polling_goes_on(struct polling *polling, bool had_input, bool in_bulk, int64_t now_us);

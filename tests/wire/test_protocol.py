@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 
@@ -113,6 +114,35 @@ def test_long_and_short_requests_may_alternate_on_a_connection(client):
         assert client.pipeline([("ECHO", value) for value in values]) == values
         for number in range(short_requests):
             assert client("ECHO", number) == b"%d" % number
+
+
+def test_a_long_argument_that_arrives_late_is_put_back_in_its_place(server, client):
+    rng = random.Random(6)
+    other = server.connect()
+    one, two = rng.randbytes(70_000), rng.randbytes(50_000)
+    # Only a client that has sent so much before gets room for a whole argument at once.
+    assert client("SET", "a", one * 2) == "OK"
+    for commands, replies in [
+        (
+            [("SET", "a", one, "PX", 90_000), ("SETRANGE", "a", 0, "!"), ("GET", "a")],
+            ["OK", 70_000, b"!" + one[1:]],
+        ),
+        ([("MSET", "a", two, "b", one), ("MGET", "a", "b")], ["OK", [two, one]]),
+        ([("MULTI",), ("SET", one, two), ("GET", one), ("EXEC",)], ["OK", "QUEUED", "QUEUED", ["OK", two]]),
+        ([("ECHO", one), ("ECHO", two)], [one, two]),
+    ]:
+        requests = b"".join(encode(*command) for command in commands)
+        cuts = sorted([0, 100, *rng.sample(range(101, len(requests)), 3), len(requests) - 1, len(requests)])
+        for start, end in zip(cuts, cuts[1:]):
+            client.send_raw(requests[start:end])
+            assert other("PING") == "PONG"
+        assert [client.read() for _ in commands] == replies
+
+    client.send_raw(encode("SET", "partial", one)[:1000])
+    wait_until(lambda: re.search(rb"qbuf=1000 .*tot-mem=[7-9]\d{4} ", other("CLIENT", "LIST")))
+    client.socket.shutdown(socket.SHUT_WR)
+    assert client.hung_up()
+    assert other("EXISTS", "partial") == 0
 
 
 def test_an_end_of_input_right_behind_long_requests_is_noticed(client):

@@ -18,7 +18,11 @@ static inline void string_store(struct call *call, struct slice key, bool found,
                                 int64_t deadline_ms, struct entry *entry)
 {
     call_replace(call, key, found, TYPE_STRING, string_payload_size(value.len), deadline_ms, entry);
-    string_fill(entry, value);
+    struct blob *blob = unlikely(value.len > STRING_INLINE_MAX) ? call_argument_blob(call, value) : NULL;
+    if (blob)
+        entry_set_box(entry, blob_retain(blob));
+    else
+        string_fill(entry, value);
 }
 
 /* A missing key reads as empty. False after replying WRONGTYPE. */
