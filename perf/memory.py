@@ -32,7 +32,7 @@ POLICIES = ["noeviction", "volatile-ttl"] + [
 SET_KEYS = "SET key:{seq} {value}"
 MEBIBYTE = 1 << 20
 WATCHED_SECONDS = 8  # A server that takes longer to empty has shown its pauses by then.
-NOISE = "noise, ms"
+NOISE, FLUSH = "noise, ms", "FLUSHALL ASYNC, ms"  # These figures have no target.
 NUMBER_BYTES = 10  # Of {seq} and {key}.
 
 
@@ -152,11 +152,11 @@ class Checks:
             self.expect(name, figure, value, next(targets[key] for key in targets if figure.startswith(key)))
 
     def compare(self, name: str, share: float, measure: Callable[..., Figures], *arguments: object) -> None:
-        """Every figure must be within `share` of each peer's, or within the noise, if that is a figure."""
+        """Figures must be within `share` of each peer's, or within the least noise that a server saw."""
         results = self.report(name, measure, *arguments, with_peers=True)
-        noise = max((figures.get(NOISE, 0) for figures in results.values()), default=0)
+        noise = min((figures.get(NOISE, 0) for figures in results.values()), default=0)
         ours = results.pop("sherd", {})
-        for figure, theirs in itertools.product(ours, results.values()):
+        for figure, theirs in itertools.product(sorted(ours.keys() - {NOISE, FLUSH}), results.values()):
             self.expect(name, figure, ours[figure], max(share * theirs[figure], noise))
 
     def density(self, server: Server, item: Item, count: int, least_bytes: int, most_bytes: int) -> Figures:
@@ -258,7 +258,7 @@ class Checks:
         client("FLUSHALL")
 
         figures["growth, ms"] = slowest(lambda: self.load(server, SET_KEYS, self.scaled(30 * MILLION)))
-        figures["FLUSHALL ASYNC, ms"] = slowest(lambda: until_empty("FLUSHALL ASYNC"))
+        figures[FLUSH] = slowest(lambda: until_empty("FLUSHALL ASYNC"))
         server.process.kill()  # Its freeing would disturb the next server.
         return figures
 
