@@ -114,6 +114,12 @@ void loop_trim(struct loop *loop)
         loop->operations->trim(loop);
 }
 
+void loop_limit_buffers(struct loop *loop, size_t bytes)
+{
+    if (loop->operations->limit_buffers)
+        loop->operations->limit_buffers(loop, bytes);
+}
+
 void loop_wait(struct loop *loop, bool block)
 {
     loop->operations->wait(loop, block);

@@ -41,6 +41,9 @@ void loop_submit(struct loop *loop);
 /* Call a few times a second: a loop that has gone quiet gives back the memory of its receive buffers. */
 void loop_trim(struct loop *loop);
 
+/* Uses about this much of receive buffers, or the least that works. Much input then takes more turns. */
+void loop_limit_buffers(struct loop *loop, size_t bytes);
+
 /* Gathers events. If `block`, waits for one, for the alarm or for loop_wake(). */
 void loop_wait(struct loop *loop, bool block);
 

@@ -30,7 +30,8 @@ struct loop_operations {
     void (*wait)(struct loop *loop, bool block);
     bool (*poll)(struct loop *loop);
     unsigned (*dispatch)(struct loop *loop);
-    void (*trim)(struct loop *loop); /* Optional. */
+    void (*limit_buffers)(struct loop *loop, size_t bytes); /* Optional. */
+    void (*trim)(struct loop *loop);                        /* Optional. */
 };
 
 extern const struct loop_operations uring_operations;

@@ -19,6 +19,7 @@ enum {
     RING_ENTRIES = 512,
     RING_ENTRIES_MIN = 32,
     BUFFER_COUNT = 256,
+    BUFFER_COUNT_MIN = 32,
     BUFFER_BYTES = 8000, /* Not a power of two, or all buffers would start in the same cache sets. */
     BUFFER_RING_BYTES = BUFFER_COUNT * sizeof(struct io_uring_buf),
     MAPPED_BYTES = BUFFER_RING_BYTES + BUFFER_COUNT * BUFFER_BYTES,
@@ -31,6 +32,8 @@ struct uring_loop {
     struct loop loop;
     struct io_uring ring;
     struct io_uring_buf_ring *buffer_ring; /* The buffers follow it. */
+    unsigned wanted_buffers;               /* One with a higher id is withheld after its next use. */
+    bool is_withheld[BUFFER_COUNT];
     uint64_t receives;
     uint64_t receives_at_look; /* These two are for trim(). */
     uint64_t receives_at_trim;
@@ -100,6 +103,36 @@ static void offer_buffer(struct uring_loop *uring, unsigned id)
     io_uring_buf_ring_advance(uring->buffer_ring, 1);
 }
 
+/* Its first and last pages are shared with its neighbours, and go back only with both. */
+static void withhold_buffer(struct uring_loop *uring, unsigned id)
+{
+    uring->is_withheld[id] = true;
+    unsigned first = id, end = id + 1;
+    while (first > 0 && uring->is_withheld[first - 1])
+        first--;
+    while (end < BUFFER_COUNT && uring->is_withheld[end])
+        end++;
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    char *from = buffer_at(uring, first), *to = buffer_at(uring, end);
+    from += -(uintptr_t)from % page_bytes;
+    to -= (uintptr_t)to % page_bytes;
+    if (from < to)
+        madvise(from, (size_t)(to - from), MADV_DONTNEED);
+}
+
+static void limit_buffers(struct loop *loop, size_t bytes)
+{
+    struct uring_loop *uring = (struct uring_loop *)loop;
+    size_t count = bytes / BUFFER_BYTES < BUFFER_COUNT ? bytes / BUFFER_BYTES : BUFFER_COUNT;
+    count = count > BUFFER_COUNT_MIN ? count : BUFFER_COUNT_MIN;
+    for (unsigned id = uring->wanted_buffers; id < count; id++) {
+        if (uring->is_withheld[id])
+            offer_buffer(uring, id);
+        uring->is_withheld[id] = false;
+    }
+    uring->wanted_buffers = (unsigned)count;
+}
+
 /* Rings count against the limit on locked memory, which may be tiny. */
 static int make_ring(struct io_uring *ring)
 {
@@ -143,6 +176,7 @@ static bool open_uring(struct loop *loop)
         errno = -result;
         return false;
     }
+    uring->wanted_buffers = BUFFER_COUNT;
     for (unsigned id = 0; id < BUFFER_COUNT; id++)
         offer_buffer(uring, id);
 
@@ -243,7 +277,10 @@ static void on_receive(struct uring_loop *uring, struct connection *connection, 
         unsigned id = flags >> IORING_CQE_BUFFER_SHIFT;
         if (result > 0)
             loop_on_input(connection, (struct slice){buffer_at(uring, id), (size_t)result});
-        offer_buffer(uring, id);
+        if (likely(id < uring->wanted_buffers))
+            offer_buffer(uring, id);
+        else
+            withhold_buffer(uring, id);
     }
     if (likely(flags & IORING_CQE_F_MORE)) {
         if (unlikely(connection->direct_reads) && connection->receive_mode == RECEIVE_SHARED) {
@@ -339,5 +376,6 @@ const struct loop_operations uring_operations = {
     .wait = wait_for_events,
     .poll = poll_for_events,
     .dispatch = dispatch,
+    .limit_buffers = limit_buffers,
     .trim = trim,
 };

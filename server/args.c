@@ -8,15 +8,15 @@
 /* How much of a user's text an error quotes. */
 enum { QUOTED_MAX = 128 };
 
-static bool refuse(struct call *call, const char *error, const char *usual_error)
+bool arg_refuse(struct call *call, const char *error)
 {
-    reply_error(call->reply, error ? error : usual_error);
+    reply_error(call->reply, error);
     return false;
 }
 
 bool arg_integer(struct call *call, struct slice text, int64_t *value, const char *error)
 {
-    return int_parse(text, value) || refuse(call, error, ERR_NOT_INTEGER);
+    return int_parse(text, value) || arg_refuse(call, error ? error : ERR_NOT_INTEGER);
 }
 
 bool arg_integer_between(struct call *call, struct slice text, int64_t min, int64_t max, int64_t *value,
@@ -37,12 +37,12 @@ bool arg_integer_between(struct call *call, struct slice text, int64_t min, int6
 bool arg_count(struct call *call, struct slice text, int64_t *value, const char *error)
 {
     return (int_parse(text, value) && *value >= 0) ||
-           refuse(call, error, "ERR value is out of range, must be positive");
+           arg_refuse(call, error ? error : "ERR value is out of range, must be positive");
 }
 
 bool arg_double(struct call *call, struct slice text, double *value, const char *error)
 {
-    return double_parse(text, value) || refuse(call, error, ERR_NOT_FLOAT);
+    return double_parse(text, value) || arg_refuse(call, error ? error : ERR_NOT_FLOAT);
 }
 
 bool range_clamp(int64_t *start, int64_t *stop, size_t length)

@@ -1,13 +1,12 @@
 /* Finding, adding and removing keys for a call. */
 #include "server/args.h"
-#include "server/config.h"
+#include "server/call_notify.h"
 #include "server/expiry.h"
 #include "server/memory/access.h"
 #include "server/persistence/large_keys.h"
 #include "server/persistence/live_values.h"
 #include "server/persistence/snapshot_walk.h"
 #include "server/pipeline/prefetch.h"
-#include "server/pubsub.h"
 #include "server/share.h"
 #include "server/stats.h"
 
@@ -37,12 +36,6 @@ ALWAYS_INLINE struct share *call_locate(struct call *call, struct slice key, uin
     }
     *hash = call->last_key->hash;
     return share_at(call->last_key->shard, call->db);
-}
-
-static void notify(struct call *call, enum event_class class, const char *event, struct slice key)
-{
-    if (unlikely(config.notify_keyspace_events))
-        pubsub_notify(call, class, event, key);
 }
 
 /* The usual case: the command asks for its next key, whose record prefetching has found. */
@@ -90,7 +83,7 @@ bool call_inspect(struct call *call, struct slice key, struct entry *entry)
 {
     if (call_inspect_quietly(call, key, entry))
         return true;
-    notify(call, EVENT_KEY_MISS, "keymiss", key);
+    call_notify(call, key, EVENT_KEY_MISS, "keymiss");
     return false;
 }
 
@@ -138,7 +131,7 @@ static void add_key(struct call *call, struct slice key, enum value_type type, s
 {
     keyspace_add(entry->keyspace, key, entry->hash, type, size, deadline_ms, entry);
     access_start(entry, call->now_ms);
-    notify(call, EVENT_NEW, "new", key);
+    call_notify(call, key, EVENT_NEW, "new");
 }
 
 bool call_write_or_create(struct call *call, struct slice key, enum value_type type, struct entry *entry)
@@ -158,9 +151,9 @@ void call_create(struct call *call, struct slice key, enum value_type type, stru
 static void notify_overwrite(struct call *call, struct slice key, enum value_type old_type,
                              enum value_type type)
 {
-    notify(call, EVENT_OVERWRITTEN, "overwritten", key);
+    call_notify(call, key, EVENT_OVERWRITTEN, "overwritten");
     if (old_type != type)
-        notify(call, EVENT_TYPE_CHANGED, "type_changed", key);
+        call_notify(call, key, EVENT_TYPE_CHANGED, "type_changed");
 }
 
 void call_replace(struct call *call, struct slice key, bool found, enum value_type type, size_t size,
@@ -182,7 +175,7 @@ void call_store(struct call *call, struct slice key, struct entry *detached)
         entry_set_access(detached, entry_access(&old));
         keyspace_remove(&old);
     } else {
-        notify(call, EVENT_NEW, "new", key);
+        call_notify(call, key, EVENT_NEW, "new");
     }
     keyspace_attach(old.keyspace, key, old.hash, detached);
     live_values_follow(detached);

@@ -14,12 +14,6 @@
 
 enum { CHUNK_BYTES_MAX = 1 << 20 };
 
-static bool refuse(struct call *call, const char *error)
-{
-    reply_error(call->reply, error);
-    return false;
-}
-
 static void store_new(struct call *call, struct bloom *bloom)
 {
     struct entry entry;
@@ -68,16 +62,16 @@ static bool parse_reserve_options(struct call *call, struct bloom_shape *shape)
             nonscaling = true;
         } else if (slice_is(call->argv[i], "expansion")) {
             if (++i == call->argc)
-                return refuse(call, "ERR no expansion");
+                return arg_refuse(call, "ERR no expansion");
             if (!arg_integer(call, call->argv[i], &expansion, "ERR bad expansion"))
                 return false;
             has_expansion = true;
         }
     }
     if (nonscaling && has_expansion && expansion != 0)
-        return refuse(call, "Nonscaling filters cannot expand");
+        return arg_refuse(call, "Nonscaling filters cannot expand");
     if (expansion < 0 || expansion > BLOOM_EXPANSION_MAX)
-        return refuse(call, "ERR expansion must be in the range [0, 32768]");
+        return arg_refuse(call, "ERR expansion must be in the range [0, 32768]");
     shape->expansion = nonscaling ? 0 : (uint32_t)expansion;
     return true;
 }
@@ -91,12 +85,12 @@ static bool parse_reserve(struct call *call, struct bloom_shape *shape)
     if (!arg_double(call, call->argv[2], &shape->error_rate, "ERR bad error rate"))
         return false;
     if (shape->error_rate <= 0 || shape->error_rate >= 1)
-        return refuse(call, "ERR error rate must be in the range (0.000000, 1.000000)");
+        return arg_refuse(call, "ERR error rate must be in the range (0.000000, 1.000000)");
     int64_t capacity;
     if (!arg_integer(call, call->argv[3], &capacity, "ERR bad capacity"))
         return false;
     if (capacity < 1 || capacity > BLOOM_CAPACITY_MAX)
-        return refuse(call, "ERR capacity must be in the range [1, 1073741824]");
+        return arg_refuse(call, "ERR capacity must be in the range [1, 1073741824]");
     shape->capacity = (uint64_t)capacity;
     return parse_reserve_options(call, shape);
 }
@@ -193,7 +187,7 @@ static bool parse_shape_option(struct call *call, struct slice word, struct slic
     int64_t number;
     if (slice_is(word, "error")) {
         if (!double_parse(value, &shape->error_rate) || shape->error_rate <= 0 || shape->error_rate >= 1)
-            return refuse(call, "Bad error rate");
+            return arg_refuse(call, "Bad error rate");
     } else if (slice_is(word, "capacity")) {
         if (!arg_integer_between(call, value, 1, BLOOM_CAPACITY_MAX, &number, "Bad capacity"))
             return false;
@@ -217,7 +211,7 @@ static bool parse_insert(struct call *call, struct insertion *insertion)
         else if (slice_is(word, "nonscaling"))
             nonscaling = true;
         else if (!is_shape_option(word))
-            return refuse(call, "Unknown argument received");
+            return arg_refuse(call, "Unknown argument received");
         else if (++at < call->argc && !parse_shape_option(call, word, call->argv[at], &insertion->shape))
             return false;
     }
@@ -360,10 +354,10 @@ static void cmd_scandump(struct call *call)
 static bool load_description(struct call *call, int64_t iterator, struct slice chunk)
 {
     if (iterator != 1)
-        return refuse(call, ERR_NOT_FOUND);
+        return arg_refuse(call, ERR_NOT_FOUND);
     struct bloom *bloom = bloom_from_description(chunk, call_string_limit(call));
     if (!bloom)
-        return refuse(call, ERR_BAD_DATA);
+        return arg_refuse(call, ERR_BAD_DATA);
     store_new(call, bloom);
     return true;
 }
@@ -371,13 +365,13 @@ static bool load_description(struct call *call, int64_t iterator, struct slice c
 static bool load_bits(struct call *call, struct bloom *bloom, int64_t iterator, struct slice chunk)
 {
     if (iterator <= (int64_t)chunk.len)
-        return refuse(call, ERR_BAD_DATA);
+        return arg_refuse(call, ERR_BAD_DATA);
     uint64_t offset = (uint64_t)iterator - 1 - chunk.len;
     const struct bloom_layer *layer = layer_at(bloom, &offset);
     if (!layer)
-        return refuse(call, "ERR invalid offset - no link found");
+        return arg_refuse(call, "ERR invalid offset - no link found");
     if (chunk.len > layer->size - offset)
-        return refuse(call, "ERR invalid chunk - Too big for current filter");
+        return arg_refuse(call, "ERR invalid chunk - Too big for current filter");
     slice_copy((char *)layer->bits + offset, chunk);
     return true;
 }

@@ -14,21 +14,15 @@ struct tracking_request {
     size_t prefix_capacity;
 };
 
-static bool refuse(struct call *call, const char *error)
-{
-    reply_error(call->reply, error);
-    return false;
-}
-
 static bool parse_redirect(struct call *call, struct slice text, struct tracker_options *options)
 {
     if (options->redirect)
-        return refuse(call, "ERR A client can only redirect to a single other client");
+        return arg_refuse(call, "ERR A client can only redirect to a single other client");
     int64_t id;
     if (!arg_integer(call, text, &id, NULL))
         return false;
     options->redirect = client_with_id((uint64_t)id);
-    return options->redirect || refuse(call, "ERR The client ID you want redirect to does not exist");
+    return options->redirect || arg_refuse(call, "ERR The client ID you want redirect to does not exist");
 }
 
 static bool parse_request(struct call *call, struct tracking_request *request)
@@ -51,7 +45,7 @@ static bool parse_request(struct call *call, struct tracking_request *request)
         } else if (slice_is(option, "noloop")) {
             request->options.no_loop = true;
         } else {
-            return refuse(call, ERR_SYNTAX);
+            return arg_refuse(call, ERR_SYNTAX);
         }
     }
     return true;
@@ -63,18 +57,18 @@ static bool check_modes(struct call *call, const struct tracking_request *reques
     const struct tracker_options *current = call->client->tracker ? &call->client->tracker->options : NULL;
 
     if (!wanted->broadcast && request->prefix_count > 0)
-        return refuse(call, "ERR PREFIX option requires BCAST mode to be enabled");
+        return arg_refuse(call, "ERR PREFIX option requires BCAST mode to be enabled");
     if (current && current->broadcast != wanted->broadcast) {
-        return refuse(call, "ERR You can't switch BCAST mode on/off before disabling tracking for this "
-                            "client, and then re-enabling it with a different mode.");
+        return arg_refuse(call, "ERR You can't switch BCAST mode on/off before disabling tracking for this "
+                                "client, and then re-enabling it with a different mode.");
     }
     if (wanted->broadcast && (wanted->opt_in || wanted->opt_out))
-        return refuse(call, "ERR OPTIN and OPTOUT are not compatible with BCAST");
+        return arg_refuse(call, "ERR OPTIN and OPTOUT are not compatible with BCAST");
     if (wanted->opt_in && wanted->opt_out)
-        return refuse(call, "ERR You can't specify both OPTIN mode and OPTOUT mode");
+        return arg_refuse(call, "ERR You can't specify both OPTIN mode and OPTOUT mode");
     if (current && ((wanted->opt_in && current->opt_out) || (wanted->opt_out && current->opt_in))) {
-        return refuse(call, "ERR You can't switch OPTIN/OPTOUT mode before disabling tracking for this "
-                            "client, and then re-enabling it with a different mode.");
+        return arg_refuse(call, "ERR You can't switch OPTIN/OPTOUT mode before disabling tracking for this "
+                                "client, and then re-enabling it with a different mode.");
     }
     return true;
 }
@@ -119,7 +113,7 @@ static bool switch_tracking(struct call *call, const struct tracking_request *re
         return true;
     }
     if (!slice_is(call->argv[2], "on"))
-        return refuse(call, ERR_SYNTAX);
+        return arg_refuse(call, ERR_SYNTAX);
     if (!check_modes(call, request) || !check_prefixes(call, request))
         return false;
 

@@ -152,12 +152,6 @@ void hotkeys_note(const struct call *call, uint64_t duration_ns, size_t reply_by
 
 /* HOTKEYS START. */
 
-static bool refuse(struct call *call, const char *error)
-{
-    reply_error(call->reply, error);
-    return false;
-}
-
 /* Leaves `next` after the metrics. As in Redis, an unknown one is passed over. */
 static bool parse_metrics(struct call *call, struct hotkeys_options *options, int *next)
 {
@@ -165,31 +159,31 @@ static bool parse_metrics(struct call *call, struct hotkeys_options *options, in
     static const char *const repeated[] = {[METRIC_CPU] = "ERR METRICS CPU defined more than once!",
                                            [METRIC_NET] = "ERR METRICS NET defined more than once!"};
     if (call->argc < 4 || !slice_is(call->argv[2], "metrics"))
-        return refuse(call, "ERR METRICS parameter is required");
+        return arg_refuse(call, "ERR METRICS parameter is required");
     int64_t count;
     if (!arg_integer_between(call, call->argv[3], 1, METRIC_COUNT, &count,
                              "ERR METRICS count must be > 0 and <= 2"))
         return false;
     *next = 4 + (int)count;
     if (*next > call->argc)
-        return refuse(call, "ERR METRICS count does not match number of metric types provided");
+        return arg_refuse(call, "ERR METRICS count does not match number of metric types provided");
     for (int i = 4; i < *next; i++) {
         for (int metric = 0; metric < METRIC_COUNT; metric++) {
             if (!slice_is(call->argv[i], names[metric]))
                 continue;
             if (options->measures[metric])
-                return refuse(call, repeated[metric]);
+                return arg_refuse(call, repeated[metric]);
             options->measures[metric] = true;
         }
     }
     return options->measures[METRIC_CPU] || options->measures[METRIC_NET] ||
-           refuse(call, "ERR METRICS no valid metrics passed. Supported: CPU|NET");
+           arg_refuse(call, "ERR METRICS no valid metrics passed. Supported: CPU|NET");
 }
 
 static bool parse_option(struct call *call, int index, struct hotkeys_options *options)
 {
     if (index + 1 == call->argc)
-        return refuse(call, ERR_SYNTAX);
+        return arg_refuse(call, ERR_SYNTAX);
     struct slice name = call->argv[index], value = call->argv[index + 1];
     if (slice_is(name, "count"))
         return arg_integer_between(call, value, 1, TOP_COUNT_MAX, &options->top_count,
@@ -201,8 +195,8 @@ static bool parse_option(struct call *call, int index, struct hotkeys_options *o
         return arg_integer_between(call, value, 1, INT32_MAX, &options->sample_ratio,
                                    "ERR SAMPLE ratio must be positive");
     if (slice_is(name, "slots"))
-        return refuse(call, "ERR SLOTS parameter cannot be used in non-cluster mode");
-    return refuse(call, ERR_SYNTAX);
+        return arg_refuse(call, "ERR SLOTS parameter cannot be used in non-cluster mode");
+    return arg_refuse(call, ERR_SYNTAX);
 }
 
 static void cmd_hotkeys_start(struct call *call)

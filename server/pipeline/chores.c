@@ -18,6 +18,9 @@
 
 enum { TICK_US = 100000, TICKS_PER_SECOND = 10, TICKS_PER_LOOP_TRIM = 2 };
 
+/* All homes' receive buffers together stay within this fraction of maxmemory. */
+enum { RECEIVE_BUFFERS_DIVISOR = 64 };
+
 static void run_upkeep(struct call *call)
 {
     struct home *home = call->subject;
@@ -61,6 +64,8 @@ static void tick(struct home *home)
     home->upkeep_due = true;
     gauges_sample(home->index);
     trim_tick(home->index);
+    size_t memory_bytes = config.maxmemory ? (size_t)config.maxmemory : SIZE_MAX;
+    loop_limit_buffers(home->loop, memory_bytes / RECEIVE_BUFFERS_DIVISOR / shard_count);
     if (home->ticks % TICKS_PER_LOOP_TRIM == 0)
         loop_trim(home->loop);
     replication_tick(home, home->ticks % TICKS_PER_SECOND == 0);

@@ -87,12 +87,6 @@ void failover_advance(struct call *call)
         end_failover("no replica caught up in time");
 }
 
-static bool refuse(struct call *call, const char *error)
-{
-    reply_error(call->reply, error);
-    return false;
-}
-
 static bool parse_request(struct call *call, struct failover_request *request)
 {
     for (int i = 1; i < call->argc; i++) {
@@ -100,7 +94,7 @@ static bool parse_request(struct call *call, struct failover_request *request)
             if (!arg_integer(call, call->argv[++i], &request->timeout_ms, NULL))
                 return false;
             if (request->timeout_ms <= 0)
-                return refuse(call, "ERR FAILOVER timeout must be greater than 0");
+                return arg_refuse(call, "ERR FAILOVER timeout must be greater than 0");
         } else if (slice_is(call->argv[i], "to") && i + 2 < call->argc && !request->host) {
             request->host = &call->argv[++i];
             if (!arg_integer(call, call->argv[++i], &request->port, NULL))
@@ -108,7 +102,7 @@ static bool parse_request(struct call *call, struct failover_request *request)
         } else if (slice_is(call->argv[i], "force") && !request->is_forced) {
             request->is_forced = true;
         } else {
-            return refuse(call, ERR_SYNTAX);
+            return arg_refuse(call, ERR_SYNTAX);
         }
     }
     return true;
@@ -149,7 +143,7 @@ static bool start_failover(struct call *call)
         return false;
     const char *obstacle = find_obstacle(&request);
     if (obstacle)
-        return refuse(call, obstacle);
+        return arg_refuse(call, obstacle);
 
     failover.state = FAILOVER_AWAITING_REPLICA;
     failover.host = request.host ? mem_strndup(request.host->data, request.host->len) : NULL;
@@ -166,7 +160,7 @@ static bool start_failover(struct call *call)
 static bool abort_failover(struct call *call)
 {
     if (failover.state == FAILOVER_NONE)
-        return refuse(call, "ERR No failover in progress.");
+        return arg_refuse(call, "ERR No failover in progress.");
     end_failover("a client asked for that");
     return true;
 }

@@ -4,12 +4,6 @@
 
 #define ERR_FIELDS_TWICE "ERR FIELDS keyword specified multiple times"
 
-static bool refuse(struct call *call, const char *error)
-{
-    reply_error(call->reply, error);
-    return false;
-}
-
 static bool refuse_unknown(struct call *call, struct slice word)
 {
     reply_errorf(call->reply, "ERR unknown argument: %.*s", SLICE_ARGS(word));
@@ -19,7 +13,7 @@ static bool refuse_unknown(struct call *call, struct slice word)
 bool options_parse_fields(struct call *call, struct fields *fields)
 {
     if (!slice_is(call->argv[2], "fields"))
-        return refuse(call, "ERR Mandatory argument FIELDS is missing or not at the right position");
+        return arg_refuse(call, "ERR Mandatory argument FIELDS is missing or not at the right position");
 
     int64_t count;
     if (!arg_integer_between(call, call->argv[3], 1, INT64_MAX, &count,
@@ -27,7 +21,7 @@ bool options_parse_fields(struct call *call, struct fields *fields)
         return false;
     *fields = fields_from(call, 4, 1);
     return (size_t)count == fields->count ||
-           refuse(call, "ERR The `numfields` parameter must match the number of arguments");
+           arg_refuse(call, "ERR The `numfields` parameter must match the number of arguments");
 }
 
 static bool parse_deadline(struct call *call, enum deadline_unit unit, struct slice text,
@@ -37,7 +31,7 @@ static bool parse_deadline(struct call *call, enum deadline_unit unit, struct sl
     if (!arg_integer(call, text, &amount, NULL))
         return false;
     if (amount < 0)
-        return refuse(call, "ERR invalid expire time, must be >= 0");
+        return arg_refuse(call, "ERR invalid expire time, must be >= 0");
     if (!deadline_from(unit, amount, call->now_ms, &options->deadline_ms) ||
         (options->deadline_ms > HASH_DEADLINE_MAX && !(call->flags & CALL_REPLAYED))) {
         deadline_reply_invalid(call);
@@ -59,7 +53,7 @@ static bool parse_field_list(struct call *call, int *at, size_t step, const char
         return false;
     *fields = fields_from(call, *at + 2, step);
     if ((size_t)count > fields->count)
-        return refuse(call, "ERR wrong number of arguments");
+        return arg_refuse(call, "ERR wrong number of arguments");
     fields->count = (size_t)count;
     *at += 1 + (int)(fields->count * step);
     return true;
@@ -86,9 +80,9 @@ bool options_parse_expire(struct call *call, enum deadline_unit unit, struct fie
     for (int i = 3; i < call->argc; i++) {
         if (slice_is(call->argv[i], "fields")) {
             if (options->fields.count)
-                return refuse(call, ERR_FIELDS_TWICE);
+                return arg_refuse(call, ERR_FIELDS_TWICE);
             if (i + 2 >= call->argc)
-                return refuse(call, "ERR FIELDS requires at least numfields and one field argument");
+                return arg_refuse(call, "ERR FIELDS requires at least numfields and one field argument");
             if (!parse_field_list(call, &i, 1, "ERR Parameter `numFields` should be greater than 0",
                                   &options->fields))
                 return false;
@@ -106,8 +100,8 @@ bool options_parse_expire(struct call *call, enum deadline_unit unit, struct fie
         options->deadline_condition = condition;
     }
     if (!options->fields.count)
-        return refuse(call, "ERR missing FIELDS argument");
-    return !conflict || refuse(call, "ERR Multiple condition flags specified");
+        return arg_refuse(call, "ERR missing FIELDS argument");
+    return !conflict || arg_refuse(call, "ERR Multiple condition flags specified");
 }
 
 /* Reads the option at *at, and ends on its last argument. */
@@ -118,7 +112,7 @@ static bool parse_access_option(struct call *call, int *at, bool with_values, st
 
     if (slice_is(word, "fields")) {
         if (options->fields.count)
-            return refuse(call, ERR_FIELDS_TWICE);
+            return arg_refuse(call, ERR_FIELDS_TWICE);
         if (!has_argument) {
             reply_wrong_arity(call->reply, call->command);
             return false;
@@ -129,7 +123,7 @@ static bool parse_access_option(struct call *call, int *at, bool with_values, st
 
     if (with_values && (slice_is(word, "fnx") || slice_is(word, "fxx"))) {
         if (options->field_condition != FIELDS_ANY)
-            return refuse(call, "ERR Only one of FXX or FNX arguments can be specified");
+            return arg_refuse(call, "ERR Only one of FXX or FNX arguments can be specified");
         options->field_condition = slice_is(word, "fnx") ? FIELDS_ALL_ABSENT : FIELDS_ALL_PRESENT;
         return true;
     }
@@ -147,7 +141,7 @@ static bool parse_access_option(struct call *call, int *at, bool with_values, st
         return true;
     }
     if (!has_argument)
-        return refuse(call, "ERR missing expire time");
+        return arg_refuse(call, "ERR missing expire time");
     return parse_deadline(call, unit, call->argv[++*at], options);
 }
 
@@ -158,5 +152,5 @@ bool options_parse_access(struct call *call, bool with_values, struct field_opti
         if (!parse_access_option(call, &i, with_values, options))
             return false;
     }
-    return options->fields.count || refuse(call, "ERR missing FIELDS argument");
+    return options->fields.count || arg_refuse(call, "ERR missing FIELDS argument");
 }

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "server/commands/notify.h"
+#include "server/call_notify.h"
 
 struct displaced {
     bool existed;
@@ -23,7 +23,7 @@ static inline struct displaced displace(struct call *call, struct entry *old, co
 static inline void announce_displaced(struct call *call, struct slice key, struct displaced displaced)
 {
     if (displaced.existed)
-        notify_also(call, key, EVENT_OVERWRITTEN, "overwritten");
+        call_notify(call, key, EVENT_OVERWRITTEN, "overwritten");
     if (displaced.of_other_type)
-        notify_also(call, key, EVENT_TYPE_CHANGED, "type_changed");
+        call_notify(call, key, EVENT_TYPE_CHANGED, "type_changed");
 }

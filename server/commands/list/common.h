@@ -2,8 +2,8 @@
 #pragma once
 
 #include "server/args.h"
+#include "server/call_notify.h"
 #include "server/commands/bulks.h"
-#include "server/commands/notify.h"
 #include "storage/types/list.h"
 
 enum {
@@ -54,5 +54,5 @@ static inline void list_finish_pop(struct call *call, struct slice key, struct e
     }
     call_changed_many(call, key, EVENT_LIST, list_pop_event(end), count);
     if (emptied)
-        notify_also(call, key, EVENT_GENERIC, "del");
+        call_notify(call, key, EVENT_GENERIC, "del");
 }

@@ -61,7 +61,7 @@ static void rotate(struct call *call, struct slice key, struct entry *list, enum
     push_elements(call, key, list, to, &(struct slice){copy, element.len}, 1);
     mem_free(copy);
     list_settle(list);
-    notify_also(call, key, EVENT_LIST, list_pop_event(from));
+    call_notify(call, key, EVENT_LIST, list_pop_event(from));
 }
 
 /* Moves an element from the list of the first argument to that of the second. If the source is missing it

@@ -2,8 +2,8 @@
 #include <float.h>
 #include <math.h>
 
+#include "server/call_notify.h"
 #include "server/commands/deadline.h"
-#include "server/commands/notify.h"
 #include "server/commands/string/counter.h"
 #include "storage/base/real.h"
 
@@ -23,17 +23,11 @@ struct increx {
 
 #define ERR_BOUNDS_CROSSED "ERR LBOUND can't be greater than UBOUND"
 
-static bool refuse(struct call *call, const char *error)
-{
-    reply_error(call->reply, error);
-    return false;
-}
-
 static bool parse_float_step(struct call *call, struct slice text, long double *step)
 {
     if (!long_double_parse(text, step))
-        return refuse(call, "ERR Increment is not a valid float");
-    return isfinite(*step) || refuse(call, "ERR BYFLOAT increment cannot be Infinity");
+        return arg_refuse(call, "ERR Increment is not a valid float");
+    return isfinite(*step) || arg_refuse(call, "ERR BYFLOAT increment cannot be Infinity");
 }
 
 /* No option may be repeated. */
@@ -66,7 +60,7 @@ static bool parse_options(struct call *call, struct increx *options)
         } else if (!options->persist && !options->only_first_deadline && slice_is(word, "enx")) {
             options->only_first_deadline = true;
         } else {
-            return refuse(call, ERR_SYNTAX);
+            return arg_refuse(call, ERR_SYNTAX);
         }
     }
     return true;
@@ -76,7 +70,7 @@ static bool parse_options(struct call *call, struct increx *options)
 static bool open_counter(struct call *call, struct increx *options, struct counter *counter)
 {
     if (options->only_first_deadline && options->unit == DEADLINE_NONE)
-        return refuse(call, "ERR ENX flag requires an expiration");
+        return arg_refuse(call, "ERR ENX flag requires an expiration");
     if (options->unit != DEADLINE_NONE &&
         !deadline_parse(call, options->unit, options->amount, &options->deadline_ms))
         return false;
@@ -101,10 +95,10 @@ static void finish_write(struct call *call, const struct increx *options, struct
 {
     if (options->deadline_ms != NO_DEADLINE) {
         entry_set_deadline(&counter->entry, options->deadline_ms);
-        notify_also(call, counter->key, EVENT_GENERIC, "expire");
+        call_notify(call, counter->key, EVENT_GENERIC, "expire");
     } else if (options->persist && entry_deadline(&counter->entry) != NO_DEADLINE) {
         entry_set_deadline(&counter->entry, NO_DEADLINE);
-        notify_also(call, counter->key, EVENT_GENERIC, "persist");
+        call_notify(call, counter->key, EVENT_GENERIC, "persist");
     }
     string_journal(call, counter->key, &counter->entry);
 }
@@ -115,10 +109,10 @@ static bool parse_integer_bounds(struct call *call, const struct increx *options
     *lower = INT64_MIN;
     *upper = INT64_MAX;
     if (options->lower.data && !int_parse(options->lower, lower))
-        return refuse(call, "ERR LBOUND is not an integer or out of range");
+        return arg_refuse(call, "ERR LBOUND is not an integer or out of range");
     if (options->upper.data && !int_parse(options->upper, upper))
-        return refuse(call, "ERR UBOUND is not an integer or out of range");
-    return *lower <= *upper || refuse(call, ERR_BOUNDS_CROSSED);
+        return arg_refuse(call, "ERR UBOUND is not an integer or out of range");
+    return *lower <= *upper || arg_refuse(call, ERR_BOUNDS_CROSSED);
 }
 
 static void add_integer(struct call *call, struct increx *options)
@@ -154,10 +148,10 @@ static bool parse_float_bounds(struct call *call, const struct increx *options, 
     *lower = -LDBL_MAX;
     *upper = LDBL_MAX;
     if (options->lower.data && !long_double_parse(options->lower, lower))
-        return refuse(call, "ERR LBOUND is not a valid float");
+        return arg_refuse(call, "ERR LBOUND is not a valid float");
     if (options->upper.data && !long_double_parse(options->upper, upper))
-        return refuse(call, "ERR UBOUND is not a valid float");
-    return *lower <= *upper || refuse(call, ERR_BOUNDS_CROSSED);
+        return arg_refuse(call, "ERR UBOUND is not a valid float");
+    return *lower <= *upper || arg_refuse(call, ERR_BOUNDS_CROSSED);
 }
 
 static void add_float(struct call *call, struct increx *options)

@@ -1,7 +1,7 @@
 /* The commands that replace whole strings: SET and its older forms, and MSET's family. */
 #include <limits.h>
 
-#include "server/commands/notify.h"
+#include "server/call_notify.h"
 #include "server/commands/string/access.h"
 #include "server/commands/string/options.h"
 
@@ -68,7 +68,7 @@ static void set_with_options(struct call *call, struct slice value, const struct
     string_store(call, key, found, value, deadline_ms, &entry);
     call_changed(call, key, EVENT_STRING, "set");
     if (options->given & OPTION_DEADLINE)
-        notify_also(call, key, EVENT_GENERIC, "expire");
+        call_notify(call, key, EVENT_GENERIC, "expire");
     string_journal(call, key, &entry);
 }
 
@@ -198,7 +198,7 @@ static void cmd_msetex(struct call *call)
         string_store(call, key, found, call->argv[i + 1], keeps ? entry_deadline(&entry) : deadline_ms,
                      &entry);
         if (options.given & OPTION_DEADLINE)
-            notify_also(call, key, EVENT_GENERIC, "expire");
+            call_notify(call, key, EVENT_GENERIC, "expire");
         call_changed(call, key, EVENT_STRING, "set");
         string_journal(call, key, &entry);
     }
