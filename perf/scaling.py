@@ -90,7 +90,7 @@ def main() -> None:
     cores = len(os.sched_getaffinity(0))
     if 2 * max(counts) > cores:
         print(
-            f"Above {cores // 2} shards, the load is short of cores or shares them: read only the costs there."
+        print(f"With {cores} cores, the speed-up means little above {cores // 2} shards.")
         )
     print("Counts are per 1,000 commands.")
     print_row("workload", "shards", [str(count) for count in counts])

@@ -8,12 +8,6 @@
 /* How much of a user's text an error quotes. */
 enum { QUOTED_MAX = 128 };
 
-bool arg_refuse(struct call *call, const char *error)
-{
-    reply_error(call->reply, error);
-    return false;
-}
-
 bool arg_integer(struct call *call, struct slice text, int64_t *value, const char *error)
 {
     return int_parse(text, value) || arg_refuse(call, error ? error : ERR_NOT_INTEGER);

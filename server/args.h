@@ -13,7 +13,11 @@
 #define ERR_OUT_OF_MEMORY "OOM command not allowed when used memory > 'maxmemory'."
 
 /* For an argument that the caller has found wrong. */
-bool arg_refuse(struct call *call, const char *error);
+static inline bool arg_refuse(struct call *call, const char *error)
+{
+    reply_error(call->reply, error);
+    return false;
+}
 
 bool arg_integer(struct call *call, struct slice text, int64_t *value, const char *error);
 bool arg_integer_between(struct call *call, struct slice text, int64_t min, int64_t max, int64_t *value,
