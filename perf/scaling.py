@@ -89,9 +89,7 @@ def main() -> None:
 
     cores = len(os.sched_getaffinity(0))
     if 2 * max(counts) > cores:
-        print(
         print(f"With {cores} cores, the speed-up means little above {cores // 2} shards.")
-        )
     print("Counts are per 1,000 commands.")
     print_row("workload", "shards", [str(count) for count in counts])
     for workload in workloads:
