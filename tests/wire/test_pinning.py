@@ -20,7 +20,7 @@ def cpus_of_threads(server):
 
 def started(start_server, *flags):
     server = start_server("--appendonly", "yes", *flags)
-    if "libtsan" in Path(f"/proc/{server.process.pid}/maps").read_text():
+    if "libtsan" in (server.proc / "maps").read_text():
         pytest.skip("ThreadSanitizer replaces the default attributes of threads")
     wait_until(lambda: "aof-sync" in cpus_of_threads(server))
     return cpus_of_threads(server)
