@@ -16,15 +16,8 @@ from pathlib import Path
 from contest import Contest, Figures, Server, argument_parser, print_results
 
 PERCENTILES = (50, 99, 99.9)
-# memtier_benchmark's default mix of one SET to ten GETs, as (connections, pipeline depth, rate). A rate, in
-# requests a second on each connection, offers every server the same load, so that latencies can be compared.
-SHAPES = {
-    "1-connection": (1, 1, None),
-    "50-connections": (50, 1, None),
-    "50-pipelined": (50, 32, None),
-    "40k-a-second": (50, 1, 800),
-    "400k-pipelined": (50, 32, 8000),
-}
+# memtier_benchmark's default mix of one SET to ten GETs, as (connections, pipeline depth).
+SHAPES = {"1-connection": (1, 1), "50-connections": (50, 1), "50-pipelined": (50, 32)}
 
 
 def run_memtier(contest: Contest, server: Server, options: list[str]) -> Figures:
@@ -49,11 +42,9 @@ def compare(contest: Contest, arguments: argparse.Namespace) -> None:
     with contest.servers() as servers:
         for server in servers:
             run_memtier(contest, server, [*common, *fill])
-        for name in arguments.only.split(","):
-            connections, depth, rate = SHAPES[name]
+        for name, (connections, depth) in SHAPES.items():
             threads = max(n for n in range(1, len(contest.load_cores) + 1) if connections % n == 0)
             shape = [f"--threads={threads}", f"--clients={connections // threads}", f"--pipeline={depth}"]
-            shape += [f"--rate-limiting={rate}"] if rate else []
             options = [*common, *shape, f"--test-time={arguments.seconds}", "--distinct-client-seed"]
             measure = partial(run_memtier, contest, options=[*options, *shlex.split(arguments.options)])
             print_results(name, contest.alternate(servers, measure))
@@ -62,7 +53,6 @@ def compare(contest: Contest, arguments: argparse.Namespace) -> None:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--seconds", type=int, default=3, help="of each round (3)")
-    parser.add_argument("--only", default=",".join(SHAPES), help=f"some of {','.join(SHAPES)}")
     parser.add_argument("--keys", type=int, default=1_000_000, help="all set beforehand (1000000)")
     parser.add_argument("--options", default="", help="more for memtier, as in --options='--ratio=1:1'")
     arguments = parser.parse_intermixed_args()

@@ -5,13 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "perf/driver/replies.h"
 #include "perf/driver/wire.h"
 
-enum { INPUT_BYTES = 1 << 18, LINE_BYTES = 512, SILENCE_MS = 10000, EVENTS_PER_WAIT = 256 };
+enum { INPUT_BYTES = 1 << 18, LINE_BYTES = 512, SILENCE_SECONDS = 10, EVENTS_PER_WAIT = 256 };
 
 struct connection {
     struct wire wire;
@@ -19,6 +20,7 @@ struct connection {
     struct hole_values values;
     int next_command;
     size_t replies_due;
+    double due_at; /* with a rate: when its commands should have been sent */
     struct reply_scanner scanner;
     char partial_line[LINE_BYTES];
     size_t partial_length;
@@ -121,14 +123,16 @@ static void receive(struct driver *driver, struct connection *connection)
     driver->replies_due -= answers;
     driver->result.commands += answers;
     driver->result.messages += count - answers;
+    if (connection->due_at && answers > 0 && connection->replies_due == 0)
+        latencies_add(&driver->result.latencies, read_seconds(CLOCK_MONOTONIC) - connection->due_at);
 }
 
-static void serve_events(struct driver *driver, bool keep_sending)
+/* Returns false if none came within so many seconds. */
+static bool serve_events_within(struct driver *driver, double seconds, bool keep_sending)
 {
     struct epoll_event events[EVENTS_PER_WAIT];
-    int count = epoll_wait(driver->poller, events, EVENTS_PER_WAIT, SILENCE_MS);
-    if (count == 0)
-        errx(1, "the server stopped answering");
+    struct timespec timeout = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
+    int count = epoll_pwait2(driver->poller, events, EVENTS_PER_WAIT, &timeout, NULL);
     for (int i = 0; i < count; i++) {
         struct connection *connection = events[i].data.ptr;
         receive(driver, connection);
@@ -136,6 +140,13 @@ static void serve_events(struct driver *driver, bool keep_sending)
             queue_batch(driver, connection);
         flush(driver, connection);
     }
+    return count != 0;
+}
+
+static void serve_events(struct driver *driver, bool keep_sending)
+{
+    if (!serve_events_within(driver, SILENCE_SECONDS, keep_sending))
+        errx(1, "the server stopped answering");
 }
 
 static size_t total_length(const struct command_list *list)
@@ -184,6 +195,45 @@ static struct connection *open_connections(struct driver *driver, int *count)
     return connections;
 }
 
+static void run_flat_out(struct driver *driver, struct connection *connections, int count)
+{
+    const struct load *load = driver->load;
+    double start = read_seconds(CLOCK_MONOTONIC);
+    for (int i = 0; i < count; i++) {
+        queue_batch(driver, &connections[i]);
+        flush(driver, &connections[i]);
+    }
+    while (driver->replies_due > 0 && (load->finish_turns || driver->result.seconds < load->seconds)) {
+        serve_events(driver, true);
+        driver->result.seconds = read_seconds(CLOCK_MONOTONIC) - start;
+        if (driver->result.seconds >= load->seconds)
+            driver->turn_limit = driver->turns_started;
+    }
+}
+
+/* The connections send in turn. One that is still waiting for replies makes all that follow late. */
+static void run_paced(struct driver *driver, struct connection *connections, int count)
+{
+    prctl(PR_SET_TIMERSLACK, 1);
+    double start = read_seconds(CLOCK_MONOTONIC);
+    for (int next = 0; driver->result.seconds < driver->load->seconds; next = (next + 1) % count) {
+        struct connection *connection = &connections[next];
+        double due_at = start + driver->result.seconds;
+        for (double left = 1; left > 0;) {
+            left = due_at - read_seconds(CLOCK_MONOTONIC);
+            serve_events_within(driver, left > 0 ? left : 0, false);
+        }
+        while (connection->replies_due > 0)
+            serve_events(driver, false);
+        connection->due_at = due_at;
+        queue_batch(driver, connection);
+        flush(driver, connection);
+        driver->result.seconds += connection->group->depth / driver->load->rate;
+    }
+    while (driver->replies_due > 0)
+        serve_events(driver, false);
+}
+
 struct load_result load_run(const struct load *load)
 {
     struct driver driver = {.load = load, .poller = epoll_create1(0), .turn_limit = load->turns};
@@ -196,17 +246,10 @@ struct load_result load_run(const struct load *load)
 
     driver.result = (struct load_result){0};
     double cpu_before = server_cpu_seconds(load);
-    double start = read_seconds(CLOCK_MONOTONIC);
-    for (int i = 0; i < count; i++) {
-        queue_batch(&driver, &connections[i]);
-        flush(&driver, &connections[i]);
-    }
-    while (driver.replies_due > 0 && (load->finish_turns || driver.result.seconds < load->seconds)) {
-        serve_events(&driver, true);
-        driver.result.seconds = read_seconds(CLOCK_MONOTONIC) - start;
-        if (driver.result.seconds >= load->seconds)
-            driver.turn_limit = driver.turns_started;
-    }
+    if (load->rate)
+        run_paced(&driver, connections, count);
+    else
+        run_flat_out(&driver, connections, count);
     driver.result.server_cpu_seconds = server_cpu_seconds(load) - cpu_before;
 
     for (int i = 0; i < count; i++) {

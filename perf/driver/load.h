@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "perf/driver/latencies.h"
 #include "perf/driver/pattern.h"
 
 enum { LOAD_MAX_GROUPS = 4, LOAD_MAX_COMMANDS = 16 };
@@ -27,6 +28,7 @@ struct load {
     uint32_t seed;
     uint64_t turns; /* the load ends after this many turns in all, or after `seconds` */
     double seconds;
+    double rate;       /* commands a second, evenly paced; or 0, for as many as the server takes */
     bool finish_turns; /* those under way when the time is up, so that paired commands leave the data whole */
     struct group groups[LOAD_MAX_GROUPS];
     int group_count;
@@ -35,7 +37,8 @@ struct load {
 struct load_result {
     uint64_t commands, messages, misses;
     double seconds;
-    double server_cpu_seconds; /* without that of making the connections; 0 if there is no `server_pid` */
+    double server_cpu_seconds;  /* without that of making the connections; 0 if there is no `server_pid` */
+    struct latencies latencies; /* with a `rate`: of each `depth` commands, from when they were due */
 };
 
 struct load_result load_run(const struct load *load);

@@ -9,25 +9,18 @@
 
 static const char usage[] =
     "usage: load-driver --port N [--tls] [--pid N] [--seconds N] [--turns N] [--finish-turns]\n"
-    "                   [--seed N] [--keys N] [--items N] [--bytes N] GROUP...\n"
+    "                   [--rate N] [--seed N] [--keys N] [--items N] [--bytes N] GROUP...\n"
     "a GROUP is: --connections N [--depth N] [--once COMMAND]... [--run COMMAND]...";
 
 static const struct option options[] = {
-    {"port", required_argument, NULL, 'p'},
-    {"seconds", required_argument, NULL, 's'},
-    {"turns", required_argument, NULL, 't'},
-    {"keys", required_argument, NULL, 'k'},
-    {"bytes", required_argument, NULL, 'b'},
-    {"connections", required_argument, NULL, 'c'},
-    {"depth", required_argument, NULL, 'd'},
-    {"once", required_argument, NULL, 'o'},
-    {"run", required_argument, NULL, 'r'},
-    {"items", required_argument, NULL, 'i'},
-    {"pid", required_argument, NULL, 'P'},
-    {"seed", required_argument, NULL, 'S'},
-    {"tls", no_argument, NULL, 'T'},
-    {"finish-turns", no_argument, NULL, 'f'},
-    {0},
+    {"port", required_argument, NULL, 'p'},   {"seconds", required_argument, NULL, 's'},
+    {"turns", required_argument, NULL, 't'},  {"keys", required_argument, NULL, 'k'},
+    {"bytes", required_argument, NULL, 'b'},  {"connections", required_argument, NULL, 'c'},
+    {"depth", required_argument, NULL, 'd'},  {"once", required_argument, NULL, 'o'},
+    {"run", required_argument, NULL, 'r'},    {"items", required_argument, NULL, 'i'},
+    {"pid", required_argument, NULL, 'P'},    {"seed", required_argument, NULL, 'S'},
+    {"rate", required_argument, NULL, 'R'},   {"tls", no_argument, NULL, 'T'},
+    {"finish-turns", no_argument, NULL, 'f'}, {0},
 };
 
 static double parse_number(const char *text, double least, double most)
@@ -85,6 +78,9 @@ static void parse_arguments(struct load *load, int argc, char **argv)
         case 'S':
             load->seed = parse_number(optarg, 0, UINT32_MAX);
             break;
+        case 'R':
+            load->rate = parse_number(optarg, 1, 1e9);
+            break;
         case 'T':
             load->tls = true;
             break;
@@ -123,6 +119,10 @@ int main(int argc, char **argv)
     struct load_result result = load_run(&load);
     printf("{\"commands\": %" PRIu64 ", \"messages\": %" PRIu64 ", \"misses\": %" PRIu64 ", ",
            result.commands, result.messages, result.misses);
+    const double percents[] = {50, 99, 99.9};
+    for (size_t i = 0; load.rate && i < sizeof percents / sizeof *percents; i++)
+        printf("\"p%g_seconds\": %.9f, ", percents[i], latencies_percentile(&result.latencies, percents[i]));
+    free(result.latencies.seconds);
     printf("\"seconds\": %f, \"server_cpu_seconds\": %.9f}\n", result.seconds, result.server_cpu_seconds);
     return 0;
 }
