@@ -59,5 +59,5 @@ void doorbell_wait_in_loop(struct doorbell *bell)
 void doorbell_poll_loop(struct doorbell *bell, int64_t until_us)
 {
     while (!loop_poll(bell->loop) && !has_rung(bell) && clock_steady_us() < until_us)
-        spin_pause();
+        continue;
 }
