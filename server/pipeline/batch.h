@@ -81,6 +81,7 @@ struct batch {
     uint32_t categories;                    /* The ACL categories of all its commands. */
     int64_t input_bytes;                    /* Of its requests, and what memory/growth.h charges. */
     int64_t input_allowance;                /* It is full once they reach this. */
+    int64_t request_room;                   /* Or once its requests alone have used this up. */
     uint64_t charged_reach;                 /* For memory/growth.c. */
     bool out_of_memory;
     bool paused;
@@ -101,6 +102,17 @@ void batch_clear(struct batch *batch);
 /* Frees an empty batch's larger buffers. Call it now and then: there is a runner for each pair of home and
  * shard, so their peak sizes would add up to a lot. */
 void batch_trim(struct batch *batch);
+
+static inline void batch_count_request(struct batch *batch, size_t bytes)
+{
+    batch->input_bytes += (int64_t)bytes;
+    batch->request_room -= (int64_t)bytes;
+}
+
+static inline bool batch_has_enough_input(const struct batch *batch)
+{
+    return batch->input_bytes >= batch->input_allowance || batch->request_room <= 0;
+}
 
 /* Takes over the reference, unless `blob` is NULL. */
 void batch_keep_long_argument(struct batch *batch, struct blob *blob);

@@ -49,7 +49,7 @@ static inline bool parse_next(struct batch *batch, struct client *client)
     if (unlikely(request.size + connection->long_argument.filled >= REQUEST_LONG_BYTES))
         batch_keep_long_argument(batch, long_argument_end(connection, &client->progress, &request));
     connection->parsed_bytes += request.size;
-    batch->input_bytes += (int64_t)request.size;
+    batch_count_request(batch, request.size);
     return true;
 }
 
@@ -149,7 +149,7 @@ static bool take_commands(struct batch *batch, struct client *client, uint32_t t
         enum next_step step = take_command(batch, client, first_argument);
         if (step != GO_ON)
             return step == AFTER_BATCH;
-        if (unlikely(batch->input_bytes >= batch->input_allowance))
+        if (unlikely(batch_has_enough_input(batch)))
             return true;
     }
     return false;
@@ -193,11 +193,9 @@ void intake_fill(struct batch *batch)
 
     uint32_t most_tasks = BATCH_TASKS_MIN + BATCH_TASKS_PER_SHARD * shard_count;
     uint32_t task_limit = batch->plan.task_count + most_tasks;
-    int64_t most_bytes = (int64_t)most_tasks * BATCH_BYTES_PER_TASK;
-    if (batch->input_allowance > most_bytes)
-        batch->input_allowance = most_bytes;
+    batch->request_room = (int64_t)most_tasks * BATCH_BYTES_PER_TASK;
     struct client *client;
-    while (batch->plan.task_count < task_limit && batch->input_bytes < batch->input_allowance &&
+    while (batch->plan.task_count < task_limit && !batch_has_enough_input(batch) &&
            (client = home_next_ready(batch->home)))
         take_turn(batch, client, task_limit);
     eviction_note_input(batch);

@@ -141,3 +141,11 @@ def test_a_monitor_may_hang_up_at_any_time(server, client):
 def test_info_has_what_clients_choose_their_features_by(client):
     info = client.info("server")
     assert info["redis_mode"] == "standalone" and info["redis_version"].startswith("8.8.")
+
+
+def test_a_pipeline_of_scripts_and_stores_shares_batches(client):
+    commands = [("EVAL", "return redis.call('SADD', KEYS[1], 1)", 1, "a"), ("SUNIONSTORE", "b", "a")] * 100
+    before = int(client.info("shards")["total_batches"])
+    client.pipeline(commands)
+    # Each shard's upkeep adds ten batches a second.
+    assert int(client.info("shards")["total_batches"]) - before < len(commands) // 2
