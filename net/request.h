@@ -36,7 +36,7 @@ static ALWAYS_INLINE void arguments_add(struct arguments *arguments, struct slic
 
 enum request_status { REQUEST_COMPLETE, REQUEST_INCOMPLETE, REQUEST_INVALID };
 
-enum { REQUEST_ERROR_MAX = 64, REQUEST_LONG_BYTES = 32 * 1024 };
+enum { REQUEST_ERROR_MAX = 64, REQUEST_LONG_BYTES = 64 * 1024 };
 
 struct request {
     size_t size; /* If complete: the bytes that it took. */

@@ -119,7 +119,7 @@ def test_long_and_short_requests_may_alternate_on_a_connection(client):
 def test_a_long_argument_that_arrives_late_is_put_back_in_its_place(server, client):
     rng = random.Random(6)
     other = server.connect()
-    one, two = rng.randbytes(70_000), rng.randbytes(50_000)
+    one, two = rng.randbytes(70_000), rng.randbytes(66_000)
     # Only a client that has sent so much before gets room for a whole argument at once.
     assert client("SET", "a", one * 2) == "OK"
     for commands, replies in [
