@@ -5,16 +5,12 @@
 #include "storage/table.h"
 
 struct map {
-    size_t count;
-    /* Many maps only ever have one name, and making a table for it would be most of their cost. */
-    struct map_lone *lone;
-    struct table table; /* The others. */
+    struct table table;
 };
 
 struct map_item {
     struct slice name; /* Valid until the name is removed. */
     void *value;
-    bool is_past_lone; /* These two are for map_next(). */
     record_id id;
 };
 
@@ -26,9 +22,6 @@ struct slice map_put(struct map *map, struct slice name, void *value);
 /* Returns the removed value, or NULL. */
 void *map_remove(struct map *map, struct slice name);
 
-/* The map must not be empty. */
-struct slice map_random_name(const struct map *map);
-
 void map_clear(struct map *map);
 
 /* for (struct map_item item = {0}; map_next(map, &item);) visits every item. It may remove any of them. */
@@ -36,5 +29,5 @@ bool map_next(const struct map *map, struct map_item *item);
 
 static inline size_t map_count(const struct map *map)
 {
-    return map->count;
+    return table_count(&map->table);
 }

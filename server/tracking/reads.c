@@ -112,7 +112,8 @@ static bool claim_eviction(void)
 static void evict(struct call *call, struct shard_reads *reads, size_t most)
 {
     for (; most > 0 && map_count(&reads->readers) > 0 && claim_eviction(); most--) {
-        struct slice key = map_random_name(&reads->readers);
+        const struct table *table = &reads->readers.table;
+        struct slice key = table_key(table, table_random(table));
         tell_readers(call, reads, key, map_get(&reads->readers, key), NULL);
     }
 }

@@ -9,7 +9,8 @@ enum { NAMES = 4 };
 /* Name n is n letters long. */
 static struct slice name_of(size_t number)
 {
-    return (struct slice){"aaaa", number};
+    static const char letters[64] = "aaaa";
+    return (struct slice){letters, number};
 }
 
 static void check_against(const struct map *map, void *const model[NAMES])
@@ -20,8 +21,6 @@ static void check_against(const struct map *map, void *const model[NAMES])
         count += model[number] != NULL;
     }
     cr_assert_eq(map_count(map), count);
-    if (count > 0)
-        cr_assert_not_null(model[map_random_name(map).len]);
     for (struct map_item item = {0}; map_next(map, &item); count--)
         cr_assert_eq(item.value, model[item.name.len]);
     cr_assert_eq(count, 0);
