@@ -169,7 +169,10 @@ def test_defragmentation_wins_memory_back_from_streams_and_keeps_all_their_parts
         ]
         last_id = client.pipeline(commands)[(len(tokens) - 1) * len(keys)]
     before = client("XINFO", "STREAM", "s0", "FULL", "COUNT", 0)
-    client("DEL", *keys[1:])
+    # In a build with a sanitizer, only vacated records count as waste and start a pass.
+    fillers = [f"filler:{number}" for number in range(4000)]
+    client.pipeline([["SET", filler, "x" * 60] for filler in fillers])
+    client("DEL", *keys[1:], *fillers[::2])
     wait_until(lambda: int(client.info("memory")["lazyfree_pending_objects"]) == 0)
 
     def wasted():
