@@ -54,7 +54,8 @@ static void prefetch_values(const struct batch *batch, const struct lookup *look
     }
 }
 
-/* Leaves a guess with each key that seems to exist. */
+/* Leaves a guess with each key that seems to exist, and none with the others: a key may have one from an
+ * earlier look, whose record has been freed since. */
 __attribute__((flatten)) static void fetch_records(const struct lookup *lookups, size_t count)
 {
     struct table_guess guesses[LOOKUPS_MAX];
@@ -67,8 +68,10 @@ __attribute__((flatten)) static void fetch_records(const struct lookup *lookups,
     const char *lines[2 * LOOKUPS_MAX];
     size_t line_count = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!guesses[i].id)
+        if (!guesses[i].id) {
+            lookups[i].key->guess.version = 0;
             continue;
+        }
         struct record record = table_get(guesses[i].table, guesses[i].id);
         lookups[i].key->guess = (struct keyspace_guess){record, lookups[i].keyspace->version};
         lines[line_count++] = record.data;
