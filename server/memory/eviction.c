@@ -272,8 +272,7 @@ void eviction_limit_batch(struct batch *batch)
     size_t bytes = eviction_counted_bytes(), limit = (size_t)config.maxmemory;
     bool cannot_evict = policy_now()->order == EVICT_NOTHING || rounds[batch->home->index].exhausted;
     batch->out_of_memory = bytes > limit && cannot_evict;
-    if (bytes > limit - limit / 4)
-        trim_near_limit(batch->home->index, batch->home->now_us);
+    trim_near_limit(batch->home->index, batch->home->now_us);
     if (batch->out_of_memory)
         return;
     size_t room = bytes < limit ? limit - bytes : 0;

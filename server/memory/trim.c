@@ -17,6 +17,9 @@ enum { TICKS_PER_LOOK = 5, SLACK_BYTES_MIN = 1 << 20, SLACK_DIVISOR = 64 };
  */
 enum { NEAR_LIMIT_LOOK_US = 2000, NEAR_LIMIT_DIVISOR = 8 };
 
+/* Freed large blocks may stay resident up to this fraction of maxmemory. */
+enum { KEPT_BLOCKS_DIVISOR = 20 };
+
 /* An idle home still runs a batch or two in a tick, for its upkeep. */
 enum { QUIET_BATCHES_MAX = 4, QUIET_TICKS = 3, BUSY_BATCHES_MIN = 256 };
 
@@ -39,7 +42,9 @@ static struct {
     size_t resident_at_start;
 } watch = {PTHREAD_MUTEX_INITIALIZER};
 
-static _Atomic int64_t next_look_us; /* Relaxed: an extra look does no harm. */
+/* Relaxed: an extra look does no harm. */
+static _Atomic int64_t next_look_us;
+static atomic_size_t resident_at_look;
 
 void trim_request(void)
 {
@@ -66,6 +71,7 @@ static void look_at_slack(size_t tolerated_growth)
     if (pthread_mutex_trylock(&watch.lock) != 0)
         return;
     size_t resident = process_resident_bytes();
+    atomic_store_explicit(&resident_at_look, resident, memory_order_relaxed);
     if (!watch.resident_at_start)
         watch.resident_at_start = resident > mem_used() ? resident - mem_used() : 1;
     if (!tolerated_growth || resident > watch.resident_at_start + tolerated_growth)
@@ -100,12 +106,18 @@ void trim_tick(unsigned home)
     struct trimmer *trimmer = &trimmers[home];
     if (home == 0 && trimmer->ticks++ % TICKS_PER_LOOK == 0)
         look_at_slack(0);
+    if (home == 0)
+        mem_limit_kept_blocks(config.maxmemory ? (size_t)config.maxmemory / KEPT_BLOCKS_DIVISOR : SIZE_MAX);
     serve_requests(trimmer);
     trim_if_rested(trimmer);
 }
 
 void trim_near_limit(unsigned home, int64_t now_us)
 {
+    /* Resident memory counts too: once large values have gone, small ones do not reuse their pages. */
+    size_t near = (size_t)config.maxmemory / 4 * 3;
+    if (mem_used() < near && atomic_load_explicit(&resident_at_look, memory_order_relaxed) < near)
+        return;
     if (now_us >= atomic_load_explicit(&next_look_us, memory_order_relaxed)) {
         atomic_store_explicit(&next_look_us, now_us + NEAR_LIMIT_LOOK_US, memory_order_relaxed);
         look_at_slack((size_t)config.maxmemory + (size_t)config.maxmemory / NEAR_LIMIT_DIVISOR);

@@ -7,8 +7,7 @@
 /* Each home calls this ten times a second, on its own thread. */
 void trim_tick(unsigned home);
 
-/* Each home calls this between batches while the server is near maxmemory, where a tick is too long to wait.
- */
+/* Each home calls this between batches if there is a maxmemory, near which a tick is too long to wait. */
 void trim_near_limit(unsigned home, int64_t now_us);
 
 /* From any thread: has every home trim at its next tick. */

@@ -40,6 +40,10 @@ static _Thread_local int64_t unsettled_bytes[ACCOUNTS];
 static _Thread_local int64_t own_settled_bytes[ACCOUNTS];
 static _Alignas(CACHE_LINE) atomic_int_fast64_t settled_bytes[ACCOUNTS];
 
+/* Of large blocks that were freed and not replaced since. An estimate, so a lost update does no harm. */
+static atomic_size_t kept_bytes;
+static atomic_size_t kept_bytes_max = SIZE_MAX;
+
 static void settle(enum account account)
 {
     atomic_fetch_add_explicit(&settled_bytes[account], unsettled_bytes[account], memory_order_relaxed);
@@ -66,15 +70,40 @@ static void advise_huge_pages(char *block, size_t size)
     madvise(block + skipped, (size - skipped) / CHUNK_BYTES * CHUNK_BYTES, MADV_HUGEPAGE);
 }
 
+void mem_limit_kept_blocks(size_t bytes)
+{
+    atomic_store_explicit(&kept_bytes_max, bytes, memory_order_relaxed);
+}
+
+__attribute__((noinline)) static void keep_or_return_pages(char *block, size_t size)
+{
+    if (kept_bytes < kept_bytes_max) {
+        kept_bytes += size;
+        return;
+    }
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    size_t skipped = -(uintptr_t)block % page_bytes;
+    madvise(block + skipped, (size - skipped) / page_bytes * page_bytes, MADV_DONTNEED);
+}
+
+__attribute__((noinline)) static void note_large_block(void *block, size_t size)
+{
+    size_t kept = kept_bytes;
+    kept_bytes = kept > size ? kept - size : 0;
+    if (size >= (size_t)2 * CHUNK_BYTES)
+        advise_huge_pages(block, size);
+}
+
 static void *counted(void *block, size_t size)
 {
     if (unlikely(!block)) {
         log_write(LOG_WARNING, "Out of memory allocating %zu bytes", size);
         abort();
     }
-    if (unlikely(size >= (size_t)2 * CHUNK_BYTES))
-        advise_huge_pages(block, size);
-    count(ALLOCATED, (int64_t)raw_size(block));
+    size = raw_size(block);
+    if (unlikely(size > EXTENT_BYTES_MAX))
+        note_large_block(block, size);
+    count(ALLOCATED, (int64_t)size);
     return block;
 }
 
@@ -197,7 +226,10 @@ void mem_free(void *block)
         count(ALLOCATED, -(int64_t)extent_free(block));
         return;
     }
-    count(ALLOCATED, -(int64_t)raw_size(block));
+    size_t size = raw_size(block);
+    count(ALLOCATED, -(int64_t)size);
+    if (unlikely(size > EXTENT_BYTES_MAX))
+        keep_or_return_pages(block, size);
     raw_free(block);
 }
 

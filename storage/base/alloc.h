@@ -49,6 +49,10 @@ int64_t mem_thread_balance(void);
  * Returns false, having done nothing, if another thread is at it. */
 bool mem_trim(void);
 
+/* Trimming does not get all the pages of large blocks back from mimalloc. So once this much of them has been
+ * freed and not replaced, each further one gives its pages back as it is freed. */
+void mem_limit_kept_blocks(size_t bytes);
+
 const char *mem_allocator_name(void);
 
 /* Passes the general allocator's own report to `write`, in pieces. */
