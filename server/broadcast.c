@@ -61,6 +61,11 @@ static struct push *joinable_push(struct runner *runner, const struct blob *audi
         return NULL;
     struct push *last = &runner->pushes.items[runner->pushes.count - 1];
     bool adjacent = last->audience == audience && last->task + 1 >= runner->task && !last->wake_rank;
+    /* Where a unit of several tasks ends, other shards may serve the waiters that it woke. */
+    const struct task_need *needs = runner->plan->needs;
+    if (adjacent && last->task != runner->task && needs[last->task].continues &&
+        !needs[runner->task].continues)
+        return NULL;
     return adjacent && last->payload->len + size <= JOINED_BYTES_MAX ? last : NULL;
 }
 

@@ -34,3 +34,17 @@ def test_a_silenced_blocking_command_stays_silent_when_it_is_woken(server, clien
     client("RPUSH", "jobs", "a")
     assert waiter("PING") == "PONG"
     assert client("LLEN", "jobs") == 0
+
+
+def test_a_woken_command_s_events_come_between_its_transaction_s_and_the_next_command_s(server, client):
+    client("CONFIG", "SET", "notify-keyspace-events", "EA")
+    listener, waiter = server.connect(), server.connect()
+    listener("PSUBSCRIBE", "__keyevent@0__:*")
+    # Some of these keys are on another shard than the list.
+    for key in "abcdefgh":
+        waiter.send("BRPOP", "list", 0)
+        server.wait_for_blocked(1)
+        client.pipeline([["MULTI"], ["LPUSH", "list", 1], ["SET", key, 1], ["EXEC"], ["INCR", key]])
+        assert waiter.read() == [b"list", b"1"]
+        events = [listener.read()[2].partition(b":")[2] for _ in range(5)]
+        assert events == [b"lpush", b"set", b"rpop", b"del", b"incrby"]
