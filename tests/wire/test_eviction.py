@@ -47,7 +47,9 @@ def test_writes_go_on_at_the_limit_and_use_the_whole_budget(client, policy):
     before = evicted(client)
     assert set(fill(client, "k", 2500, "EX", 1000)) == {"OK"}
     assert limit * 0.95 < used(client) < limit * 1.05
-    assert client("DBSIZE") == 2500 - (evicted(client) - before) > 400
+    # Asking takes memory too, so a key may be evicted between any two commands.
+    most, gone, least = client("DBSIZE"), evicted(client) - before, client("DBSIZE")
+    assert most >= 2500 - gone >= least > 400
 
 
 @pytest.mark.parametrize("policy", ["noeviction", "volatile-lru", "volatile-ttl"])

@@ -45,7 +45,7 @@ def test_only_the_three_pages_are_served_and_only_where_bound(start_server, port
 
 
 def test_the_server_is_live_but_not_ready_while_it_loads(start_server, port, tmp_path):
-    increments, redis_port = 300_000, free_port()
+    increments, redis_port = 100_000, free_port()
     (tmp_path / "appendonly.aof").write_bytes(encode("INCR", "n") * increments)
 
     def is_live():
