@@ -32,6 +32,7 @@ POLICIES = ["noeviction", "volatile-ttl"] + [
 SET_KEYS = "SET key:{seq} {value}"
 MEBIBYTE = 1 << 20
 WATCHED_SECONDS = 8  # A server that takes longer to empty has shown its pauses by then.
+HOST_SECONDS = 5  # A virtual machine may stall while its host takes back memory that was just freed.
 NOISE, FLUSH = "noise, ms", "FLUSHALL ASYNC, ms"  # These figures have no target.
 NUMBER_BYTES = 10  # Of {seq} and {key}.
 
@@ -256,6 +257,7 @@ class Checks:
         time.sleep(max(0, deadline - time.time() - 0.1))
         figures["mass expiry, ms"] = slowest(lambda: until_empty("PING"))
         client("FLUSHALL")
+        time.sleep(HOST_SECONDS)
 
         figures["growth, ms"] = slowest(lambda: self.load(server, SET_KEYS, self.scaled(30 * MILLION)))
         figures[FLUSH] = slowest(lambda: until_empty("FLUSHALL ASYNC"))
