@@ -55,13 +55,13 @@ def test_writes_go_on_at_the_limit_and_use_the_whole_budget(client, policy):
 @pytest.mark.parametrize("policy", ["noeviction", "volatile-lru", "volatile-ttl"])
 def test_with_nothing_to_evict_only_commands_that_need_memory_are_refused(client, policy):
     limit = set_limit(client, policy)
-    stored = fill(client, "k", 4000).count("OK")
-    assert 400 < stored < 4000 and client("DBSIZE") == stored
+    stored = [f"k{i}" for i, reply in enumerate(fill(client, "k", 4000)) if reply == "OK"]
+    assert 400 < len(stored) < 4000 and client("DBSIZE") == len(stored)
     assert used(client) < limit * 1.05
     client("CONFIG", "SET", "maxmemory", limit - ROOM // 4)
     assert client("SET", "more", 1) == Error("OOM command not allowed when used memory > 'maxmemory'.")
     assert client("GET", "k0") == VALUE.encode()
-    assert client("DEL", *(f"k{i}" for i in range(4000))) == stored
+    assert client("DEL", *stored) == len(stored)
     assert client("SET", "more", 1) == "OK"
 
 
