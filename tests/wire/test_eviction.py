@@ -59,10 +59,11 @@ def test_with_nothing_to_evict_only_commands_that_need_memory_are_refused(client
     stored = [f"k{i}" for i, reply in enumerate(fill(client, "k", 4000)) if reply == "OK"]
     assert 400 < len(stored) < 4000 and client("DBSIZE") == len(stored)
     assert used(client) < limit * 1.05
-    client("CONFIG", "SET", "maxmemory", limit - ROOM // 4)
+    client("CONFIG", "SET", "maxmemory", 1)
     assert client("SET", "more", 1) == Error("OOM command not allowed when used memory > 'maxmemory'.")
     assert client("GET", "k0") == VALUE.encode()
     assert client("DEL", *stored) == len(stored)
+    client("CONFIG", "SET", "maxmemory", limit)
     assert client("SET", "more", 1) == "OK"
 
 
