@@ -24,5 +24,8 @@ struct defrag_cursor {
 
 void defrag_spend(struct defrag *defrag, size_t cost);
 
+/* Of moving a record or block so long. */
+size_t defrag_move_cost(size_t bytes);
+
 /* mem_relocate(), counted and paid for. Does nothing while packing. */
 void *defrag_relocate(struct defrag *defrag, void *block);

@@ -18,6 +18,14 @@ enum {
      * part-filled pages for each size would. */
     PADDED_STEP = 8,
     PADDED_CLASS_SLOTS_MAX = 8192,
+    PADDED_CLASSES = (POOL_SLOT_MAX - POOL_EXACT_MAX) / PADDED_STEP,
+    /* Pages cost less than heap blocks once a padded size has a record for so many bytes of its length. */
+    BYTES_PER_COMMON_RECORD = 8,
+
+    /* A longer record that is edited goes to a heap block, where it can grow without moving each time. An
+     * edit changes the size by less than a fraction. */
+    EDITED_SLOT_MAX = 2048,
+    EDIT_DIVISOR = 8,
 
     /* A page fills no gap below this, nor one for fewer slots: its header and odd end would cost more. */
     GAP_BYTES_MIN = 2048,
@@ -35,7 +43,7 @@ enum {
     CLASS_HEAP = 0,
     CLASS_FIRST_EXACT = 1,
     CLASS_FIRST_PADDED = CLASS_FIRST_EXACT + POOL_EXACT_MAX + 1,
-    CLASS_FIRST_LONG_EXACT = CLASS_FIRST_PADDED + (POOL_SLOT_MAX - POOL_EXACT_MAX) / PADDED_STEP,
+    CLASS_FIRST_LONG_EXACT = CLASS_FIRST_PADDED + PADDED_CLASSES,
 };
 
 /* The pages that share a slot size. */
@@ -70,23 +78,30 @@ static bool is_padded(unsigned class)
     return class >= CLASS_FIRST_PADDED && class < CLASS_FIRST_LONG_EXACT;
 }
 
-static bool is_rare_size(const struct pool *pool, size_t size)
+static unsigned short_class_for(const struct pool *pool, size_t size)
 {
-    if (size <= SMALL_POOL_SLOT_MAX || pool->count >= SMALL_POOL_RECORDS)
-        return false;
-    return size > POOL_EXACT_MAX || size != pool->last_size || pool->repeats < COMMON_SIZE_REPEATS;
+    bool is_common = size <= SMALL_POOL_SLOT_MAX || pool->count >= SMALL_POOL_RECORDS ||
+                     (size == pool->last_size && pool->repeats >= COMMON_SIZE_REPEATS);
+    return is_common ? CLASS_FIRST_EXACT + (unsigned)size : CLASS_HEAP;
+}
+
+static unsigned long_class_for(const struct pool *pool, size_t size)
+{
+    if (size >= POOL_SLOT_MAX || pool->count < SMALL_POOL_RECORDS || !pool->block_counts)
+        return CLASS_HEAP;
+    unsigned excess = (unsigned)size - POOL_EXACT_MAX, padded = CLASS_FIRST_PADDED + excess / PADDED_STEP;
+    struct pool_class pages = padded < pool->class_count ? pool->classes[padded] : (struct pool_class){0};
+    if (pages.open_page)
+        return padded;
+    if (pages.slots >= PADDED_CLASS_SLOTS_MAX)
+        return CLASS_FIRST_LONG_EXACT + excess;
+    size_t records = pages.slots + pool->block_counts[excess / PADDED_STEP];
+    return records * BYTES_PER_COMMON_RECORD >= size ? padded : CLASS_HEAP;
 }
 
 static unsigned class_for(const struct pool *pool, size_t size)
 {
-    if (size >= POOL_SLOT_MAX || is_rare_size(pool, size))
-        return CLASS_HEAP;
-    if (size <= POOL_EXACT_MAX)
-        return CLASS_FIRST_EXACT + (unsigned)size;
-    unsigned excess = (unsigned)size - POOL_EXACT_MAX, padded = CLASS_FIRST_PADDED + excess / PADDED_STEP;
-    bool padded_is_full = padded < pool->class_count && !pool->classes[padded].open_page &&
-                          pool->classes[padded].slots >= PADDED_CLASS_SLOTS_MAX;
-    return padded_is_full ? CLASS_FIRST_LONG_EXACT + excess : padded;
+    return size <= POOL_EXACT_MAX ? short_class_for(pool, size) : long_class_for(pool, size);
 }
 
 static size_t slot_size_of(unsigned class)
@@ -258,12 +273,36 @@ static record_id take_slot(struct pool *pool, unsigned class)
     return page << POOL_SLOT_BITS | (word * 64 + bit);
 }
 
+/* A small pool keeps no counts, so one may lack the block that is now taken from it. */
+static void count_block(struct pool *pool, size_t size, int change)
+{
+    if (size <= POOL_EXACT_MAX || size >= POOL_SLOT_MAX)
+        return;
+    if (!pool->block_counts) {
+        if (pool->count < SMALL_POOL_RECORDS)
+            return;
+        pool->block_counts = mem_zalloc(PADDED_CLASSES * sizeof *pool->block_counts);
+    }
+    uint16_t *count = &pool->block_counts[(size - POOL_EXACT_MAX) / PADDED_STEP];
+    if (*count != (change > 0 ? UINT16_MAX : 0))
+        *count = (uint16_t)(*count + change);
+}
+
 static struct record set_heap_slot(struct pool *pool, record_id id, char *data, size_t size)
 {
     CHECK(size <= UINT32_MAX);
     pool->bytes += mem_size(data);
+    count_block(pool, size, 1);
     *(struct heap_slot *)pool_slot(pool, id) = (struct heap_slot){data, (uint32_t)size};
     return (struct record){data, (uint32_t)size, id};
+}
+
+/* Returns the record's block, which is then the caller's. */
+static char *take_heap_block(struct pool *pool, struct record record)
+{
+    pool->bytes -= mem_size(record.data);
+    count_block(pool, record.size, -1);
+    return record.data;
 }
 
 static struct record set_padded_slot(struct pool *pool, record_id id, size_t size)
@@ -274,9 +313,8 @@ static struct record set_padded_slot(struct pool *pool, record_id id, size_t siz
     return (struct record){slot, (uint32_t)size, id};
 }
 
-struct record pool_alloc(struct pool *pool, size_t size)
+static struct record alloc_in_class(struct pool *pool, unsigned class, size_t size)
 {
-    unsigned class = class_for(pool, size);
     record_id id = take_slot(pool, class);
     if (class == CLASS_HEAP) {
         if (size <= POOL_EXACT_MAX) {
@@ -288,6 +326,11 @@ struct record pool_alloc(struct pool *pool, size_t size)
     if (is_padded(class))
         return set_padded_slot(pool, id, size);
     return (struct record){pool_slot(pool, id), (uint32_t)size, id};
+}
+
+struct record pool_alloc(struct pool *pool, size_t size)
+{
+    return alloc_in_class(pool, class_for(pool, size), size);
 }
 
 struct record pool_get_inexact(const struct pool *pool, record_id id)
@@ -314,11 +357,8 @@ static struct page_header *vacate_slot(struct pool *pool, record_id id)
 
 void pool_free(struct pool *pool, record_id id)
 {
-    if (holds_heap_slots(pool_page_of(pool, id))) {
-        char *data = pool_get_inexact(pool, id).data;
-        pool->bytes -= mem_size(data);
-        mem_free(data);
-    }
+    if (holds_heap_slots(pool_page_of(pool, id)))
+        mem_free(take_heap_block(pool, pool_get_inexact(pool, id)));
     uint32_t page = id >> POOL_SLOT_BITS;
     const struct page_header *header = vacate_slot(pool, id);
     if (header->used + 1 == header->capacity)
@@ -331,20 +371,26 @@ void pool_free(struct pool *pool, record_id id)
     }
 }
 
+static bool is_long_edit(size_t old_size, size_t size)
+{
+    size_t change = size > old_size ? size - old_size : old_size - size;
+    return size > EDITED_SLOT_MAX && change * EDIT_DIVISOR < size;
+}
+
 struct record pool_resize(struct pool *pool, struct record record, size_t size)
 {
     if (size == record.size)
         return record;
     const struct pool_page *page = pool_page_of(pool, record.id);
+    unsigned class = is_long_edit(record.size, size) ? CLASS_HEAP : class_for(pool, size);
     if (holds_heap_slots(page)) {
-        if (class_for(pool, size) == CLASS_HEAP) {
-            pool->bytes -= mem_size(record.data);
-            return set_heap_slot(pool, record.id, mem_realloc_movable(record.data, size), size);
-        }
+        if (class == CLASS_HEAP)
+            return set_heap_slot(pool, record.id, mem_realloc_movable(take_heap_block(pool, record), size),
+                                 size);
     } else if (!page->exact && size < page->slot_size && size + PADDED_STEP >= page->slot_size) {
         return set_padded_slot(pool, record.id, size);
     }
-    struct record moved = pool_alloc(pool, size);
+    struct record moved = alloc_in_class(pool, class, size);
     slice_copy(moved.data, (struct slice){record.data, size < record.size ? size : record.size});
     pool_free(pool, record.id);
     return moved;
@@ -410,13 +456,14 @@ bool pool_release(struct pool *pool, size_t *budget)
     }
     mem_free(pool->pages);
     mem_free(pool->classes);
+    mem_free(pool->block_counts);
     *pool = (struct pool){0};
     return true;
 }
 
 size_t pool_bytes(const struct pool *pool)
 {
-    return pool->bytes + mem_size(pool->pages) + mem_size(pool->classes);
+    return pool->bytes + mem_size(pool->pages) + mem_size(pool->classes) + mem_size(pool->block_counts);
 }
 
 /* Defragmentation. */
@@ -425,7 +472,6 @@ enum {
     /* A pool is packed if more than this fraction of it is spare, and so is each such page in it. */
     SPARSE_POOL_DIVISOR = 32,
     SPARSE_PAGE_DIVISOR = 8,
-    RECORD_MOVE_COST = 12,
 };
 
 static bool is_worth_emptying(const struct pool *pool, uint32_t page)
@@ -451,7 +497,7 @@ static void empty_page(struct pool *pool, uint32_t page, struct defrag *defrag, 
     const struct page_header *header = header_of(pool, page);
     defrag->moves += header->used;
     defrag->freed_bytes += mem_size(header);
-    defrag_spend(defrag, (size_t)header->used * RECORD_MOVE_COST);
+    defrag_spend(defrag, header->used * defrag_move_cost(pool->pages[page].slot_size));
     retire_page(pool, page);
     for (struct record from = {.id = (page << POOL_SLOT_BITS) - 1}; header->used > 0;) {
         from = pool_next(pool, from.id);

@@ -6,8 +6,8 @@
  *     id = page number << 8 | slot number
  *
  *     up to POOL_EXACT_MAX bytes   the slot is the record
- *     up to POOL_SLOT_MAX bytes    the same, if the size is common; else its last byte counts some padding
- *     larger                       the slot holds the address and size of a heap block
+ *     up to POOL_SLOT_MAX bytes    the same, if the size is very common; else its last byte counts padding
+ *     larger, or of a rare size    the slot holds the address and size of a heap block
  *
  * A record never moves unless it is resized or defragmented. Records are not aligned. A zeroed pool is empty.
  * One thread at a time may use a pool. */
@@ -22,7 +22,7 @@ enum {
     POOL_SLOT_BITS = 8,
     POOL_PAGE_SLOTS = 1 << POOL_SLOT_BITS,
     POOL_EXACT_MAX = 256,
-    POOL_SLOT_MAX = 2048
+    POOL_SLOT_MAX = 8192 + 256
 };
 
 /* Zero means no record. */
@@ -45,14 +45,15 @@ struct pool_page {
 struct pool {
     struct pool_page *pages; /* Page 0 is never used. */
     struct pool_class *classes;
-    size_t bytes;       /* Of pages and heap blocks. */
-    size_t spare_bytes; /* Of vacated slots. */
+    uint16_t *block_counts; /* About how many records of each padded size are in heap blocks. May be NULL. */
+    size_t bytes;           /* Of pages and heap blocks. */
+    size_t spare_bytes;     /* Of vacated slots. */
     uint32_t count;
     uint32_t page_count;
     uint32_t page_capacity;
     uint32_t unused_page; /* Head of the list of unused page numbers, linked through `note`. */
     uint16_t class_count;
-    uint16_t last_size; /* Of the latest long record of a small pool... */
+    uint16_t last_size; /* Of the latest short record that went to the heap... */
     uint16_t repeats;   /* ...and how many before it had the same. */
 };
 

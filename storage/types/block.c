@@ -20,16 +20,19 @@ static bool has_repeated_name(const struct slice *items, size_t count, size_t st
     return false;
 }
 
-bool block_admit_all(const struct slice *items, size_t count, size_t step, int64_t count_setting,
-                     int64_t len_setting)
+unsigned block_admit_all(const struct slice *items, size_t count, size_t step, int64_t count_setting,
+                         int64_t len_setting)
 {
-    if (count == 0 || (int64_t)count > count_setting || count > BLOCK_COUNT_MAX)
-        return false;
+    if ((int64_t)count > count_setting || count > BLOCK_COUNT_MAX)
+        return 0;
     size_t bytes = 0;
+    bool has_long_item = false;
     for (size_t i = 0; i < count * step; i++) {
-        if ((int64_t)items[i].len > len_setting)
-            return false;
+        has_long_item |= (int64_t)items[i].len > len_setting;
         bytes += items[i].len;
     }
-    return bytes <= BLOCK_BYTES_MAX && !has_repeated_name(items, count, step);
+    bool fits = has_long_item ? block_may_be_oversized(count, bytes) : bytes <= BLOCK_BYTES_MAX;
+    if (!fits || has_repeated_name(items, count, step))
+        return 0;
+    return (unsigned)count | (has_long_item ? BLOCK_OVERSIZED : 0);
 }

@@ -15,7 +15,7 @@ enum {
     BLOCK_COUNT_MAX = BLOCK_OVERSIZED - 1,
     BLOCK_BYTES_MAX = 1 << 30,
     BLOCK_OVERSIZED_COUNT_MAX = 24,
-    BLOCK_OVERSIZED_BYTES_MAX = 4096,
+    BLOCK_OVERSIZED_BYTES_MAX = 16384,
 };
 
 static inline unsigned block_header(const struct entry *entry)
@@ -43,6 +43,11 @@ static inline bool block_is_oversized(const struct entry *entry)
     return block_header(entry) & BLOCK_OVERSIZED;
 }
 
+static inline bool block_may_be_oversized(size_t count, size_t bytes)
+{
+    return count <= BLOCK_OVERSIZED_COUNT_MAX && bytes <= BLOCK_OVERSIZED_BYTES_MAX;
+}
+
 /* Whether the block may grow to `count` items with `more_bytes` added. `has_long_item` says that the change
  * passes the setting for the length of an item; if the answer is yes, the block is marked for that. */
 static inline bool block_admit(struct entry *entry, size_t count, int64_t count_setting, size_t more_bytes,
@@ -53,7 +58,7 @@ static inline bool block_admit(struct entry *entry, size_t count, int64_t count_
         return false;
     if (likely(!has_long_item && !block_is_oversized(entry)))
         return true;
-    if (count > BLOCK_OVERSIZED_COUNT_MAX || bytes > BLOCK_OVERSIZED_BYTES_MAX)
+    if (!block_may_be_oversized(count, bytes))
         return false;
     block_set_header(entry, block_header(entry) | BLOCK_OVERSIZED);
     return true;
@@ -65,7 +70,7 @@ static inline size_t block_end(const struct entry *entry)
     return entry->size ? entry->size : BLOCK_HEADER_BYTES;
 }
 
-/* Whether a new block may hold `count` members of `step` items each, the first of which is its name: no name
- * is repeated, and the settings are not passed. */
-bool block_admit_all(const struct slice *items, size_t count, size_t step, int64_t count_setting,
-                     int64_t len_setting);
+/* The header for a new block of `count` members of `step` items each, the first of which is its name. Zero if
+ * a name is repeated, or they do not suit a block. */
+unsigned block_admit_all(const struct slice *items, size_t count, size_t step, int64_t count_setting,
+                         int64_t len_setting);

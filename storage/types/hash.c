@@ -200,11 +200,14 @@ void hash_expect(struct entry *hash, size_t count)
 
 bool hash_load(struct entry *hash, const struct slice *pairs, size_t count)
 {
-    if (hash->size > 0 || entry_form(hash) != HASH_PACKED ||
-        !block_admit_all(pairs, count, 2, type_limits.hash_max_listpack_entries,
-                         type_limits.hash_max_listpack_value))
+    if (hash->size > 0 || entry_form(hash) != HASH_PACKED)
+        return false;
+    unsigned header = block_admit_all(pairs, count, 2, type_limits.hash_max_listpack_entries,
+                                      type_limits.hash_max_listpack_value);
+    if (!header)
         return false;
     hash_packed_load(hash, pairs, count);
+    block_set_header(hash, header);
     return true;
 }
 

@@ -28,7 +28,7 @@ char *string_resize(struct entry *entry, size_t len)
         return blob->data;
     }
     if (len <= STRING_INLINE_MAX)
-        return len == entry->size ? entry->payload : entry_resize(entry, len);
+        return entry_resize(entry, len);
 
     struct blob *blob = blob_new_movable(len);
     memcpy(blob->data, entry->payload, entry->size);

@@ -6,8 +6,8 @@
 #include "storage/base/blob.h"
 #include "storage/entry.h"
 
-/* Leaves room for a key and a deadline in the pool's largest slot. */
-enum { STRING_INLINE_MAX = POOL_SLOT_MAX - 128 };
+/* A box costs about 70 bytes more. Past this length, the copies that it spares are worth that. */
+enum { STRING_INLINE_MAX = 1920 };
 
 /* The form changes nothing but OBJECT ENCODING, whose answer in Redis depends on how a value was written. */
 enum string_form {

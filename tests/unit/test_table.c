@@ -37,10 +37,16 @@ static void model_free(struct model *model)
     mem_free(model);
 }
 
-/* Covers exact slots, padded slots and heap blocks. */
+/* Covers exact slots, padded slots of common sizes, edits of long records, and heap blocks. */
 static int random_tail(void)
 {
-    return (int)random_below(random_below(20) ? 40 : 3000);
+    static const struct {
+        int least, spread;
+    } long_kinds[] = {{0, 9000}, {300, 20}, {2100, 20}};
+    size_t kind = random_below(20);
+    if (kind >= COUNT_OF(long_kinds))
+        return (int)random_below(40);
+    return long_kinds[kind].least + (int)random_below((uint64_t)long_kinds[kind].spread);
 }
 
 static bool holds(struct record record, struct slice name, int key, int tail)
@@ -155,6 +161,28 @@ Test(table, long_records_of_a_common_size_are_not_padded)
     struct table table;
     add_numbered(&table, count, size - 1 - sizeof(size_t));
     cr_assert_lt(table_bytes(&table), count * (size + 13));
+    table_destroy(&table);
+}
+
+Test(table, records_of_several_kilobytes_share_pages_once_their_size_is_common)
+{
+    const size_t count = 20000, size = 2113; /* A heap block would have 2,176 bytes. */
+    struct table table;
+    add_numbered(&table, count, size - 1 - sizeof(size_t));
+    cr_assert_lt(table_bytes(&table), count * (size + 45));
+    table_destroy(&table);
+}
+
+Test(table, long_records_of_rare_sizes_get_no_pages)
+{
+    struct table table;
+    add_numbered(&table, 2000, 0);
+    size_t own_bytes = table_bytes(&table), count = 0;
+    for (size_t tail = 300; tail < 8000; tail += 7, count++) {
+        struct slice name = {(const char *)&tail, sizeof(uint32_t)};
+        own_bytes += table_insert(&table, name, keyed_hash(name), tail).size;
+    }
+    cr_assert_lt(table_bytes(&table), own_bytes + count * 80);
     table_destroy(&table);
 }
 
