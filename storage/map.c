@@ -26,17 +26,22 @@ struct slice map_put(struct map *map, struct slice name, void *value)
     return table_key(&map->table, record);
 }
 
-void *map_remove(struct map *map, struct slice name)
+void *map_vacate(struct map *map, struct slice name)
 {
     uint64_t hash = keyed_hash(name);
     struct record record = table_find(&map->table, name, hash);
     if (!record.id)
         return NULL;
     void *value = value_of(record);
-    if (map_count(map) == 1)
+    table_remove(&map->table, record.id, hash);
+    return value;
+}
+
+void *map_remove(struct map *map, struct slice name)
+{
+    void *value = map_vacate(map, name);
+    if (value && map_count(map) == 0)
         map_clear(map);
-    else
-        table_remove(&map->table, record.id, hash);
     return value;
 }
 

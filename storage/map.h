@@ -1,5 +1,5 @@
 /* Names to pointers, for the server's own registries. The map copies the names and does not own the
- * pointers. A zeroed map is empty, and an empty map holds no memory. One thread at a time may change it. */
+ * pointers. A zeroed map is empty, and an emptied map holds no memory. One thread at a time may change it. */
 #pragma once
 
 #include "storage/table.h"
@@ -21,6 +21,10 @@ struct slice map_put(struct map *map, struct slice name, void *value);
 
 /* Returns the removed value, or NULL. */
 void *map_remove(struct map *map, struct slice name);
+
+/* The same, but the map keeps a little memory when it becomes empty, until map_clear(). This is for a map
+ * that lasts, and whose only name may come and go all the time. */
+void *map_vacate(struct map *map, struct slice name);
 
 void map_clear(struct map *map);
 

@@ -1,6 +1,7 @@
 #include "server/pubsub/channels.h"
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include "server/broadcast.h"
 #include "server/client.h"
@@ -18,18 +19,23 @@ struct channel {
     size_t capacity;
 };
 
-/* Belongs to the channel's shard: another client's leaving may change `place`. */
 struct subscription {
-    struct channel *channel;
-    size_t place; /* Among the channel's members. */
+    struct parties {
+        struct channel *channel;
+        struct client *client;
+    } parties;
+    size_t place; /* Among the channel's members. Another client's leaving may change it. */
+    LIST_ENTRY(subscription) of_subscriber;
 };
 
 struct subscriber {
-    struct map subscriptions[SUBSCRIBED_KINDS]; /* By name. */
+    LIST_HEAD(, subscription) subscriptions[SUBSCRIBED_KINDS];
+    size_t counts[SUBSCRIBED_KINDS];
 };
 
 struct registry {
     _Alignas(CACHE_LINE) struct map channels[SUBSCRIBED_KINDS];
+    struct map subscriptions; /* By the bytes of their parties. */
 };
 
 static struct registry shard_registries[SHARDS_MAX];
@@ -51,61 +57,79 @@ bool channels_any_shared(void)
            map_count(&shared_registry.channels[SUBSCRIBED_PATTERN]);
 }
 
-static struct map *registry_for(enum subscription_kind kind, struct slice name)
+static struct registry *registry_for(enum subscription_kind kind, struct slice name)
 {
     if (channels_is_shared(kind, name))
-        return &shared_registry.channels[kind];
-    unsigned shard = shard_count > 1 ? shard_of_key(name, keyed_hash(name), shard_count) : 0;
-    return &shard_registries[shard].channels[kind];
+        return &shared_registry;
+    return &shard_registries[shard_count > 1 ? shard_of_key(name, keyed_hash(name), shard_count) : 0];
+}
+
+static struct channel *find_channel(enum subscription_kind kind, struct slice name)
+{
+    return map_get(&registry_for(kind, name)->channels[kind], name);
+}
+
+static struct slice bytes_of(const struct parties *parties)
+{
+    return (struct slice){(const char *)parties, sizeof *parties};
+}
+
+/* A channel's first member is found through the channel, and so is in no map. */
+static struct subscription *find_subscription(const struct registry *registry, struct parties parties)
+{
+    if (parties.channel->members[0]->parties.client == parties.client)
+        return parties.channel->members[0];
+    return map_get(&registry->subscriptions, bytes_of(&parties));
+}
+
+static void join_channel(struct registry *registry, struct subscription *subscription)
+{
+    struct channel *channel = subscription->parties.channel;
+    subscription->place = channel->count;
+    ARRAY_RESERVE(channel->members, channel->capacity, channel->count + 1);
+    channel->members[channel->count++] = subscription;
+    audience_add(&channel->audience, subscription->parties.client);
+    if (subscription->place > 0)
+        map_put(&registry->subscriptions, bytes_of(&subscription->parties), subscription);
+}
+
+static void leave_channel(struct registry *registry, struct subscription *subscription)
+{
+    struct channel *channel = subscription->parties.channel;
+    audience_remove(&channel->audience, subscription->place);
+    struct subscription *last = channel->members[--channel->count];
+    if (channel->count > 0)
+        map_vacate(&registry->subscriptions, bytes_of(&(subscription->place ? subscription : last)->parties));
+    last->place = subscription->place;
+    channel->members[subscription->place] = last;
 }
 
 void channels_subscribe(struct client *client, enum subscription_kind kind, struct slice name)
 {
+    struct registry *registry = registry_for(kind, name);
+    struct channel *channel = map_get(&registry->channels[kind], name);
+    if (!channel) {
+        channel = mem_zalloc(sizeof *channel);
+        channel->name = map_put(&registry->channels[kind], name, channel);
+    } else if (find_subscription(registry, (struct parties){channel, client})) {
+        return;
+    }
+    struct subscription *subscription = mem_alloc(sizeof *subscription);
+    subscription->parties = (struct parties){channel, client};
+    join_channel(registry, subscription);
+
     if (!client->subscriber) {
         client->subscriber = mem_zalloc(sizeof *client->subscriber);
         atomic_fetch_add_explicit(&subscriber_count, 1, memory_order_relaxed);
     }
-    struct map *subscriptions = &client->subscriber->subscriptions[kind];
-    if (map_get(subscriptions, name))
-        return;
-
-    struct map *registry = registry_for(kind, name);
-    struct channel *channel = map_get(registry, name);
-    if (!channel) {
-        channel = mem_zalloc(sizeof *channel);
-        channel->name = map_put(registry, name, channel);
-    }
-    struct subscription *subscription = mem_alloc(sizeof *subscription);
-    *subscription = (struct subscription){channel, channel->count};
-    ARRAY_RESERVE(channel->members, channel->capacity, channel->count + 1);
-    channel->members[channel->count++] = subscription;
-    audience_add(&channel->audience, client);
-    map_put(subscriptions, name, subscription);
-}
-
-static void end_subscription(struct subscriber *subscriber, enum subscription_kind kind,
-                             struct subscription *subscription)
-{
-    struct channel *channel = subscription->channel;
-    map_remove(&subscriber->subscriptions[kind], channel->name);
-
-    audience_remove(&channel->audience, subscription->place);
-    struct subscription *last = channel->members[--channel->count];
-    last->place = subscription->place;
-    channel->members[subscription->place] = last;
-    mem_free(subscription);
-
-    if (channel->count == 0) {
-        map_remove(registry_for(kind, channel->name), channel->name);
-        mem_free(channel->members);
-        mem_free(channel);
-    }
+    LIST_INSERT_HEAD(&client->subscriber->subscriptions[kind], subscription, of_subscriber);
+    client->subscriber->counts[kind]++;
 }
 
 static void drop_subscriber_if_idle(struct client *client)
 {
     for (int kind = 0; kind < SUBSCRIBED_KINDS; kind++) {
-        if (map_count(&client->subscriber->subscriptions[kind]))
+        if (client->subscriber->counts[kind])
             return;
     }
     mem_free(client->subscriber);
@@ -113,28 +137,47 @@ static void drop_subscriber_if_idle(struct client *client)
     atomic_fetch_sub_explicit(&subscriber_count, 1, memory_order_relaxed);
 }
 
+static void end_subscription(struct registry *registry, enum subscription_kind kind,
+                             struct subscription *subscription)
+{
+    struct parties parties = subscription->parties;
+    leave_channel(registry, subscription);
+    if (parties.channel->count == 0) {
+        map_vacate(&registry->channels[kind], parties.channel->name);
+        mem_free(parties.channel->members);
+        mem_free(parties.channel);
+    }
+    LIST_REMOVE(subscription, of_subscriber);
+    mem_free(subscription);
+    parties.client->subscriber->counts[kind]--;
+    drop_subscriber_if_idle(parties.client);
+}
+
 void channels_unsubscribe(struct client *client, enum subscription_kind kind, struct slice name)
 {
-    if (!client->subscriber)
-        return;
-    struct subscription *subscription = map_get(&client->subscriber->subscriptions[kind], name);
-    if (!subscription)
-        return;
-    end_subscription(client->subscriber, kind, subscription);
-    drop_subscriber_if_idle(client);
+    struct registry *registry = registry_for(kind, name);
+    struct channel *channel = map_get(&registry->channels[kind], name);
+    struct subscription *subscription =
+        channel ? find_subscription(registry, (struct parties){channel, client}) : NULL;
+    if (subscription)
+        end_subscription(registry, kind, subscription);
+}
+
+static struct subscription *first_subscription(const struct client *client, enum subscription_kind kind)
+{
+    return client->subscriber ? LIST_FIRST(&client->subscriber->subscriptions[kind]) : NULL;
 }
 
 void channels_unsubscribe_all(struct client *client, enum subscription_kind kind,
                               void (*ended)(void *context, struct slice name), void *context)
 {
-    if (!client->subscriber)
-        return;
-    for (struct map_item item = {0}; map_next(&client->subscriber->subscriptions[kind], &item);) {
+    for (struct subscription *each = first_subscription(client, kind), *next; each; each = next) {
+        next = LIST_NEXT(each, of_subscriber);
+        struct slice name = each->parties.channel->name;
         if (ended)
-            ended(context, item.name);
-        end_subscription(client->subscriber, kind, item.value);
+            ended(context, name);
+        end_subscription(registry_for(kind, name), kind, each);
     }
-    drop_subscriber_if_idle(client);
 }
 
 void pubsub_forget_client(struct call *call, struct client *client)
@@ -148,7 +191,7 @@ size_t channels_publish(struct call *call, enum subscription_kind kind, struct s
                         struct slice message)
 {
     size_t sent = 0;
-    const struct channel *channel = map_get(registry_for(kind, name), name);
+    const struct channel *channel = find_channel(kind, name);
     if (channel) {
         struct slice type = kind == SUBSCRIBED_CHANNEL ? SLICE("message") : SLICE("smessage");
         broadcast_send(call, channel->audience, (struct slice[]){type, name, message}, 3);
@@ -171,7 +214,7 @@ size_t channels_publish(struct call *call, enum subscription_kind kind, struct s
 
 size_t channels_subscribers(enum subscription_kind kind, struct slice name)
 {
-    const struct channel *channel = map_get(registry_for(kind, name), name);
+    const struct channel *channel = find_channel(kind, name);
     return channel ? channel->count : 0;
 }
 
@@ -195,16 +238,17 @@ size_t pubsub_name_count(enum subscription_kind kind)
 
 size_t pubsub_client_count(const struct client *client, enum subscription_kind kind)
 {
-    return client->subscriber ? map_count(&client->subscriber->subscriptions[kind]) : 0;
+    return client->subscriber ? client->subscriber->counts[kind] : 0;
 }
 
 bool pubsub_all_subscriptions(const struct client *client,
                               bool (*test)(const void *context, struct slice name, bool is_pattern),
                               const void *context)
 {
-    for (int kind = 0; client->subscriber && kind < SUBSCRIBED_KINDS; kind++) {
-        for (struct map_item item = {0}; map_next(&client->subscriber->subscriptions[kind], &item);) {
-            if (!test(context, item.name, kind == SUBSCRIBED_PATTERN))
+    for (int kind = 0; kind < SUBSCRIBED_KINDS; kind++) {
+        for (struct subscription *each = first_subscription(client, kind); each;
+             each = LIST_NEXT(each, of_subscriber)) {
+            if (!test(context, each->parties.channel->name, kind == SUBSCRIBED_PATTERN))
                 return false;
         }
     }

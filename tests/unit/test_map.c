@@ -38,7 +38,7 @@ Test(map, agrees_with_an_array)
             model[number] = &values[random_below(sizeof values)];
             cr_assert(slice_equal(map_put(&map, name_of(number), model[number]), name_of(number)));
         } else {
-            cr_assert_eq(map_remove(&map, name_of(number)), model[number]);
+            cr_assert_eq((random_below(2) ? map_remove : map_vacate)(&map, name_of(number)), model[number]);
             model[number] = NULL;
         }
         check_against(&map, model);

@@ -1,5 +1,7 @@
 """Channels, patterns, shard channels and keyspace notifications."""
 
+import random
+
 import pytest
 from harness import Error, Push, run_together, wait_until
 
@@ -42,6 +44,19 @@ def test_confirmations_count_channels_with_patterns_and_shard_channels_apart(cli
     assert client("GET", "key").text.startswith("ERR Can't execute 'get'")
     assert client("SUNSUBSCRIBE") == [b"sunsubscribe", b"s", 0]
     assert client("GET", "key") is None
+
+
+def test_subscriptions_agree_with_a_model_as_members_come_and_go(server, client):
+    source, names = random.Random(1), [b"a", b"b", b"__keyspace@0__:c"]
+    model = {server.connect(protocol=3): set() for _ in range(4)}
+    for _ in range(300):
+        (member, own), name = source.choice(list(model.items())), source.choice(names)
+        verb, change = source.choice([(b"subscribe", own.add), (b"unsubscribe", own.discard)])
+        change(name)
+        assert member(verb, name) == Push([verb, name, len(own)])
+        receivers = [each for each in model if name in model[each]]
+        assert client("PUBLISH", name, "x") == len(receivers)
+        assert all(each.read() == Push([b"message", name, b"x"]) for each in receivers)
 
 
 def test_confirmations_are_sent_although_replies_are_off(client3):
