@@ -36,13 +36,24 @@ static inline void resp_append_header(struct buffer *buffer, char kind, uint64_t
     buffer->len = (size_t)(end - buffer->data);
 }
 
+/* The most bytes that resp_write_bulk() writes. */
+static inline size_t resp_bulk_room(struct slice bytes)
+{
+    return REPLY_HEADER_MAX + bytes.len + 2;
+}
+
+static ALWAYS_INLINE char *resp_write_bulk(char *to, struct slice bytes)
+{
+    to = slice_copy(resp_write_header(to, '$', bytes.len), bytes);
+    to[0] = '\r';
+    to[1] = '\n';
+    return to + 2;
+}
+
 static ALWAYS_INLINE void resp_append_bulk(struct buffer *buffer, struct slice bytes)
 {
-    char *end = buffer_reserve(buffer, REPLY_HEADER_MAX + bytes.len + 2);
-    end = slice_copy(resp_write_header(end, '$', bytes.len), bytes);
-    end[0] = '\r';
-    end[1] = '\n';
-    buffer->len = (size_t)(end + 2 - buffer->data);
+    char *end = resp_write_bulk(buffer_reserve(buffer, resp_bulk_room(bytes)), bytes);
+    buffer->len = (size_t)(end - buffer->data);
 }
 
 /* Bytes that are RESP already. */

@@ -28,7 +28,8 @@ static size_t member_count(const struct blob *audience)
 void audience_add(struct blob **audience, struct client *client)
 {
     if (!*audience) {
-        *audience = blob_new(sizeof(struct audience));
+        *audience = blob_new(sizeof(struct audience) + sizeof(struct member));
+        (*audience)->len = sizeof(struct audience);
         audience_in(*audience)->homes = 0;
     }
     struct blob *blob = *audience = blob_reserve(*audience, (*audience)->len + sizeof(struct member));
@@ -73,7 +74,7 @@ void broadcast_send(struct call *call, struct blob *audience, const struct slice
 {
     size_t most = REPLY_HEADER_MAX;
     for (size_t i = 0; i < part_count; i++)
-        most += REPLY_HEADER_MAX + parts[i].len + 2;
+        most += resp_bulk_room(parts[i]);
 
     struct runner *runner = call->runner;
     struct push *push = joinable_push(runner, audience, most);
@@ -91,10 +92,8 @@ void broadcast_send(struct call *call, struct blob *audience, const struct slice
     runner_place_push(runner, push);
 
     char *end = resp_write_header(push->payload->data + push->payload->len, '*', part_count);
-    for (size_t i = 0; i < part_count; i++) {
-        end = slice_copy(resp_write_header(end, '$', parts[i].len), parts[i]);
-        end = slice_copy(end, SLICE("\r\n"));
-    }
+    for (size_t i = 0; i < part_count; i++)
+        end = resp_write_bulk(end, parts[i]);
     push->payload->len = (size_t)(end - push->payload->data);
 }
 

@@ -26,13 +26,10 @@ void bulks_pass_on_blob(struct bulks bulks);
 
 static ALWAYS_INLINE void bulks_add(struct bulks *bulks, struct slice element)
 {
-    size_t needed = REPLY_HEADER_MAX + element.len + 2;
+    size_t needed = resp_bulk_room(element);
     if (unlikely((size_t)(bulks->end - bulks->at) < needed))
         *bulks = bulks_move_on(*bulks, needed);
-    char *end = slice_copy(resp_write_header(bulks->at, '$', element.len), element);
-    end[0] = '\r';
-    end[1] = '\n';
-    bulks->at = end + 2;
+    bulks->at = resp_write_bulk(bulks->at, element);
     bulks->left--;
 }
 

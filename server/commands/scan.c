@@ -114,6 +114,19 @@ void scan_add(struct scan *scan, struct slice item)
     scan->items++;
 }
 
+void scan_add_many(struct scan *scan, const struct slice *items, size_t count)
+{
+    size_t room = 0;
+    for (size_t i = 0; i < count; i++)
+        room += resp_bulk_room(items[i]);
+    struct buffer *bytes = &scan->reply->output.bytes;
+    char *end = buffer_reserve(bytes, room);
+    for (size_t i = 0; i < count; i++)
+        end = resp_write_bulk(end, items[i]);
+    bytes->len = (size_t)(end - bytes->data);
+    scan->items += count;
+}
+
 void scan_offer(struct scan *scan, struct slice name)
 {
     if (scan_selects(scan, name))
@@ -140,8 +153,7 @@ void scan_end(struct scan *scan)
     char digits[INT_TEXT_MAX];
     struct slice cursor = {digits, uint_format(digits, scan->cursor)};
     char head[4 * REPLY_HEADER_MAX];
-    char *end = resp_write_header(resp_write_header(head, '*', 2), '$', cursor.len);
-    end = slice_copy(slice_copy(end, cursor), SLICE("\r\n"));
+    char *end = resp_write_bulk(resp_write_header(head, '*', 2), cursor);
     size_t head_len = (size_t)(resp_write_header(end, '*', scan->items) - head);
 
     struct buffer *bytes = &scan->reply->output.bytes;

@@ -37,6 +37,7 @@ bool scan_begin_keys(struct scan *scan, struct call *call);
 /* Counts a name towards COUNT, and returns whether MATCH lets it through. */
 bool scan_selects(struct scan *scan, struct slice name);
 void scan_add(struct scan *scan, struct slice item);
+void scan_add_many(struct scan *scan, const struct slice *items, size_t count);
 
 /* These do both. The pair's value is left out under NOVALUES. */
 void scan_offer(struct scan *scan, struct slice name);

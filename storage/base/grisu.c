@@ -1,5 +1,6 @@
 #include "storage/base/grisu.h"
 
+#include "storage/base/check.h"
 #include "storage/base/exact.h"
 #include "storage/base/slice.h"
 
@@ -26,6 +27,7 @@ enum {
      * fraction can be multiplied by ten. */
     SCALED_EXPONENT_MIN = -60,
     SCALED_EXPONENT_MAX = -32,
+    POINT = -SCALED_EXPONENT_MIN,
 };
 
 static struct wide_float cached_powers[POWER_COUNT];
@@ -87,13 +89,14 @@ struct distances {
     uint64_t to_lower_end;
 };
 
-/* Lowers the last digit, which is worth `unit`, to bring the digits as close to the value as the interval
- * allows. Of two that are equally close, the higher stays. */
-static inline void approach_value(struct decimal_digits *out, struct distances at, uint64_t unit)
+/* How far the last digit, which is worth `unit`, may be lowered, to bring the digits as close to the value as
+ * the interval allows. Of two that are equally close, the higher stays. The result is to be divided by
+ * `unit`. */
+static inline uint64_t way_to_value(struct distances at, uint64_t unit)
 {
-    uint64_t gap = at.to_value > at.to_digits ? at.to_value - at.to_digits : 0;
-    uint64_t wanted = (gap + unit / 2 - 1) / unit, allowed = (at.to_lower_end - at.to_digits) / unit;
-    out->digits -= wanted < allowed ? wanted : allowed;
+    uint64_t gap = (at.to_value > at.to_digits ? at.to_value : at.to_digits) - at.to_digits;
+    uint64_t wanted = gap + unit / 2 - 1, allowed = at.to_lower_end - at.to_digits;
+    return wanted < allowed ? wanted : allowed;
 }
 
 /* Takes digits off the whole part for as long as what is left lies inside the interval. */
@@ -103,59 +106,45 @@ static void drop_whole_digits(struct decimal_digits *out, uint64_t unit, struct 
         at.to_digits += out->digits % 10 * unit;
         *out = (struct decimal_digits){out->digits / 10, out->exponent + 1};
     }
-    approach_value(out, at, unit);
+    out->digits -= way_to_value(at, unit) / unit;
 }
 
-static inline void drop_zeros(struct decimal_digits *out, uint64_t power, int count)
+/* Appends `count` digits of the fraction, which has POINT bits. */
+static inline void take_decimals(struct decimal_digits *out, struct distances *at, int count)
 {
-    if (out->digits % power == 0)
-        *out = (struct decimal_digits){out->digits / power, out->exponent + count};
+    uint64_t power = power_of_ten(count);
+    uint128 product = (uint128)(at->to_digits << (64 - POINT)) * power;
+    *out = (struct decimal_digits){out->digits * power + (uint64_t)(product >> 64), out->exponent - count};
+    *at =
+        (struct distances){(uint64_t)product >> (64 - POINT), at->to_value * power, at->to_lower_end * power};
 }
 
-inline struct decimal_digits decimal_without_end_zeros(struct decimal_digits number)
+/* The fewest leading digits of `upper`, which has `point` bits of fraction, that lie inside the interval.
+ * Zeros may follow them. */
+static inline struct decimal_digits shortest_digits(uint64_t upper, int point, struct distances at)
 {
-    if (number.digits % 10 != 0)
-        return number;
-    drop_zeros(&number, 10000000000000000, 16);
-    drop_zeros(&number, 100000000, 8);
-    drop_zeros(&number, 10000, 4);
-    drop_zeros(&number, 100, 2);
-    drop_zeros(&number, 10, 1);
-    return number;
-}
-
-/* Appends `count` digits of the fraction, which has `point` bits. `power` is ten to that count. */
-static inline void take_decimals(struct decimal_digits *out, struct distances *at, int point, uint64_t power,
-                                 int count)
-{
-    uint128 product = (uint128)at->to_digits * power;
-    *out = (struct decimal_digits){out->digits * power + (uint64_t)(product >> point), out->exponent - count};
-    *at = (struct distances){(uint64_t)product & ((1ULL << point) - 1), at->to_value * power,
-                             at->to_lower_end * power};
-}
-
-/* The fewest leading digits of `upper`, which has `point` bits of fraction, that lie inside the interval. */
-static struct decimal_digits shortest_digits(uint64_t upper, int point, struct distances at)
-{
-    uint64_t one = 1ULL << point;
     struct decimal_digits out = {upper >> point, 0};
-    at.to_digits = upper & (one - 1);
-    if (at.to_digits <= at.to_lower_end) {
-        drop_whole_digits(&out, one, at);
+    at.to_digits = upper - (out.digits << point);
+    if (unlikely(at.to_digits <= at.to_lower_end)) {
+        drop_whole_digits(&out, 1ULL << point, at);
         return out;
     }
+    int shift = POINT - point;
+    at = (struct distances){at.to_digits << shift, at.to_value << shift, at.to_lower_end << shift};
 
     /* While the interval is narrower than a unit of the last digit, fewer digits can only do if those left
      * out are zeros. So all these digits are taken at once, rather than tried one by one. */
-    int count = decimal_places_within(point - (64 - __builtin_clzll(at.to_lower_end)));
-    take_decimals(&out, &at, point, power_of_ten(count), count);
-    if (at.to_digits < at.to_lower_end)
-        return decimal_without_end_zeros(out);
+    take_decimals(&out, &at, decimal_places_within(__builtin_clzll(at.to_lower_end) - (64 - POINT)));
+
+    /* Whether more digits are needed is as good as random, so that is decided without a branch. */
+    struct decimal_digits shorter = out;
+    uint64_t needs_more = -(uint64_t)(at.to_digits >= at.to_lower_end);
     do
-        take_decimals(&out, &at, point, 10, 1);
-    while (at.to_digits >= at.to_lower_end);
-    approach_value(&out, at, one);
-    return out;
+        take_decimals(&out, &at, 1);
+    while (unlikely((at.to_digits & needs_more) >= at.to_lower_end));
+    out.digits -= way_to_value(at, 1ULL << POINT) >> POINT;
+    return (struct decimal_digits){(out.digits & needs_more) | (shorter.digits & ~needs_more),
+                                   out.exponent + !needs_more};
 }
 
 struct decimal_digits grisu_digits(double value)
@@ -170,7 +159,7 @@ struct decimal_digits grisu_digits(double value)
     }
 
     /* The interval ends halfway to each neighbour. Below a power of two, the neighbour is twice as near. */
-    int shift = __builtin_clzll(mantissa);
+    int shift = likely(mantissa >= hidden_bit) ? 63 - FRACTION_BITS : __builtin_clzll(mantissa);
     uint64_t middle = mantissa << shift;
     uint64_t half_gap = 1ULL << (shift - 1);
     uint64_t upper = middle + half_gap;

@@ -7,12 +7,9 @@
 
 /* The value is digits * 10^exponent. */
 struct decimal_digits {
-    uint64_t digits; /* No more than 18. */
+    uint64_t digits; /* No more than 17. */
     int exponent;
 };
 
-/* The digits must not be zero. */
-struct decimal_digits decimal_without_end_zeros(struct decimal_digits number);
-
-/* `value` must be finite and above zero. */
+/* `value` must be finite and above zero. The digits may end in zeros. */
 struct decimal_digits grisu_digits(double value);

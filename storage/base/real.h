@@ -3,7 +3,8 @@
 
 #include "storage/base/slice.h"
 
-enum { DOUBLE_TEXT_MAX = 32, LONG_DOUBLE_TEXT_MAX = 5 * 1024 };
+/* Room for the text, and for the bytes after it that writing may change. */
+enum { DOUBLE_TEXT_MAX = 40, LONG_DOUBLE_TEXT_MAX = 5 * 1024 };
 
 /* Both refuse NaN, spaces, trailing bytes, and values that overflow or underflow. */
 bool double_parse(struct slice text, double *value);
@@ -15,6 +16,16 @@ bool double_parse_lenient(struct slice text, double *value);
 
 /* A score's text, which reads back as the same double. Returns the length; writes no terminator. */
 size_t double_format(char to[DOUBLE_TEXT_MAX], double value);
+
+enum { DOUBLE_GROUP_MAX = 32 };
+
+struct double_text {
+    char data[DOUBLE_TEXT_MAX];
+    size_t len;
+};
+
+/* The same for up to DOUBLE_GROUP_MAX numbers, which is quicker if they have fractions. */
+void double_format_group(struct double_text *texts, const double *values, size_t count);
 
 /* As printf's "%.17g", without the terminator. */
 size_t double_format_17_digits(char to[DOUBLE_TEXT_MAX], double value);

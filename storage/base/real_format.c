@@ -12,7 +12,18 @@
 
 enum { PRINTF_DIGITS = 17 };
 
+#define TEN_TO_THE_8 UINT64_C(100000000)
 #define TEN_TO_THE_17 UINT64_C(100000000000000000)
+#define EACH_BYTE(value) ((value)*UINT64_C(0x0101010101010101))
+
+/* A number's digits as text, padded to 17 with zeros. It stays in registers and has one size, because the
+ * count of digits is too random for branches. */
+struct spelling {
+    uint128 rest; /* The 16 characters after the first, from the lowest byte. */
+    char first;
+    int count;     /* Without the zeros at the end. */
+    int magnitude; /* The power of ten of the first digit. */
+};
 
 static char *write_zeros(char *to, int count)
 {
@@ -34,56 +45,120 @@ static int digit_count(uint64_t digits)
     return places + (digits >= power_of_ten(places));
 }
 
-static char *write_with_point(char *to, uint64_t digits, int decimals)
+/* The eight digits of a number below 10^8, one in each byte from the lowest. Each step divides all parts at
+ * once, by multiplying with a reciprocal. */
+static inline uint64_t spread_digits(uint64_t value)
 {
-    if (decimals == 0)
-        return to + uint_format(to, digits);
-    uint64_t unit = power_of_ten(decimals);
-    return to + fixed_point_format(to, digits / unit, digits % unit, unit);
+    uint64_t fours = value / 10000 | value % 10000 << 32;
+    uint64_t hundreds = (fours * 10486 >> 20) & UINT64_C(0x0000007f0000007f);
+    uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = (twos * 103 >> 10) & UINT64_C(0x000f000f000f000f);
+    return tens | (twos - tens * 10) << 8;
 }
 
-static char *write_without_exponent(char *to, struct decimal_digits number)
+static inline struct spelling spell(struct decimal_digits number)
 {
-    int whole_count = digit_count(number.digits) + number.exponent;
-    if (number.exponent >= 0)
-        return write_zeros(write_with_point(to, number.digits, 0), number.exponent);
-    if (whole_count > 0)
-        return write_with_point(to, number.digits, -number.exponent);
-    to = write_zeros(slice_copy(to, SLICE("0.")), -whole_count);
-    return write_with_point(to, number.digits, 0);
+    int count = digit_count(number.digits);
+    uint64_t digits = number.digits * power_of_ten(PRINTF_DIGITS - count), nine = digits / TEN_TO_THE_8;
+    uint64_t high = spread_digits(nine % TEN_TO_THE_8), low = spread_digits(digits % TEN_TO_THE_8);
+    int end_zeros = low ? __builtin_clzll(low) / 8 : high ? 8 + __builtin_clzll(high) / 8 : 16;
+    return (struct spelling){
+        .rest = (uint128)(low + EACH_BYTE('0')) << 64 | (high + EACH_BYTE('0')),
+        .first = (char)('0' + nine / TEN_TO_THE_8),
+        .count = PRINTF_DIGITS - end_zeros,
+        .magnitude = count + number.exponent - 1,
+    };
+}
+
+/* Both write past the end that they return. */
+
+static inline char *write_all(char *to, struct spelling number)
+{
+    to[0] = number.first;
+    memcpy(to + 1, &number.rest, sizeof number.rest);
+    return to + number.count;
+}
+
+/* `whole_count` is from 1 to 16. */
+static inline char *write_with_point(char *to, struct spelling number, int whole_count)
+{
+    write_all(to, number);
+    uint128 decimals = number.rest >> 8 * (whole_count - 1);
+    to[whole_count] = '.';
+    memcpy(to + whole_count + 1, &decimals, sizeof decimals);
+    return to + (number.count > whole_count ? number.count + 1 : whole_count);
+}
+
+static inline char *write_without_exponent(char *to, struct spelling number)
+{
+    int whole_count = number.magnitude + 1;
+    if (whole_count <= 0)
+        return write_all(write_zeros(slice_copy(to, SLICE("0.")), -whole_count), number);
+    if (whole_count < PRINTF_DIGITS)
+        return write_with_point(to, number, whole_count);
+    return write_zeros(write_all(to, number), whole_count - number.count);
 }
 
 /* Redis's notation: plain with up to seven zeros appended, with up to six decimals, or between 0.001 and
  * 10,000. Otherwise there is an exponent, with a sign and without padding. */
-static char *write_digits(char *to, struct decimal_digits number)
+static inline char *write_score(char *to, struct spelling number)
 {
-    int count = digit_count(number.digits), magnitude = count + number.exponent - 1;
-    if (number.exponent <= 7 && (number.exponent >= -6 || abs(magnitude) <= 3))
+    int last_power = number.magnitude + 1 - number.count;
+    if (last_power <= 7 && (last_power >= -6 || abs(number.magnitude) <= 3))
         return write_without_exponent(to, number);
 
-    to = write_with_point(to, number.digits, count - 1);
+    to = write_with_point(to, number, 1);
     *to++ = 'e';
-    *to++ = magnitude < 0 ? '-' : '+';
-    return to + uint_format(to, (uint64_t)abs(magnitude));
+    *to++ = number.magnitude < 0 ? '-' : '+';
+    return to + uint_format(to, (uint64_t)abs(number.magnitude));
+}
+
+/* False for whole numbers that fit an integer, for infinity and for NaN. */
+static inline bool needs_grisu(double magnitude)
+{
+    return magnitude <= 0x1p62 ? magnitude != (double)(int64_t)magnitude : isfinite(magnitude);
+}
+
+static size_t format_without_grisu(char *to, double value)
+{
+    if (isnan(value))
+        return (size_t)(slice_copy(to, SLICE("nan")) - to);
+    to[0] = '-';
+    char *end = to + (signbit(value) != 0);
+    if (isinf(value))
+        return (size_t)(slice_copy(end, SLICE("inf")) - to);
+    return (size_t)(end - to) + uint_format(end, (uint64_t)(int64_t)fabs(value));
+}
+
+static inline size_t format_spelling(char *to, double value, struct spelling number)
+{
+    to[0] = '-';
+    return (size_t)(write_score(to + (value < 0), number) - to);
 }
 
 size_t double_format(char to[DOUBLE_TEXT_MAX], double value)
 {
-    if (isnan(value))
-        return (size_t)(slice_copy(to, SLICE("nan")) - to);
+    if (!needs_grisu(fabs(value)))
+        return format_without_grisu(to, value);
+    return format_spelling(to, value, spell(grisu_digits(fabs(value))));
+}
 
-    char *end = to;
-    if (signbit(value))
-        *end++ = '-';
-    double magnitude = fabs(value);
-    if (magnitude <= 0x1p62 && magnitude == (double)(int64_t)magnitude) {
-        end += uint_format(end, (uint64_t)(int64_t)magnitude);
-    } else if (isinf(magnitude)) {
-        end = slice_copy(end, SLICE("inf"));
-    } else {
-        end = write_digits(end, grisu_digits(magnitude));
+/* A number's steps each wait for the last. Short loops let the processor work on several numbers at once. */
+__attribute__((flatten)) void double_format_group(struct double_text *texts, const double *values,
+                                                  size_t count)
+{
+    struct decimal_digits digits[DOUBLE_GROUP_MAX];
+    struct spelling spellings[DOUBLE_GROUP_MAX];
+    for (size_t i = 0; i < count; i++)
+        digits[i] = needs_grisu(fabs(values[i])) ? grisu_digits(fabs(values[i])) : (struct decimal_digits){0};
+    for (size_t i = 0; i < count; i++) {
+        if (digits[i].digits)
+            spellings[i] = spell(digits[i]);
     }
-    return (size_t)(end - to);
+    for (size_t i = 0; i < count; i++) {
+        texts[i].len = digits[i].digits ? format_spelling(texts[i].data, values[i], spellings[i])
+                                        : format_without_grisu(texts[i].data, values[i]);
+    }
 }
 
 /* value / 2^shift, with a tie going to the even neighbour. The shift is from 1 to 127. */
@@ -109,7 +184,7 @@ static struct decimal_digits round_to_17_digits(double magnitude)
         digits =
             shift_rounded((uint128)mantissa * power_of_five(decimals), DBL_MANT_DIG - 1 - top_bit - decimals);
     } while (digits >= TEN_TO_THE_17);
-    return decimal_without_end_zeros((struct decimal_digits){digits, -decimals});
+    return (struct decimal_digits){digits, -decimals};
 }
 
 size_t double_format_17_digits(char to[DOUBLE_TEXT_MAX], double value)
@@ -121,7 +196,7 @@ size_t double_format_17_digits(char to[DOUBLE_TEXT_MAX], double value)
         return (size_t)snprintf(to, DOUBLE_TEXT_MAX, "%.17g", value);
 
     to[0] = '-';
-    return (size_t)(write_without_exponent(to + (value < 0), round_to_17_digits(magnitude)) - to);
+    return (size_t)(write_without_exponent(to + (value < 0), spell(round_to_17_digits(magnitude))) - to);
 }
 
 /* Writes a magnitude below 2^62 with 17 decimals. Returns 0 if it has bits too low to be multiplied exactly.

@@ -85,6 +85,7 @@ static inline void zset_walk_start_small(struct zset_walk *walk)
     walk->batch_limit = 2;
 }
 
+/* Reads the next items into `batch`, for a caller that takes them all at once. False at the end. */
 bool zset_walk_refill(struct zset_walk *walk);
 
 /* NULL at the end. The item is overwritten by later calls, but its member's bytes are not. */

@@ -27,11 +27,21 @@ Test(real, scores_are_spelt_as_redis_spells_them)
         {0.0012345678901, "0.0012345678901"},
         {0.00012345678901, "1.2345678901e-4"},
         {5e-324, "5e-324"},
+        {-37.5, "-37.5"},
+        {0.30000000000000004, "0.30000000000000004"},
+        {-1234567890123456.5, "-1234567890123456.5"},
     };
+    double values[COUNT_OF(cases)];
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        values[i] = cases[i].value;
+    struct double_text group[COUNT_OF(cases)];
+    double_format_group(group, values, COUNT_OF(cases));
+
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char text[DOUBLE_TEXT_MAX + 1];
         text[double_format(text, cases[i].value)] = '\0';
         cr_expect_str_eq(text, cases[i].text);
+        cr_expect(slice_equal((struct slice){group[i].data, group[i].len}, slice_of(text)), "%s", text);
     }
 }
 

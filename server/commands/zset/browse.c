@@ -65,13 +65,22 @@ static void offer_all(struct scan *scan, const struct entry *entry)
 {
     struct zset_walk walk;
     zset_walk_start(&walk, entry, 0, zset_count(entry), false);
-    for (const struct zset_item *item; (item = zset_walk_next(&walk));) {
-        if (!scan_selects(scan, item->member))
+    while (zset_walk_refill(&walk)) {
+        size_t count = 0;
+        for (size_t i = 0; i < walk.batch_count; i++) {
+            if (scan_selects(scan, walk.batch[i].member))
+                walk.batch[count++] = walk.batch[i];
+        }
+        if (count == 0)
             continue;
-        char text[DOUBLE_TEXT_MAX];
-        struct slice score = {text, double_format(text, item->score)};
-        scan_add(scan, item->member);
-        scan_add(scan, score);
+        struct double_text scores[ZSET_WALK_BATCH];
+        zset_format_scores(scores, walk.batch, count);
+        struct slice items[2 * ZSET_WALK_BATCH];
+        for (size_t i = 0; i < count; i++) {
+            items[2 * i] = walk.batch[i].member;
+            items[2 * i + 1] = (struct slice){scores[i].data, scores[i].len};
+        }
+        scan_add_many(scan, items, 2 * count);
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/call.h"
+#include "storage/base/real.h"
 #include "storage/types/zset.h"
 
 enum zadd_option {
@@ -34,14 +35,23 @@ static inline void zset_reply_header(struct reply *reply, size_t count, enum ite
     reply_array(reply, shape == SHAPE_FLAT ? 2 * count : count);
 }
 
-static inline void zset_reply_item(struct reply *reply, const struct zset_item *item, enum item_shape shape)
+/* All of an item but its score. */
+static inline void zset_reply_member(struct reply *reply, const struct zset_item *item, enum item_shape shape)
 {
     if (shape == SHAPE_PAIRS)
         reply_array(reply, 2);
     reply_bulk(reply, item->member);
+}
+
+static inline void zset_reply_item(struct reply *reply, const struct zset_item *item, enum item_shape shape)
+{
+    zset_reply_member(reply, item, shape);
     if (shape != SHAPE_MEMBERS)
         reply_double(reply, item->score);
 }
+
+/* For up to ZSET_WALK_BATCH items. */
+void zset_format_scores(struct double_text *texts, const struct zset_item *items, size_t count);
 
 /* Writes the items that zset_walk_start() would give, without a header. */
 void zset_reply_items(struct reply *reply, const struct entry *entry, size_t first, size_t count,
