@@ -5,13 +5,16 @@
 #include "storage/base/prefetch.h"
 #include "storage/value.h"
 
-enum { ACL_COLLECTIONS = ACL_LIST | ACL_SET | ACL_SORTEDSET | ACL_HASH | ACL_GEO | ACL_STREAM | ACL_BLOOM };
+/* The commands that are likely to look into a box. */
+enum {
+    ACL_BOXES = ACL_LIST | ACL_SET | ACL_SORTEDSET | ACL_HASH | ACL_GEO | ACL_STREAM | ACL_BLOOM | ACL_BITMAP
+};
 
 enum { LOOKUPS_MAX = TABLE_GUESSES_MAX, PREFETCH_GROUP = LOOKUPS_MAX - PREFETCH_KEYS_PER_TASK };
 
 struct lookup {
     const struct keyspace *keyspace;
-    const struct task *task; /* Set for its first key only. */
+    const struct task *task; /* NULL if the record is all that is wanted. */
     struct routed_key *key;
 };
 
@@ -26,7 +29,7 @@ struct boxed_value {
 static bool find_box(const struct batch *batch, const struct lookup *lookup, struct boxed_value *value)
 {
     const struct task *task = lookup->task;
-    if (!task || !lookup->key->guess.version || !(task->command->acl & ACL_COLLECTIONS))
+    if (!task || !lookup->key->guess.version || !(task->command->acl & ACL_BOXES))
         return false;
     struct entry entry;
     entry_open(&entry, lookup->key->guess.record);
@@ -35,9 +38,10 @@ static bool find_box(const struct batch *batch, const struct lookup *lookup, str
 
     *value =
         (struct boxed_value){value_ops[entry_type(&entry)], entry_box(&entry), .form = entry_form(&entry)};
-    if (task->command->member && task->command->member < task->argc)
+    bool is_first_key = lookup->key == &batch->keys[task->first_key];
+    if (is_first_key && task->command->member && task->command->member < task->argc)
         value->member = batch->arguments.items[task->first_argument + task->command->member];
-    return value->ops->prefetch != NULL;
+    return true;
 }
 
 static void prefetch_values(const struct batch *batch, const struct lookup *lookups, size_t lookup_count)
@@ -49,8 +53,10 @@ static void prefetch_values(const struct batch *batch, const struct lookup *look
     for (size_t i = 0; i < count; i++)
         prefetch_line(values[i].box);
     for (enum prefetch_stage stage = 0; stage < PREFETCH_STAGES; stage++) {
-        for (size_t i = 0; i < count; i++)
-            values[i].ops->prefetch(values[i].box, values[i].form, values[i].member, stage);
+        for (size_t i = 0; i < count; i++) {
+            if (values[i].ops->prefetch)
+                values[i].ops->prefetch(values[i].box, values[i].form, values[i].member, stage);
+        }
     }
 }
 
@@ -91,15 +97,14 @@ __attribute__((noinline)) uint32_t prefetch_tasks(const struct batch *batch, con
         const struct task *task = &batch->tasks[indexes[taken]];
         for (uint32_t i = 0; i < prefetched_key_count(task); i++) {
             struct routed_key *key = &batch->keys[task->first_key + i];
-            lookups[count++] =
-                (struct lookup){share_at(key->shard, task->db)->keyspace, i == 0 ? task : NULL, key};
+            lookups[count++] = (struct lookup){share_at(key->shard, task->db)->keyspace, task, key};
         }
     }
     if (count < 2)
         return taken;
 
     fetch_records(lookups, count);
-    if (batch->categories & ACL_COLLECTIONS)
+    if (batch->categories & ACL_BOXES)
         prefetch_values(batch, lookups, count);
     return taken;
 }

@@ -1,8 +1,5 @@
 #include "storage/types/bitmap.h"
 
-#include "storage/base/alloc.h"
-#include "storage/base/prefetch.h"
-
 #ifdef __x86_64__
 #include <immintrin.h>
 #define HAS_AVX2() __builtin_cpu_supports("avx2")
@@ -18,14 +15,9 @@
 /* One AVX2 register, or two of the baseline's. */
 typedef uint64_t lanes __attribute__((vector_size(32), aligned(1), may_alias));
 
-/* The processor's own prefetching starts slowly, and stops at the end of each page. */
-enum { FETCHED_AHEAD = 2048 };
-
-static void start_fetching(struct slice bytes)
-{
-    for (size_t at = 0; at < bytes.len && at < FETCHED_AHEAD; at += CACHE_LINE)
-        prefetch_line(bytes.data + at);
-}
+/* Long strings come from memory, which delivers more to two streams than to one. So the loops below read both
+ * halves of a string side by side. They leave prefetching to the processor, which is quicker at it. */
+enum { STREAMS = 2 };
 
 /* Fields. One may straddle nine bytes. */
 
@@ -63,6 +55,7 @@ GENERIC_LOOP uint64_t count_by_words(const uint8_t *bytes, size_t len)
 {
     uint64_t ones = 0;
     size_t at = 0;
+#pragma GCC unroll 16
     for (; at + 8 <= len; at += 8)
         ones += (uint64_t)__builtin_popcountll(load_u64(bytes + at));
     for (; at < len; at++)
@@ -71,27 +64,37 @@ GENERIC_LOOP uint64_t count_by_words(const uint8_t *bytes, size_t len)
 }
 
 #ifdef __x86_64__
-/* Looks up each half byte in a register. Eight rounds add at most 64 to a byte, which cannot overflow. */
-FOR_AVX2 static uint64_t count_avx2(const uint8_t *bytes, size_t len)
+/* The ones in each byte of a register, looked up by halves. */
+FOR_AVX2 static inline __m256i ones_by_byte(const uint8_t *bytes)
 {
-    enum { ROUNDS = 8, BLOCK = ROUNDS * sizeof(__m256i) };
     const __m256i ones_in =
         _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
-    const __m256i half = _mm256_set1_epi8(0x0f), zero = _mm256_setzero_si256();
-    __m256i totals = zero;
-    for (; len >= BLOCK; len -= BLOCK) {
-        __m256i sums = zero;
-#pragma GCC unroll 8
-        for (int round = 0; round < ROUNDS; round++, bytes += sizeof(__m256i)) {
-            if (round % 2 == 0)
-                prefetch_line(bytes + FETCHED_AHEAD);
-            __m256i chunk = _mm256_loadu_si256((const __m256i *)bytes);
-            sums = _mm256_add_epi8(sums, _mm256_shuffle_epi8(ones_in, chunk & half));
-            sums = _mm256_add_epi8(sums, _mm256_shuffle_epi8(ones_in, _mm256_srli_epi16(chunk, 4) & half));
+    const __m256i half = _mm256_set1_epi8(0x0f), chunk = _mm256_loadu_si256((const __m256i *)bytes);
+    return _mm256_add_epi8(_mm256_shuffle_epi8(ones_in, chunk & half),
+                           _mm256_shuffle_epi8(ones_in, _mm256_srli_epi16(chunk, 4) & half));
+}
+
+/* The vector and the integer units each count half of a block. A round adds at most 64 to a byte of `sums`.
+ */
+FOR_AVX2 static uint64_t count_avx2(const uint8_t *bytes, size_t len)
+{
+    enum { HALF_BLOCK = 128, BLOCK = 2 * HALF_BLOCK };
+    size_t part = len / STREAMS / BLOCK * BLOCK;
+    __m256i totals = _mm256_setzero_si256();
+    uint64_t ones = 0;
+    for (size_t at = 0; at < part; at += BLOCK) {
+        __m256i sums = _mm256_setzero_si256();
+        for (size_t stream = 0; stream < STREAMS; stream++) {
+            const uint8_t *block = bytes + stream * part + at;
+#pragma GCC unroll 4
+            for (size_t offset = 0; offset < HALF_BLOCK; offset += sizeof(__m256i))
+                sums = _mm256_add_epi8(sums, ones_by_byte(block + offset));
+            ones += count_by_words(block + HALF_BLOCK, HALF_BLOCK);
         }
-        totals += _mm256_sad_epu8(sums, zero);
+        totals += _mm256_sad_epu8(sums, _mm256_setzero_si256());
     }
-    return (uint64_t)(totals[0] + totals[1] + totals[2] + totals[3]) + count_by_words(bytes, len);
+    ones += (uint64_t)(totals[0] + totals[1] + totals[2] + totals[3]);
+    return ones + count_by_words(bytes + STREAMS * part, len - STREAMS * part);
 }
 #endif
 
@@ -119,7 +122,6 @@ uint64_t bitmap_count(const char *bytes, uint64_t first_bit, uint64_t last_bit)
 {
     const uint8_t *first = (const uint8_t *)bytes + first_bit / 8;
     size_t len = last_bit / 8 - first_bit / 8 + 1;
-    start_fetching((struct slice){(const char *)first, len});
     uint64_t ones = count_bytes(first, len);
     unsigned outside =
         (unsigned)(first[0] & mask_before(first_bit)) << 8 | (first[len - 1] & mask_after(last_bit));
@@ -188,8 +190,6 @@ GENERIC_LOOP void load_block(lanes block[BLOCK_LANES], const char *from, size_t 
 #pragma GCC unroll 4
     for (int i = 0; i < BLOCK_LANES; i++)
         block[i] = ((const lanes *)from)[i];
-    prefetch_line(from + FETCHED_AHEAD);
-    prefetch_line(from + FETCHED_AHEAD + CACHE_LINE);
 }
 
 /* Takes in a source other than the first. `again` has the bits that two of them have set. */
@@ -265,10 +265,16 @@ GENERIC_LOOP void combine_block(enum bitmap_op op, char *result, struct operands
 /* No source ends between `at` and `end`. */
 GENERIC_LOOP void combine_loop(enum bitmap_op op, char *result, struct operands from, size_t at, size_t end)
 {
-    for (; end - at >= BLOCK_BYTES; at += BLOCK_BYTES)
-        combine_block(op, result, from, at, BLOCK_BYTES);
-    if (at < end)
+    if (end - at < BLOCK_BYTES) {
         combine_block(op, result, from, at, end - at);
+        return;
+    }
+    /* One stream starts at each end. They may overlap in the middle, which leaves no short block. */
+    size_t part = (end - at + 2 * BLOCK_BYTES - 1) / (2 * BLOCK_BYTES) * BLOCK_BYTES;
+    for (size_t offset = 0; offset < part; offset += BLOCK_BYTES) {
+        combine_block(op, result, from, at + offset, BLOCK_BYTES);
+        combine_block(op, result, from, end - part + offset, BLOCK_BYTES);
+    }
 }
 
 /* Makes `op` a constant in each loop. */
@@ -305,8 +311,6 @@ static size_t drop_ended(struct operands *from, size_t at, size_t len)
 
 void bitmap_combine(enum bitmap_op op, char *result, size_t len, struct slice *sources, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        start_fetching(sources[i]);
     struct operands from = {sources[0], sources + 1, count - 1};
     for (size_t at = 0, end; at < len; at = end) {
         end = drop_ended(&from, at, len);
