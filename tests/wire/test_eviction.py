@@ -9,6 +9,12 @@ ALLKEYS = ["allkeys-lru", "allkeys-lfu", "allkeys-lrm", "allkeys-random"]
 VOLATILE = ["volatile-lru", "volatile-lfu", "volatile-lrm", "volatile-random", "volatile-ttl"]
 
 
+@pytest.fixture
+def server(start_server):
+    """A shared one would give back the buffers of earlier tests, and so make room at any moment."""
+    return start_server()
+
+
 def used(client):
     memory = client.info("memory")
     return int(memory["used_memory"]) - int(memory["mem_not_counted_for_evict"])
@@ -43,14 +49,12 @@ def wait_ms(client, milliseconds):
 
 @pytest.mark.parametrize("policy", ALLKEYS + VOLATILE)
 def test_writes_go_on_at_the_limit_and_use_the_whole_budget(client, policy):
-    limit = set_limit(client, policy)
-    before = evicted(client)
-    assert set(fill(client, "k", 3500, "EX", 1000)) == {"OK"}
-    # The last batch's buffers, which are a tenth of so small a limit, may have gone since.
-    assert limit * 0.7 < used(client) < limit * 1.05
+    limit = set_limit(client, policy, room=5 * ROOM)  # The buffers that come and go are 3% of this.
+    assert set(fill(client, "k", 7000, "EX", 1000)) == {"OK"}
+    assert limit * 0.95 < used(client) < limit * 1.05
     # Asking takes memory too, so a key may be evicted between any two commands.
-    most, gone, least = client("DBSIZE"), evicted(client) - before, client("DBSIZE")
-    assert most >= 3500 - gone >= least > 400
+    most, gone, least = client("DBSIZE"), evicted(client), client("DBSIZE")
+    assert 7000 > most >= 7000 - gone >= least > 4000
 
 
 @pytest.mark.parametrize("policy", ["noeviction", "volatile-lru", "volatile-ttl"])
@@ -87,14 +91,12 @@ def test_short_commands_that_store_much_pass_the_limit_by_one_result(client, com
     if in_transactions:
         commands = [step for each in commands for step in (["MULTI"], each, ["EXEC"])]
     client.pipeline(commands)
-    # Buffers of earlier tests may have gone since the limit was set, which leaves room for more.
-    assert 3 < client("DBSIZE") < 30
+    assert 3 < client("DBSIZE") < 11
     assert used(client) < limit + 450_000
 
 
 @pytest.mark.parametrize("name", ["EVAL", "FCALL", "RESTORE"])
-def test_scripts_and_compressed_payloads_pass_the_limit_by_one_result(start_server, name):
-    client = start_server().connect()
+def test_scripts_and_compressed_payloads_pass_the_limit_by_one_result(client, name):
     body = "return redis.call('SETRANGE', KEYS[1], 200000, 'x')"
     client("FUNCTION", "LOAD", f"#!lua name=lib\nredis.register_function('f', function(KEYS) {body} end)")
     client("SETRANGE", "source", 200_000, "x")
@@ -108,7 +110,7 @@ def test_scripts_and_compressed_payloads_pass_the_limit_by_one_result(start_serv
     client.pipeline([["EVAL", "return 1", 0]] * 300)
     client(name, *before, "first", *after)
     client.pipeline([[name, *before, f"key{i}", *after] for i in range(40)])
-    assert 3 < client("DBSIZE") < 30
+    assert 3 < client("DBSIZE") < 11
     assert used(client) < limit + 450_000
 
 
@@ -119,7 +121,7 @@ def test_a_write_on_one_shard_evicts_on_another(client):
     wait_ms(client, 40)
     for tag in "bcdefg":
         assert set(fill(client, "{%s}" % tag, 500)) == {"OK"}
-    assert surviving(client, "{a}", 1500) < 200
+    assert surviving(client, "{a}", 1500) < 50
 
 
 def test_evicting_small_keys_takes_no_more_than_needed(client):
@@ -217,7 +219,6 @@ def test_the_client_with_the_largest_buffers_is_closed_unless_it_is_exempt(serve
         sender.send_raw(b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$%d\r\n" % size + b"x" * size)
 
     small, large, exempt = server.connect(), server.connect(), server.connect()
-    before = int(client.info("stats")["evicted_clients"])
     exempt("CLIENT", "NO-EVICT", "ON")
     start_request(exempt, 2 << 20)
     start_request(small, 10_000)
@@ -227,7 +228,7 @@ def test_the_client_with_the_largest_buffers_is_closed_unless_it_is_exempt(serve
     for survivor in (small, exempt):
         survivor.send_raw(b"\r\n")
         assert survivor.read() == "OK"
-    assert int(client.info("stats")["evicted_clients"]) == before + 1
+    assert int(client.info("stats")["evicted_clients"]) == 1
 
 
 def test_the_limit_on_clients_may_be_a_percentage(client):
