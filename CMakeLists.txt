@@ -79,4 +79,4 @@ endif()
 
 file(GLOB DRIVER_SOURCES CONFIGURE_DEPENDS perf/driver/*.c)
 add_executable(load-driver EXCLUDE_FROM_ALL ${DRIVER_SOURCES})
-target_link_libraries(load-driver PRIVATE ssl)
+target_link_libraries(load-driver PRIVATE ssl m)

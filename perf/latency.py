@@ -4,14 +4,15 @@
     perf/latency.py redis=redis-server valkey=valkey-server
 
 A latency runs from when a request was due, so a server that falls behind is not spared the requests that it
-has held up. The load is one SET to three GETs, over 50 connections.
+has held up. It ends when the reply reaches the socket, and leaves out the driver's own delays. The load is one
+SET to three GETs, over 50 connections. Under `chrt -f 10`, the machine's other work disturbs it less.
 """
 
 import argparse
 from functools import partial
 
-from contest import ROOT, Contest, Figures, Server, argument_parser, print_results
-from workloads import Workload, add_workload_options, chosen_workloads
+from contest import Contest, Figures, Server, print_results
+from workloads import Workload, start_contest, workload_parser
 
 # Commands a second, and how many are sent together.
 OFFERS = "20000x1,50000x1,200000x16,600000x32"
@@ -19,7 +20,8 @@ OFFERS = "20000x1,50000x1,200000x16,600000x32"
 
 def measure(workload: Workload, contest: Contest, options: list[str], server: Server) -> Figures:
     result = workload.drive(contest, server, options)
-    return {f"{name} latency, us": result[f"{name}_seconds"] * 1e6 for name in ("p50", "p99", "p99.9")}
+    latencies = {f"{name} latency, us": result[f"{name}_seconds"] * 1e6 for name in ("p50", "p99", "p99.9")}
+    return {"commands/s": result["commands"] / result["seconds"], **latencies}
 
 
 def compare(workload: Workload, contest: Contest, arguments: argparse.Namespace) -> None:
@@ -39,14 +41,10 @@ def compare(workload: Workload, contest: Contest, arguments: argparse.Namespace)
 
 
 def main() -> None:
-    parser = argument_parser(__doc__)
-    add_workload_options(parser, only="cache")
+    parser = workload_parser(__doc__, only="cache")
     parser.add_argument("--offers", default=OFFERS, help=f"each is RATExDEPTH ({OFFERS})")
-    parser.set_defaults(sherd=f"{ROOT}/build/sherd --appendonly no")  # As the peers have it.
     arguments = parser.parse_intermixed_args()
-    workloads = chosen_workloads(arguments)
-    contest = Contest(arguments)
-    contest.print_heading()
+    contest, workloads = start_contest(arguments)
     for workload in workloads:
         compare(workload, contest, arguments)
 

@@ -89,14 +89,22 @@ def chosen_workloads(arguments: argparse.Namespace) -> list[Workload]:
     return [Workload(file[name], arguments.driver, arguments.scale) for name in names]
 
 
-def main() -> None:
-    parser = argument_parser(__doc__)
-    add_workload_options(parser, only="*")
+def workload_parser(description: str | None, only: str) -> argparse.ArgumentParser:
+    parser = argument_parser(description)
+    add_workload_options(parser, only)
     parser.set_defaults(sherd=f"{ROOT}/build/sherd --appendonly no")  # As the peers have it.
-    arguments = parser.parse_intermixed_args()
-    workloads = chosen_workloads(arguments)
-    contest = Contest(arguments)
+    return parser
+
+
+def start_contest(arguments: argparse.Namespace) -> tuple[Contest, list[Workload]]:
+    contest, workloads = Contest(arguments), chosen_workloads(arguments)
     contest.print_heading()
+    return contest, workloads
+
+
+def main() -> None:
+    arguments = workload_parser(__doc__, only="*").parse_intermixed_args()
+    contest, workloads = start_contest(arguments)
     for workload in workloads:
         print_results(workload.section.name, workload.measure(contest, arguments.seconds))
 

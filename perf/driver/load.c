@@ -1,6 +1,7 @@
 #include "perf/driver/load.h"
 
 #include <err.h>
+#include <math.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,8 @@ struct connection {
     struct hole_values values;
     int next_command;
     size_t replies_due;
-    double due_at; /* with a rate: when its commands should have been sent */
+    double due_at;  /* with a rate: when its commands should have been sent... */
+    double free_at; /* ...and when the last reply to them came */
     struct reply_scanner scanner;
     char partial_line[LINE_BYTES];
     size_t partial_length;
@@ -109,7 +111,11 @@ static void receive(struct driver *driver, struct connection *connection)
 {
     size_t length = connection->partial_length;
     memcpy(driver->input, connection->partial_line, length);
-    length += wire_receive(connection->wire, driver->input + length, INPUT_BYTES - length);
+    double arrived_at = 0;
+    char *to = driver->input + length;
+    length += connection->due_at
+                  ? wire_receive_stamped(connection->wire, to, INPUT_BYTES - length, &arrived_at)
+                  : wire_receive(connection->wire, to, INPUT_BYTES - length);
 
     size_t count = 0;
     size_t used = replies_scan(&connection->scanner, driver->input, length, &count);
@@ -123,8 +129,10 @@ static void receive(struct driver *driver, struct connection *connection)
     driver->replies_due -= answers;
     driver->result.commands += answers;
     driver->result.messages += count - answers;
-    if (connection->due_at && answers > 0 && connection->replies_due == 0)
-        latencies_add(&driver->result.latencies, read_seconds(CLOCK_MONOTONIC) - connection->due_at);
+    if (arrived_at && answers > 0 && connection->replies_due == 0) {
+        latencies_add(&driver->result.latencies, arrived_at - connection->due_at);
+        connection->free_at = arrived_at;
+    }
 }
 
 /* Returns false if none came within so many seconds. */
@@ -211,27 +219,38 @@ static void run_flat_out(struct driver *driver, struct connection *connections, 
     }
 }
 
-/* The connections send in turn. One that is still waiting for replies makes all that follow late. */
+/* The connections send in turn. One that is still waiting for replies makes all that follow late, and that
+ * delay counts in their latencies. The driver's own delays do not, and after a long one it does not catch up
+ * in a burst. */
 static void run_paced(struct driver *driver, struct connection *connections, int count)
 {
+    const double made_up_seconds_max = 100e-6;
     prctl(PR_SET_TIMERSLACK, 1);
-    double start = read_seconds(CLOCK_MONOTONIC);
+    for (int i = 0; i < count; i++)
+        wire_start_stamping(connections[i].wire);
+    double start = read_seconds(CLOCK_REALTIME), held_up = 0, skipped = 0;
     for (int next = 0; driver->result.seconds < driver->load->seconds; next = (next + 1) % count) {
         struct connection *connection = &connections[next];
-        double due_at = start + driver->result.seconds;
+        double due_at = start + skipped + driver->result.seconds;
         for (double left = 1; left > 0;) {
-            left = due_at - read_seconds(CLOCK_MONOTONIC);
-            serve_events_within(driver, left > 0 ? left : 0, false);
+            left = due_at - read_seconds(CLOCK_REALTIME);
+            serve_events_within(driver, fmax(left, 0), false);
         }
+        double ready_at = read_seconds(CLOCK_REALTIME);
         while (connection->replies_due > 0)
             serve_events(driver, false);
-        connection->due_at = due_at;
         queue_batch(driver, connection);
+
+        double now = read_seconds(CLOCK_REALTIME);
+        held_up = fmin(now - due_at, held_up + fmax(connection->free_at - ready_at, 0));
+        connection->due_at = now - held_up;
         flush(driver, connection);
+        skipped += fmax(connection->due_at - due_at - made_up_seconds_max, 0);
         driver->result.seconds += connection->group->depth / driver->load->rate;
     }
     while (driver->replies_due > 0)
         serve_events(driver, false);
+    driver->result.seconds += skipped;
 }
 
 struct load_result load_run(const struct load *load)

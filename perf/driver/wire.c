@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <openssl/ssl.h>
+#include <string.h>
 #include <unistd.h>
 
 struct wire wire_open(int port, SSL_CTX *tls)
@@ -55,4 +56,25 @@ size_t wire_send(struct wire wire, const char *bytes, size_t length)
 size_t wire_receive(struct wire wire, char *bytes, size_t room)
 {
     return bytes_moved(wire, wire.tls ? SSL_read(wire.tls, bytes, room) : recv(wire.fd, bytes, room, 0));
+}
+
+void wire_start_stamping(struct wire wire)
+{
+    if (wire.tls || setsockopt(wire.fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int)) != 0)
+        errx(1, "cannot time replies on this connection");
+}
+
+size_t wire_receive_stamped(struct wire wire, char *bytes, size_t room, double *arrived_at)
+{
+    struct timespec stamp = {0};
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof stamp)];
+    struct msghdr message = {.msg_iov = &(struct iovec){bytes, room},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    size_t length = bytes_moved(wire, recvmsg(wire.fd, &message, 0));
+    if (length > 0 && CMSG_FIRSTHDR(&message))
+        memcpy(&stamp, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof stamp);
+    *arrived_at = (double)stamp.tv_sec + (double)stamp.tv_nsec * 1e-9;
+    return length;
 }
