@@ -8,6 +8,7 @@
 #include "net/acceptor.h"
 #include "server/config/network.h"
 #include "server/http/http.h"
+#include "server/memory/preparer.h"
 #include "server/persistence/persistence.h"
 #include "server/pinning.h"
 #include "server/pipeline/arrivals.h"
@@ -42,6 +43,7 @@ int server_run(void)
     CHECK(stop_fd >= 0);
     network_raise_descriptor_limit();
     pinning_setup();
+    preparer_start();
     databases_setup((unsigned)config.shards, (int)config.databases);
 
     replication_setup();

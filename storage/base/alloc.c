@@ -276,7 +276,7 @@ bool mem_trim(void)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (pthread_mutex_trylock(&lock) != 0)
         return false;
-    extents_trim();
+    supply_trim();
 #if defined(MI_MALLOC_VERSION) && MI_MALLOC_VERSION <= 209
     /* These versions carry out a delayed release only at some later allocation, which may never come. */
     long delay_ms = mi_option_get(mi_option_decommit_delay);

@@ -8,8 +8,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "storage/base/check.h"
 #include "storage/base/chunk_marks.h"
@@ -18,11 +16,6 @@ enum {
     LANES = 8,
     EXACT_BINS = 16,
     BINS = 64,
-    /* The first chunks use ordinary pages, so that a small server stays small. */
-    SMALL_CHUNKS = 2,
-    KEPT_CHUNKS_MAX = 2,
-    /* Only so many chunks, the newest, have their huge pages broken to return their free ends. */
-    SHEDDING_CHUNKS = 128,
     SHED_LINES_MIN = CHUNK_LINES / 8,
     /* A fuller chunk is not worth moving. In sixty-fourths. */
     LEVELS = 64,
@@ -40,8 +33,6 @@ struct chunk {
     _Alignas(CACHE_LINE) struct lane *_Atomic lane; /* NULL while it is not in use. */
     _Atomic uint32_t used_lines;
     atomic_bool draining;
-    atomic_bool has_shed_tail; /* Cleared under the supply's lock instead. */
-    struct chunk *next_unused;
     struct chunk_marks marks;
 };
 
@@ -59,34 +50,19 @@ static struct lane lanes[LANES];
 static atomic_uint threads_seen;
 static _Thread_local struct lane *own_lane;
 
-static struct {
-    pthread_mutex_t lock;
-    struct chunk *kept; /* Unused, but still resident. */
-    struct chunk *returned;
-    atomic_size_t kept_count;
-    atomic_size_t in_use;
-    atomic_size_t ever_used;
-} supply = {PTHREAD_MUTEX_INITIALIZER};
-
 /* Locks order everything here; the atomics are for readers that can do without the latest value. */
 #define PEEK(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define POKE(variable, value) atomic_store_explicit(&(variable), (value), memory_order_relaxed)
-
-static void *reserve(size_t bytes, int protection)
-{
-    void *start = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return start == MAP_FAILED ? NULL : start;
-}
 
 void extents_setup(size_t most_bytes)
 {
     for (struct lane *lane = lanes; lane < lanes + LANES; lane++)
         pthread_mutex_init(&lane->lock, NULL);
     size_t count = most_bytes / CHUNK_BYTES;
-    chunks = reserve(count * sizeof *chunks, PROT_READ | PROT_WRITE);
-    char *start = chunks ? reserve((count + 1) * CHUNK_BYTES, PROT_NONE) : NULL;
+    chunks = supply_reserve_zeros(count * sizeof *chunks);
+    char *start = chunks ? supply_setup(count) : NULL;
     if (start)
-        extents_space = (struct extents_space){start + -(uintptr_t)start % CHUNK_BYTES, count * CHUNK_BYTES};
+        extents_space = (struct extents_space){start, count * CHUNK_BYTES};
 }
 
 /* Addresses and marks. */
@@ -210,109 +186,7 @@ static struct hole *find_hole(const struct lane *lane, uint32_t lines)
     return longer ? lane->bins[bin + 1 + (unsigned)__builtin_ctzll(longer)] : NULL;
 }
 
-/* Chunks. */
-
-static struct chunk *pop_chunk(struct chunk **list)
-{
-    struct chunk *chunk = *list;
-    if (chunk)
-        *list = chunk->next_unused;
-    return chunk;
-}
-
-static void push_chunk(struct chunk **list, struct chunk *chunk)
-{
-    chunk->next_unused = *list;
-    *list = chunk;
-}
-
-/* The first chunk that may shed its end. */
-static size_t first_shedding(void)
-{
-    size_t count = supply.ever_used;
-    return count > SMALL_CHUNKS + SHEDDING_CHUNKS ? count - SHEDDING_CHUNKS : SMALL_CHUNKS;
-}
-
-/* When the heap grows, the old chunks' ends have been used, so they may become huge pages again. */
-static void restore_huge_pages(void)
-{
-    for (size_t i = first_shedding(); i < supply.ever_used; i++) {
-        if (PEEK(chunks[i].has_shed_tail) && atomic_exchange(&chunks[i].has_shed_tail, false))
-            madvise(memory_of(&chunks[i]), CHUNK_BYTES, MADV_HUGEPAGE);
-    }
-}
-
-static struct chunk *take_chunk(void)
-{
-    pthread_mutex_lock(&supply.lock);
-    restore_huge_pages();
-    struct chunk *chunk = pop_chunk(&supply.kept);
-    supply.kept_count -= chunk != NULL;
-    if (!chunk)
-        chunk = pop_chunk(&supply.returned);
-    if (!chunk && supply.ever_used < extents_space.bytes / CHUNK_BYTES) {
-        char *memory = memory_of(&chunks[supply.ever_used]);
-        if (mprotect(memory, CHUNK_BYTES, PROT_READ | PROT_WRITE) == 0) {
-            madvise(memory, CHUNK_BYTES, supply.ever_used < SMALL_CHUNKS ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-            chunk = &chunks[supply.ever_used++];
-        }
-    }
-    supply.in_use += chunk != NULL;
-    pthread_mutex_unlock(&supply.lock);
-    return chunk;
-}
-
-static void return_chunk(struct chunk *chunk)
-{
-    madvise(memory_of(chunk), CHUNK_BYTES, MADV_DONTNEED);
-    pthread_mutex_lock(&supply.lock);
-    push_chunk(&supply.returned, chunk);
-    pthread_mutex_unlock(&supply.lock);
-}
-
-/* A few are kept, or a block that comes and goes would cost a page fault each time. */
-static void retire_chunk(struct chunk *chunk)
-{
-    marks_clear(&chunk->marks);
-    pthread_mutex_lock(&supply.lock);
-    supply.in_use--;
-    bool is_kept = supply.kept_count < KEPT_CHUNKS_MAX;
-    if (is_kept) {
-        push_chunk(&supply.kept, chunk);
-        supply.kept_count++;
-    }
-    pthread_mutex_unlock(&supply.lock);
-    if (!is_kept)
-        return_chunk(chunk);
-}
-
-void extents_trim(void)
-{
-    for (unsigned i = 0; i < KEPT_CHUNKS_MAX; i++) {
-        pthread_mutex_lock(&supply.lock);
-        struct chunk *chunk = pop_chunk(&supply.kept);
-        supply.kept_count -= chunk != NULL;
-        pthread_mutex_unlock(&supply.lock);
-        if (chunk)
-            return_chunk(chunk);
-    }
-}
-
-/* With the lane's lock. The hole's first and last pages hold its lengths, so they stay. */
-static void shed_if_tail(struct hole *hole)
-{
-    struct chunk *chunk = chunk_of(hole);
-    if (line_of(hole) + hole->lines < CHUNK_LINES || chunk < chunks + first_shedding() ||
-        chunk->has_shed_tail)
-        return;
-    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    char *start = lines_after(hole, 1), *end = memory_of(chunk) + CHUNK_BYTES - page_bytes;
-    start += -(uintptr_t)start % page_bytes;
-    madvise(memory_of(chunk), CHUNK_BYTES, MADV_NOHUGEPAGE);
-    madvise(start, (size_t)(end - start), MADV_DONTNEED);
-    chunk->has_shed_tail = true;
-}
-
+/* A hole's first and last pages hold its lengths, so they stay. */
 void extents_shed_tails(void)
 {
     if (!extents_space.bytes)
@@ -320,8 +194,10 @@ void extents_shed_tails(void)
     for (struct lane *lane = lanes; lane < lanes + LANES; lane++) {
         pthread_mutex_lock(&lane->lock);
         for (unsigned bin = bin_of(SHED_LINES_MIN); bin < BINS; bin++) {
-            for (struct hole *hole = lane->bins[bin]; hole; hole = hole->next)
-                shed_if_tail(hole);
+            for (struct hole *hole = lane->bins[bin]; hole; hole = hole->next) {
+                if (line_of(hole) + hole->lines == CHUNK_LINES)
+                    supply_shed_tail(lines_after(hole, 1));
+            }
         }
         pthread_mutex_unlock(&lane->lock);
     }
@@ -342,13 +218,11 @@ static void *alloc_in_lane(struct lane *lane, uint32_t lines, uint32_t most_line
 
 static void *alloc_in_new_chunk(struct lane *lane, uint32_t lines)
 {
-    struct chunk *chunk = take_chunk();
-    if (!chunk)
+    char *block = supply_take();
+    if (!block)
         return NULL;
-    /* This write takes the page fault, which is slow, before the lock. */
-    char *block = memset(memory_of(chunk), 0, CACHE_LINE);
     pthread_mutex_lock(&lane->lock);
-    POKE(chunk->lane, lane);
+    POKE(chunk_of(block)->lane, lane);
     make_hole(lane, lines_after(block, lines), CHUNK_LINES - lines);
     mark_block(block, lines, true);
     pthread_mutex_unlock(&lane->lock);
@@ -396,18 +270,21 @@ size_t extent_free(void *block)
     }
     pthread_mutex_unlock(&lane->lock);
 
-    if (lines == CHUNK_LINES)
-        retire_chunk(chunk);
+    if (lines == CHUNK_LINES) {
+        marks_clear(&chunk->marks);
+        supply_give_back(start);
+    }
     return size;
 }
 
 struct extents_usage extents_usage(void)
 {
+    struct supply_counts supply = supply_counts();
     size_t lines = 0, in_use = supply.in_use;
     for (const struct lane *lane = lanes; lane < lanes + LANES; lane++)
         lines += PEEK(lane->used_lines);
     size_t free_lines = in_use * CHUNK_LINES > lines ? in_use * CHUNK_LINES - lines : 0;
-    return (struct extents_usage){(in_use + supply.kept_count) * CHUNK_BYTES, lines * CACHE_LINE,
+    return (struct extents_usage){(in_use + supply.kept) * CHUNK_BYTES, lines * CACHE_LINE,
                                   free_lines * CACHE_LINE};
 }
 
@@ -443,7 +320,7 @@ bool extents_plan_draining(struct drain_plan *plan, size_t most_moved_bytes)
 {
     /* Each chunk that is emptied uses up a chunk's worth of free room: its own, and some for its blocks. */
     size_t counts[LEVELS + 1] = {0}, left = extents_usage().free_bytes / CHUNK_BYTES;
-    *plan = (struct drain_plan){.chunk_count = supply.ever_used};
+    *plan = (struct drain_plan){.chunk_count = supply_counts().ever_used};
     for (size_t i = 0; i < plan->chunk_count; i++)
         counts[level_of(&chunks[i])]++;
     for (;; plan->level++) {

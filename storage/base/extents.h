@@ -14,7 +14,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { EXTENT_BYTES_MAX = 256 * 1024, CHUNK_BYTES = 2 << 20 };
+#include "storage/base/chunk_supply.h"
+
+enum { EXTENT_BYTES_MAX = 256 * 1024 };
 
 /* Reserves address space. Call once, before any thread starts. If it fails, so does every allocation. */
 void extents_setup(size_t most_bytes);
@@ -55,9 +57,6 @@ bool extents_start_draining(struct drain_plan *plan, size_t most);
 bool extents_stop_draining(struct drain_plan *plan, size_t most);
 
 bool extent_is_draining(const void *block);
-
-/* Returns the empty chunks that are kept for quick reuse. */
-void extents_trim(void);
 
 /* Returns the free ends of the heap's newest chunks, which then have ordinary pages until the heap grows.
  * That makes filling them slower, so it is for a server that has gone quiet. */

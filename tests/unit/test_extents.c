@@ -55,9 +55,33 @@ Test(extents, blocks_never_overlap_and_all_memory_goes_back)
             make_block(index, random_size());
     }
     free_all();
-    extents_trim();
+    supply_trim();
     cr_assert_eq(extents_usage().chunk_bytes, 0);
     cr_assert_eq(extents_usage().block_bytes, 0);
+}
+
+static int wake_ups;
+
+static void count_wake_up(void)
+{
+    wake_ups++;
+}
+
+Test(extents, only_a_large_heap_has_its_next_chunk_prepared)
+{
+    supply_setup(200);
+    supply_on_growth(count_wake_up);
+    while (wake_ups == 0)
+        cr_assert(supply_take());
+    cr_assert_geq(supply_counts().in_use, 100);
+
+    supply_prepare();
+    supply_prepare();
+    struct supply_counts prepared = supply_counts();
+    cr_assert_eq(prepared.kept, 1);
+    cr_assert(supply_take());
+    cr_assert_eq(supply_counts().ever_used, prepared.ever_used);
+    cr_assert_eq(wake_ups, 2);
 }
 
 Test(extents, moving_the_blocks_of_draining_chunks_makes_the_heap_dense)
