@@ -11,12 +11,13 @@
 #include "storage/rdb/crc64.h"
 #include "storage/rdb/write.h"
 
-/* Walks stop when this much waits, and go on at half of it. A chunk in a file counts as a sixteenth. */
+/* Walks stop when this much waits, and go on at half of it. A large value in a file counts as a sixteenth. */
 enum { ROOM_BYTES = 4 << 20, FILE_WEIGHT = ROOM_BYTES / 16 };
 
 struct chunk {
     struct chunk *next;
     struct spool spool;
+    size_t bytes; /* Zero for a large value that is in a file. */
 };
 
 static struct {
@@ -24,8 +25,9 @@ static struct {
     pthread_cond_t changed;
     struct chunk *first;
     struct chunk *last;
-    size_t bytes;      /* In memory. */
-    size_t files;      /* Chunks that are not. */
+    size_t bytes;
+    size_t memory_bytes;
+    size_t files;      /* Large values that are in a file. */
     size_t room_bytes; /* ROOM_BYTES, or less under a small maxmemory. */
     size_t limit_bytes;
     unsigned producers;
@@ -33,6 +35,7 @@ static struct {
     bool checksummed;
     /* These change under the lock, and are read without it. */
     atomic_bool is_full;
+    atomic_bool overflows; /* Commands save keys even so. While this is set, their chunks wait in a file. */
     atomic_int error;
 } queue = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
@@ -74,6 +77,12 @@ static size_t queue_weight(void)
     return queue.bytes + queue.files * FILE_WEIGHT;
 }
 
+static void count_memory(size_t change)
+{
+    queue.memory_bytes += change;
+    queue.overflows = queue.memory_bytes > queue.room_bytes + queue.room_bytes / 2;
+}
+
 static void free_chunk(struct chunk *chunk)
 {
     size_t capacity = chunk->spool.buffer.capacity;
@@ -82,10 +91,10 @@ static void free_chunk(struct chunk *chunk)
     mem_free(chunk);
 }
 
-static void add(const struct spool *spool)
+static void add(const struct spool *spool, size_t bytes)
 {
     struct chunk *chunk = mem_alloc(sizeof *chunk);
-    *chunk = (struct chunk){.spool = *spool};
+    *chunk = (struct chunk){.spool = *spool, .bytes = bytes};
     exempt_resize(0, spool->buffer.capacity);
 
     pthread_mutex_lock(&queue.lock);
@@ -96,8 +105,9 @@ static void add(const struct spool *spool)
     if (is_wanted) {
         *(queue.first ? &queue.last->next : &queue.first) = chunk;
         queue.last = chunk;
-        queue.bytes += spool->buffer.len;
-        queue.files += spool->file != NULL;
+        queue.bytes += bytes;
+        queue.files += bytes == 0;
+        count_memory(spool->buffer.capacity);
         if (queue_weight() >= queue.room_bytes)
             queue.is_full = true;
     }
@@ -110,13 +120,16 @@ static void add(const struct spool *spool)
 void chunks_add(struct buffer *bytes)
 {
     struct spool spool = spool_holding(bytes);
-    add(&spool);
+    size_t len = spool.buffer.len;
+    if (queue.overflows && !chunks_have_failed())
+        spool_try_file(&spool);
+    add(&spool, len);
 }
 
 void chunks_add_spool(struct spool *spool)
 {
     spool_finish(spool, chunks_have_room());
-    add(spool);
+    add(spool, spool->buffer.len);
 }
 
 void chunks_open(struct buffer *head, size_t limit_bytes, bool checksummed)
@@ -189,8 +202,9 @@ static struct chunk *take(void)
     struct chunk *chunk = queue.first;
     if (chunk) {
         queue.first = chunk->next;
-        queue.bytes -= chunk->spool.buffer.len;
-        queue.files -= chunk->spool.file != NULL;
+        queue.bytes -= chunk->bytes;
+        queue.files -= chunk->bytes == 0;
+        count_memory(-chunk->spool.buffer.capacity);
     }
     bool has_made_room = queue.is_full && queue_weight() < queue.room_bytes / 2;
     if (has_made_room)

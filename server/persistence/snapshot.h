@@ -18,7 +18,7 @@ struct snapshot_sink {
 struct snapshot_options {
     bool is_aof_base;
     struct slice aux_records; /* Further aux fields, already encoded. They are copied. */
-    /* If not zero, the snapshot fails with ENOBUFS once this many bytes wait in memory for the sink. */
+    /* If not zero, the snapshot fails with ENOBUFS once this many bytes of small values wait for the sink. */
     size_t queue_limit_bytes;
 };
 

@@ -124,6 +124,21 @@ struct spool spool_holding(struct buffer *bytes)
     return spool;
 }
 
+void spool_try_file(struct spool *spool)
+{
+    struct spool in_memory = *spool;
+    struct spool_piece piece = spool->pieces[0];
+    flush(spool);
+    if (!spool->error) {
+        buffer_free(&spool->buffer);
+        return;
+    }
+    if (spool->file)
+        leave_file(spool->file);
+    *spool = in_memory;
+    spool->pieces[0] = piece;
+}
+
 /* Offsets rise with time, so they keep the pieces of one rank in their order. */
 static int compare_pieces(const void *a, const void *b)
 {

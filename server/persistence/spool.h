@@ -23,6 +23,9 @@ struct buffer *spool_at(struct spool *spool, rdb_rank rank);
 /* A finished spool of bytes that are in order already. It takes them, and leaves the buffer zeroed. */
 struct spool spool_holding(struct buffer *bytes);
 
+/* Moves the bytes of such a spool to the file. If that fails, they stay in memory. */
+void spool_try_file(struct spool *spool);
+
 /* Call after the last bytes. Those of a spool that needs no file yet stay in memory if they may. */
 void spool_finish(struct spool *spool, bool may_stay_in_memory);
 

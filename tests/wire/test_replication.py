@@ -348,6 +348,29 @@ def test_a_frozen_replica_is_dropped_at_its_limit(primary):
     wait_until(lambda: int(fields(primary)["repl_backlog_histlen"]) < 1_100_000)
 
 
+def test_keys_that_change_ahead_of_a_stalled_snapshot_wait_on_disk(primary, start_server, tmp_path):
+    client, link = primary.connect(), primary.connect()
+    client("CONFIG", "SET", "rdbcompression", "no")
+    keys = [f"key:{number}" for number in range(500)]
+    client.pipeline([step for key in keys for step in (("SET", key, key), ("SETRANGE", key, 100_000, "x"))])
+    link("REPLCONF", "capa", "eof", "rdb-only", 1)
+    link.send("PSYNC", "?", -1)
+    with link.socket.makefile("rb") as stream:
+        header = next(line for line in stream if line.startswith(b"$EOF:"))
+        client.pipeline([("SETRANGE", key, 0, "changed") for key in keys])
+        assert int(client.info("memory")["mem_not_counted_for_evict"]) < 20_000_000
+        file = bytearray()
+        while not file.endswith(header[5:45]):
+            file += stream.read1() or pytest.fail("the snapshot broke off")
+
+    (tmp_path / "dump.rdb").write_bytes(file[:-40])
+    loaded = start_server("--appendonly", "no", directory=tmp_path).connect()
+    wait_until(lambda: loaded("DBSIZE") == len(keys))
+    assert loaded.pipeline([("GETRANGE", key, 0, len(key) - 1) for key in keys]) == [
+        key.encode() for key in keys
+    ]
+
+
 def test_a_replica_beyond_the_backlog_gets_a_full_sync(primary, start_server):
     replica, client = start_server(), primary.connect()
     client("CONFIG", "SET", "repl-backlog-size", "16kb")
