@@ -53,16 +53,19 @@ static bool vectors_usable(void)
 
 __attribute__((target("avx2"))) static unsigned merge_avx2(uint8_t *values, const uint8_t *bytes)
 {
-    const __m256i group_per_word =
-        _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 2, -1, 3, 4, 5, -1, 6, 7, 8, -1, 9, 10, 11, -1));
-    for (unsigned i = 0; i < VECTOR_END; i += VECTOR_STEP) {
-        const uint8_t *packed = bytes + group_offset(i);
-        __m256i groups = _mm256_loadu2_m128i((const __m128i *)(packed + 12), (const __m128i *)packed);
-        groups = _mm256_shuffle_epi8(groups, group_per_word);
-        __m256i pairs = (groups & _mm256_set1_epi32(0xfff)) |
-                        (_mm256_slli_epi32(groups, 4) & _mm256_set1_epi32(0xfff0000));
-        __m256i singles =
-            (pairs & _mm256_set1_epi16(0x3f)) | (_mm256_slli_epi16(pairs, 2) & _mm256_set1_epi16(0x3f00));
+    /* A load starts four bytes early, so that each half of it has four whole groups. */
+    const size_t early = 4;
+    const __m256i pair_per_word =
+        _mm256_setr_m128i(_mm_setr_epi8(4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11, 12, 13, 14, 14, 15),
+                          _mm_setr_epi8(0, 1, 1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 10, 11));
+    const uint8_t *packed = bytes + group_offset(0) - early;
+#pragma GCC unroll 2
+    for (unsigned i = 0; i < VECTOR_END; i += VECTOR_STEP, packed += VECTOR_STEP / 4 * 3) {
+        __m256i pairs = _mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i *)packed), pair_per_word);
+        pairs =
+            _mm256_mullo_epi16(pairs, _mm256_set1_epi32(16 | 1 << 16)); /* Now all are in the top 12 bits. */
+        __m256i singles = (_mm256_srli_epi16(pairs, 4) & _mm256_set1_epi16(0x3f)) |
+                          (_mm256_srli_epi16(pairs, 2) & _mm256_set1_epi16(0x3f00));
         __m256i *highest = (__m256i *)(values + i);
         _mm256_storeu_si256(highest, _mm256_max_epu8(_mm256_loadu_si256(highest), singles));
     }
