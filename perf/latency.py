@@ -4,8 +4,8 @@
     perf/latency.py redis=redis-server valkey=valkey-server
 
 A latency runs from when a request was due, so a server that falls behind is not spared the requests that it
-has held up. It ends when the reply reaches the socket, and leaves out the driver's own delays. The load is one
-SET to three GETs, over 50 connections. Under `chrt -f 10`, the machine's other work disturbs it less.
+has held up. It ends when the reply reaches the socket, and leaves out the driver's own delays. The load is
+one SET to three GETs, over 50 connections. Under `chrt -f 10`, the machine's other work disturbs it less.
 """
 
 import argparse
