@@ -135,7 +135,7 @@ void chunks_add_spool(struct spool *spool)
 void chunks_open(struct buffer *head, size_t limit_bytes, bool checksummed)
 {
     pthread_mutex_lock(&queue.lock);
-    size_t small_room = (size_t)config.maxmemory / 128 + 4 * (size_t)CHUNK_BYTES;
+    size_t small_room = (size_t)config.maxmemory / 256 + 3 * (size_t)CHUNK_BYTES;
     queue.room_bytes = config.maxmemory && small_room < ROOM_BYTES ? small_room : ROOM_BYTES;
     queue.limit_bytes = limit_bytes;
     queue.producers = shard_count;

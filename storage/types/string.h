@@ -7,7 +7,7 @@
 #include "storage/entry.h"
 
 /* A box costs about 70 bytes more. Past this length, the copies that it spares are worth that. */
-enum { STRING_INLINE_MAX = 1920 };
+enum { STRING_INLINE_MAX = 2048 };
 
 /* The form changes nothing but OBJECT ENCODING, whose answer in Redis depends on how a value was written. */
 enum string_form {

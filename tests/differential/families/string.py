@@ -14,7 +14,7 @@ def value(g):
     if roll < 0.2:
         return KNOWN_TEXT
     if roll < 0.3:
-        return g.randbytes(g.choice([32, 33, 34, 1919, 1920, 1921, 5000]))
+        return g.randbytes(g.choice([32, 33, 34, 2047, 2048, 2049, 5000]))
     return g.value()
 
 
@@ -102,7 +102,7 @@ def edit(g):
     if g.chance(0.5):
         return ["APPEND", g.key("string"), value(g)]
     offset = g.choice(
-        [g.randint(0, 20), g.randint(0, 20), g.randint(1900, 1930), -1, "x", 2**29, 2**63 - 1]
+        [g.randint(0, 20), g.randint(0, 20), g.randint(2030, 2060), -1, "x", 2**29, 2**63 - 1]
     )
     return ["SETRANGE", g.key("string"), offset, value(g)]
 
