@@ -166,6 +166,11 @@ static void cmd_acl_save(struct call *call)
 {
     if (!has_acl_file(call))
         return;
+    const char *refusal = acl_saving_refusal();
+    if (refusal) {
+        reply_errorf(call->reply, "ERR The ACLs were not saved: %s", refusal);
+        return;
+    }
     if (acl_file_save()) {
         reply_ok(call->reply);
         return;
@@ -311,7 +316,9 @@ static const struct command acl_commands[] = {
          "Names are cut at 4096 bytes. For a refusal inside EXEC or a script, client-info has only the "
          "id, addresses, name and user."},
     {"acl|save", cmd_acl_save, .arity = 2, .flags = READS, .since = "6.0.0", .tips = ON_ALL_NODES,
-     .summary = "Writes all users to the ACL file."},
+     .summary = "Writes all users to the ACL file.",
+     .differs = "It refuses users that would not load again: one with an empty name, or with a selector's "
+                "rule that ends in `)`. CONFIG REWRITE refuses the second kind."},
     {"acl|setuser", cmd_acl_setuser, .arity = -3, .flags = CHANGES, .since = "6.0.0", .tips = ON_ALL_NODES,
      .syntax = "username [rule [rule ...]]", .summary = "Creates a user or changes its rules.",
      .differs = "skip-sanitize-payload is remembered but has no effect. A rule that names a command which "

@@ -151,6 +151,41 @@ bool acl_file_load(struct client *current, struct buffer *error)
     return loaded;
 }
 
+/* Whether the user's rules, split at blanks as files split them, mean the same. */
+static bool rules_read_back(const struct user *user)
+{
+    struct buffer line = {0}, line_again = {0};
+    struct arguments words = {0};
+    user_describe(user, &line);
+    size_t opening = strlen("user ") + strlen(user->name);
+    split_at_blanks((struct slice){line.data + opening, line.len - opening}, &words);
+
+    struct user again;
+    struct rule_error failure;
+    user_init(&again, slice_of(user->name));
+    if (user_apply(&again, words.items, words.count, &failure))
+        user_describe(&again, &line_again);
+    bool same = slice_equal(buffer_slice(&line), buffer_slice(&line_again));
+    user_free(&again);
+    mem_free(words.items);
+    buffer_free(&failure.rule);
+    buffer_free(&line);
+    buffer_free(&line_again);
+    return same;
+}
+
+const char *acl_saving_refusal(void)
+{
+    for (size_t i = 0; i < users_count(); i++) {
+        if (*config.aclfile && !*user_at(i)->name)
+            return "an ACL file cannot hold a user whose name is empty";
+        if (!rules_read_back(user_at(i)))
+            return "a selector has a rule that ends in ')', which a file cannot hold; in a pattern, write "
+                   "'[)]'";
+    }
+    return NULL;
+}
+
 bool acl_file_save(void)
 {
     struct buffer text = {0};

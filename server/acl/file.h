@@ -13,6 +13,10 @@ bool acl_declare_user(const struct slice *words, size_t count, struct buffer *er
  * and cause to `error`. `current` is NULL before the server starts. */
 bool acl_file_load(struct client *current, struct buffer *error);
 
+/* Why the users would not load as they are from the file that they are saved in, or NULL. Ask before the next
+ * two. */
+const char *acl_saving_refusal(void);
+
 /* On failure errno says why. */
 bool acl_file_save(void);
 

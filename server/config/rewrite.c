@@ -90,7 +90,9 @@ static void append_missing(struct buffer *file, const bool *written)
 const char *config_rewrite(void)
 {
     struct buffer old = {0}, file = {0};
-    const char *error = access(config.file, F_OK) == 0 ? text_file_read(config.file, &old) : NULL;
+    const char *error = *config.aclfile ? NULL : acl_saving_refusal();
+    if (!error && access(config.file, F_OK) == 0)
+        error = text_file_read(config.file, &old);
     if (!error) {
         bool *written = mem_zalloc(setting_count * sizeof *written);
         update_lines(buffer_slice(&old), &file, written);

@@ -188,9 +188,14 @@ void fuzz_acl_file(struct slice text)
 {
     struct buffer before = {0}, saved = {0}, saved_again = {0};
     CHECK(describe_users_in(SLICE(""), &before));
-    if (describe_users_in(text, &saved))
+    if (!describe_users_in(text, &saved)) {
+        CHECK(slice_equal(buffer_slice(&saved), buffer_slice(&before)));
+    } else if (!acl_saving_refusal()) {
         CHECK(describe_users_in(buffer_slice(&saved), &saved_again));
-    CHECK(slice_equal(buffer_slice(&saved), buffer_slice(saved_again.len ? &saved_again : &before)));
+        CHECK(slice_equal(buffer_slice(&saved), buffer_slice(&saved_again)));
+    } else {
+        CHECK(memmem(text.data, text.len, "))", 2));
+    }
     buffer_free(&before);
     buffer_free(&saved);
     buffer_free(&saved_again);

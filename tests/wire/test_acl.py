@@ -142,6 +142,33 @@ def test_an_acl_file_is_loaded_whole_or_not_at_all(start_server, tmp_path):
     assert bob.hung_up()
 
 
+@pytest.mark.parametrize(
+    "user", [("u", "(+get ~f(x))"), ("u", "(&a) +select|0)"), ("u", "(+select|0) +get)"), ("", "on")]
+)
+def test_a_user_that_would_not_load_again_is_not_saved(start_server, tmp_path, user):
+    path = tmp_path / "users.acl"
+    path.write_text("user ann on\n")
+    client = start_server("--aclfile", path).connect()
+    assert client("ACL", "SETUSER", *user) == "OK"
+    assert client("ACL", "SAVE").text.startswith("ERR The ACLs were not saved: ")
+    assert path.read_text() == "user ann on\n"
+
+    client("ACL", "DELUSER", user[0])
+    client("ACL", "SETUSER", "u", "~f(x)", "(+get ~g(x[)])")
+    users = client("ACL", "LIST")
+    assert client.pipeline([("ACL", "SAVE"), ("ACL", "LOAD"), ("ACL", "LIST")]) == ["OK", "OK", users]
+    assert client("ACL", "DRYRUN", "u", "GET", "g(x)") == "OK"
+
+
+def test_a_config_file_that_would_not_load_again_is_not_written(start_server, tmp_path):
+    path = tmp_path / "sherd.conf"
+    path.write_text("timeout 5\n")
+    client = start_server(config_file=path).connect()
+    client("ACL", "SETUSER", "u", "(+get ~f(x))")
+    assert "ends in ')'" in client("CONFIG", "REWRITE").text
+    assert path.read_text() == "timeout 5\n"
+
+
 def test_a_renamed_command_answers_only_to_its_new_name(start_server):
     renames = [
         "--rename-command",
