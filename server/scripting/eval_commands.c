@@ -201,6 +201,7 @@ static const struct command eval_commands[] = {
      .differs = "There is no debugger: YES and SYNC are errors."},
     {"script|exists", cmd_script_exists, .arity = -3, .flags = CMD_NOSCRIPT | CMD_SOLO, .acl = ACL_SCRIPTING,
      .since = "2.6.0", .syntax = "sha1 [sha1 ...]", .summary = "Tells which scripts are cached.",
+     .differs = "SCRIPT LOAD keeps a script even if EVAL cached it first. Of EVAL's scripts that were last used between the same two additions, any may be dropped first.",
      .tips = "request_policy:all_shards response_policy:agg_logical_and"},
     /* It freezes so that the connection's next EVAL is parsed afterwards, and caches its script again. */
     {"script|flush", cmd_script_flush, .arity = -2, .flags = CMD_NOSCRIPT | CMD_FREEZE, .acl = ACL_SCRIPTING,

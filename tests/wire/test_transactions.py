@@ -68,6 +68,11 @@ def test_reads_failed_writes_and_other_databases_do_not_abort(server, client):
     assert transact(client, ("GET", "a")) == [b"old"]
 
 
+def test_making_a_watched_counter_dense_does_not_abort(client):
+    client.pipeline([("PFADD", "key", "a"), ("WATCH", "key")])
+    assert client.pipeline([("PFDEBUG", "TODENSE", "key"), ("MULTI",), ("EXEC",)]) == [1, "OK", []]
+
+
 def test_an_abort_is_a_null_in_resp3(client, client3):
     client3("WATCH", "a")
     client("SET", "a", 1)

@@ -216,7 +216,9 @@ static const struct command bitfield_rows[] = {
      .find_keys = find_bitfield_key, .most_growth = bitfield_growth, .since = "3.2.0",
      .syntax = "key [<GET encoding offset | SET encoding offset value | INCRBY encoding offset increment | "
                "OVERFLOW <WRAP | SAT | FAIL>> ...]",
-     .summary = "Reads, writes and adds to integers of any width inside a string."},
+     .summary = "Reads, writes and adds to integers of any width inside a string.",
+     .differs = "A string that grows although every write fails counts as changed, for WATCH, tracking and "
+                "replicas."},
     {"bitfield_ro", cmd_bitfield, .arity = -2, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_BITMAP,
      .keys = {KEY_AT(1, KEY_READ)}, .since = "6.0.0", .syntax = "key [GET encoding offset ...]",
      .summary = "Reads integers of any width inside a string."},

@@ -41,7 +41,7 @@ static enum hll_result debug_make_dense(struct call *call, struct slice key, str
     if (result == HLL_DAMAGED)
         reply_error(call->reply, ERR_DAMAGED);
     else if (result == HLL_CHANGED)
-        call_changed(call, key, EVENT_STRING, NULL);
+        call_changed_unwatched(call, key, EVENT_STRING, NULL);
     return result;
 }
 
