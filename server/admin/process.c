@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <execinfo.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,9 @@ enum { BACKTRACE_FRAMES = 64 };
 
 struct process process;
 static bool has_pidfile;
+
+/* Kept open, since a shard's thread reads it between commands, and opening is most of the cost. */
+static int memory_status_fd = -1;
 
 static void write_to_log(struct slice text)
 {
@@ -77,6 +81,7 @@ void process_start(void)
     if (*config.pidfile)
         write_pidfile();
     catch_crashes();
+    memory_status_fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
 
     hex_write_random(process.run_id, RUN_ID_LEN);
     process.started_steady_us = clock_steady_us();
@@ -91,11 +96,7 @@ void process_end(void)
 size_t process_resident_bytes(void)
 {
     /* The second number is the resident pages. */
-    char line[128];
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (!file)
-        return 0;
-    const char *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    fclose(file);
+    char line[128] = {0};
+    const char *second = pread(memory_status_fd, line, sizeof line - 1, 0) > 0 ? strchr(line, ' ') : NULL;
     return second ? strtoull(second, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) : 0;
 }
