@@ -241,6 +241,7 @@ GENERIC_LOOP void combine_block(enum bitmap_op op, char *result, struct operands
         again[i] = (lanes){0};
         others[i] = op == BITMAP_AND ? ~again[i] : again[i];
     }
+#pragma GCC unroll 2
     for (size_t source = 0; source < from.other_count; source++) {
         lanes bits[BLOCK_LANES];
         load_block(bits, from.others[source].data + at, size);
@@ -277,13 +278,27 @@ GENERIC_LOOP void combine_loop(enum bitmap_op op, char *result, struct operands 
     }
 }
 
+/* The usual counts get loops of their own, which keep the sources' addresses in registers. */
+GENERIC_LOOP void combine_counted(enum bitmap_op op, char *result, struct operands from, size_t at,
+                                  size_t end)
+{
+    if (op != BITMAP_NOT && from.other_count == 1)
+        combine_loop(op, result, (struct operands){from.first, (struct slice[]){from.others[0]}, 1}, at, end);
+    else if (op != BITMAP_NOT && from.other_count == 2)
+        combine_loop(op, result,
+                     (struct operands){from.first, (struct slice[]){from.others[0], from.others[1]}, 2}, at,
+                     end);
+    else
+        combine_loop(op, result, from, at, end);
+}
+
 /* Makes `op` a constant in each loop. */
 GENERIC_LOOP void combine_loops(enum bitmap_op op, char *result, struct operands from, size_t at, size_t end)
 {
 #pragma GCC unroll 8
     for (enum bitmap_op constant = 0; constant <= BITMAP_ONE; constant++) {
         if (op == constant)
-            combine_loop(constant, result, from, at, end);
+            combine_counted(constant, result, from, at, end);
     }
 }
 
