@@ -242,8 +242,8 @@ class Checks:
                 time.sleep(0.1)
             time.sleep(0.6)  # Memory goes back to the system.
 
-        # The same load as in the growth, on a table that stays as it is.
-        figures = {NOISE: slowest(lambda: self.load(server, SET_KEYS, self.scaled(5 * MILLION), 1000))}
+        # The same load as in the growth, and as long, on a table that stays as it is.
+        figures = {NOISE: slowest(lambda: self.load(server, SET_KEYS, self.scaled(30 * MILLION), 1000))}
         client("FLUSHALL")
         start = time.monotonic()
         self.load(server, "SADD set member:{seq}", self.scaled(10 * MILLION))
