@@ -193,7 +193,7 @@ const struct setting settings[] = {
      .help = "The idle minutes that lower a key's LFU count by one. 0 means never."},
     {"activedefrag", "yes", SWITCH(&config.activedefrag),
      .help = "Move data together in the background, so that free memory can go back to the system."},
-    {"active-defrag-ignore-bytes", "2mb", BYTES(&config.active_defrag_ignore_bytes, 1, INT64_MAX),
+    {"active-defrag-ignore-bytes", "256kb", BYTES(&config.active_defrag_ignore_bytes, 1, INT64_MAX),
      .help = "The least free memory among the data that starts defragmentation."},
     {"active-defrag-threshold-lower", "5", NUMBER(&config.active_defrag_threshold_lower, 0, 1000),
      .help = "The same, as a percentage of the memory in use. Both must be passed."},

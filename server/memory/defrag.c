@@ -113,7 +113,9 @@ static bool calls_for_pass(size_t waste)
     size_t threshold = mem_used() / 100 * (size_t)config.active_defrag_threshold_lower;
     if (passes_limit(waste))
         threshold /= 2;
-    return config.activedefrag && fresh > (size_t)config.active_defrag_ignore_bytes && fresh > threshold;
+    /* The newest chunk may be empty without any fragmentation. */
+    return config.activedefrag && fresh > (size_t)config.active_defrag_ignore_bytes && fresh > threshold &&
+           fresh > supply_chunk_bytes();
 }
 
 static void consider_pass(void)
@@ -133,7 +135,6 @@ static void consider_pass(void)
 static void plan_draining(void)
 {
     size_t near_limit = (size_t)config.maxmemory / MOVED_DIVISOR;
-    near_limit = near_limit > CHUNK_BYTES ? near_limit : CHUNK_BYTES;
     pass.drains_all = extents_plan_draining(
         &pass.plan, passes_limit(defrag_wasted_bytes()) ? near_limit : extents_space.bytes);
 }

@@ -53,6 +53,7 @@ struct round {
 };
 
 atomic_size_t exempt_total;
+atomic_size_t exempt_kept_bytes_max = EXEMPT_KEPT_BYTES_MAX;
 
 static struct offer offers[SHARDS_MAX];
 static struct round rounds[SHARDS_MAX];

@@ -3,9 +3,20 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 
-extern atomic_size_t exempt_total; /* Relaxed: it publishes no other data. */
+enum { EXEMPT_KEPT_BYTES_MAX = 4 << 20 };
+
+/* Relaxed: they publish no other data. */
+extern atomic_size_t exempt_total;
+extern atomic_size_t exempt_kept_bytes_max;
+
+/* Whether a buffer of the journal that has been emptied is small enough to keep for the next writes. */
+static inline bool exempt_may_keep(size_t capacity)
+{
+    return capacity <= atomic_load_explicit(&exempt_kept_bytes_max, memory_order_relaxed);
+}
 
 /* For a buffer whose allocation has just changed. */
 static inline void exempt_resize(size_t old_bytes, size_t new_bytes)

@@ -2,10 +2,12 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 
 #include "server/admin/process.h"
 #include "server/config.h"
 #include "server/memory/defrag.h"
+#include "server/memory/exempt.h"
 #include "server/stats.h"
 #include "shard/shards.h"
 #include "storage/base/alloc.h"
@@ -17,8 +19,12 @@ enum { TICKS_PER_LOOK = 5, SLACK_BYTES_MIN = 1 << 20, SLACK_DIVISOR = 64 };
  */
 enum { NEAR_LIMIT_LOOK_US = 2000, NEAR_LIMIT_DIVISOR = 8 };
 
-/* Freed large blocks may stay resident up to this fraction of maxmemory. */
-enum { KEPT_BLOCKS_DIVISOR = 20 };
+/* Freed large blocks may stay resident up to this fraction of maxmemory, and so may each idle journal buffer.
+ */
+enum { KEPT_BLOCKS_DIVISOR = 20, KEPT_BUFFER_DIVISOR = 100, KEPT_BUFFER_BYTES_MIN = 128 * 1024 };
+
+/* A small heap that is near maxmemory grows and shrinks in steps of this fraction. */
+enum { SHORT_CHUNK_DIVISOR = 128, SHORT_CHUNK_BYTES_MIN = 64 * 1024 };
 
 /* An idle home still runs a batch or two in a tick, for its upkeep. */
 enum { QUIET_BATCHES_MAX = 4, QUIET_TICKS = 3, BUSY_BATCHES_MIN = 256 };
@@ -101,13 +107,34 @@ static void trim_if_rested(struct trimmer *trimmer)
     }
 }
 
+static void choose_chunk_length(size_t used)
+{
+    size_t limit = (size_t)config.maxmemory, bytes = CHUNK_BYTES;
+    if (limit && used + (size_t)2 * CHUNK_BYTES > limit &&
+        used < (size_t)SHORT_CHUNK_DIVISOR * CHUNK_BYTES / 2) {
+        for (bytes = SHORT_CHUNK_BYTES_MIN; 2 * bytes * SHORT_CHUNK_DIVISOR <= used;)
+            bytes *= 2;
+    }
+    supply_set_chunk_bytes(bytes);
+}
+
+static void limit_kept_memory(void)
+{
+    size_t limit = config.maxmemory ? (size_t)config.maxmemory : SIZE_MAX;
+    mem_limit_kept_blocks(limit / KEPT_BLOCKS_DIVISOR);
+    size_t buffer_bytes = MAX(limit / KEPT_BUFFER_DIVISOR, KEPT_BUFFER_BYTES_MIN);
+    exempt_kept_bytes_max = MIN(buffer_bytes, EXEMPT_KEPT_BYTES_MAX);
+}
+
 void trim_tick(unsigned home)
 {
     struct trimmer *trimmer = &trimmers[home];
     if (home == 0 && trimmer->ticks++ % TICKS_PER_LOOK == 0)
         look_at_slack(0);
-    if (home == 0)
-        mem_limit_kept_blocks(config.maxmemory ? (size_t)config.maxmemory / KEPT_BLOCKS_DIVISOR : SIZE_MAX);
+    if (home == 0) {
+        limit_kept_memory();
+        choose_chunk_length(mem_used());
+    }
     serve_requests(trimmer);
     trim_if_rested(trimmer);
 }
@@ -115,8 +142,9 @@ void trim_tick(unsigned home)
 void trim_near_limit(unsigned home, int64_t now_us)
 {
     /* Resident memory counts too: once large values have gone, small ones do not reuse their pages. */
-    size_t near = (size_t)config.maxmemory / 4 * 3;
-    if (mem_used() < near && atomic_load_explicit(&resident_at_look, memory_order_relaxed) < near)
+    size_t near = (size_t)config.maxmemory / 4 * 3, used = mem_used();
+    choose_chunk_length(used);
+    if (used < near && atomic_load_explicit(&resident_at_look, memory_order_relaxed) < near)
         return;
     if (now_us >= atomic_load_explicit(&next_look_us, memory_order_relaxed)) {
         atomic_store_explicit(&next_look_us, now_us + NEAR_LIMIT_LOOK_US, memory_order_relaxed);

@@ -20,7 +20,7 @@
  * admitted still fit, and later ones get an error before they change anything. */
 enum { RESERVE_MIN_BYTES = 512 * 1024, RESERVE_BYTES = 4 << 20 };
 
-enum { KEPT_BYTES_MAX = 4 << 20, SECOND_US = 1000000, RETRY_US = 100000 };
+enum { SECOND_US = 1000000, RETRY_US = 100000 };
 
 static struct {
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
@@ -114,7 +114,7 @@ static void free_writing(void)
 
 static void take_pending(void)
 {
-    if (file.writing.capacity > KEPT_BYTES_MAX)
+    if (!exempt_may_keep(file.writing.capacity))
         free_writing();
     struct buffer spent = {file.writing.data, 0, file.writing.capacity};
     pthread_mutex_lock(&pending.lock);

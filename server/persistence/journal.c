@@ -1,4 +1,5 @@
 #include "server/persistence/journal.h"
+#include "server/memory/exempt.h"
 
 #include <sched.h>
 
@@ -6,7 +7,7 @@
 #include "server/pipeline/home.h"
 
 /* An effect in this database is not a command: its bytes are a struct mark. */
-enum { MARK_DB = -2, NO_DB = -1, KEPT_BYTES_MAX = 2 << 20 };
+enum { MARK_DB = -2, NO_DB = -1 };
 
 struct mark {
     void (*reached)(void *context);
@@ -96,7 +97,7 @@ static void pass_on(void)
         each->append(buffer_slice(&stream.merged), end);
     atomic_store_explicit(&stream.offset, end, memory_order_release);
     stream.merged.len = 0;
-    if (stream.merged.capacity > KEPT_BYTES_MAX)
+    if (!exempt_may_keep(stream.merged.capacity))
         buffer_free(&stream.merged);
 }
 

@@ -11,7 +11,7 @@ enum {
     SMALL_CHUNKS = 2,
     KEPT_CHUNKS_MAX = 2,
     /* From this size on, chunks that are resident before they are needed add little. */
-    PREPARING_HEAP_CHUNKS = 128,
+    PREPARING_HEAP_BYTES = 128 * CHUNK_BYTES,
     /* Only so many chunks, the newest, have their huge pages broken to return their free ends. */
     SHEDDING_CHUNKS = 128,
 };
@@ -19,6 +19,7 @@ enum {
 /* Kept apart from the chunk's memory, which may have been returned. */
 struct note {
     struct note *next_unused;
+    size_t bytes;
     atomic_bool has_shed_tail;
 };
 
@@ -30,11 +31,12 @@ static struct {
     struct note *notes;
     struct note *kept; /* Unused, but still resident. */
     struct note *returned;
-    atomic_size_t kept_count;
-    atomic_size_t in_use;
+    atomic_size_t chunk_bytes;
+    atomic_size_t bytes_kept;
+    atomic_size_t bytes_in_use;
     atomic_size_t ever_used;
     void (*wake_preparer)(void);
-} supply = {PTHREAD_MUTEX_INITIALIZER};
+} supply = {PTHREAD_MUTEX_INITIALIZER, .chunk_bytes = CHUNK_BYTES};
 
 static void *reserve(size_t bytes, int protection)
 {
@@ -63,9 +65,20 @@ void supply_on_growth(void (*wake)(void))
     supply.wake_preparer = wake;
 }
 
+void supply_set_chunk_bytes(size_t bytes)
+{
+    if (supply.chunk_bytes != bytes)
+        supply.chunk_bytes = bytes;
+}
+
+size_t supply_chunk_bytes(void)
+{
+    return supply.chunk_bytes;
+}
+
 struct supply_counts supply_counts(void)
 {
-    return (struct supply_counts){supply.in_use, supply.kept_count, supply.ever_used};
+    return (struct supply_counts){supply.bytes_in_use, supply.bytes_kept, supply.ever_used};
 }
 
 static char *memory_of(const struct note *note)
@@ -128,19 +141,22 @@ static struct note *open_new_chunk(void)
     if (supply.ever_used == supply.chunk_count ||
         mprotect(memory_of(note), CHUNK_BYTES, PROT_READ | PROT_WRITE) != 0)
         return NULL;
-    madvise(memory_of(note), CHUNK_BYTES, supply.ever_used < SMALL_CHUNKS ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
     supply.ever_used++;
     return note;
 }
 
-static struct note *take_from_system(void)
+static struct note *take_from_system(size_t bytes)
 {
     pthread_mutex_lock(&supply.lock);
     restore_huge_pages();
     struct note *note = supply.returned ? pop(&supply.returned) : open_new_chunk();
     pthread_mutex_unlock(&supply.lock);
-    if (note)
-        *(volatile char *)memory_of(note) = 0; /* Takes the page fault. */
+    if (!note)
+        return NULL;
+    note->bytes = bytes;
+    bool is_huge = bytes == CHUNK_BYTES && note >= supply.notes + SMALL_CHUNKS;
+    madvise(memory_of(note), CHUNK_BYTES, is_huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    *(volatile char *)memory_of(note) = 0; /* Takes the page fault. */
     return note;
 }
 
@@ -156,7 +172,7 @@ static struct note *take_kept(void)
 {
     pthread_mutex_lock(&supply.lock);
     struct note *note = pop(&supply.kept);
-    supply.kept_count -= note != NULL;
+    supply.bytes_kept -= note ? note->bytes : 0;
     pthread_mutex_unlock(&supply.lock);
     return note;
 }
@@ -165,44 +181,60 @@ static struct note *take_kept(void)
 static void keep_or_return(struct note *note)
 {
     pthread_mutex_lock(&supply.lock);
-    bool is_kept = supply.kept_count < KEPT_CHUNKS_MAX;
+    bool is_kept = supply.bytes_kept + note->bytes <= KEPT_CHUNKS_MAX * supply.chunk_bytes;
     if (is_kept) {
         push(&supply.kept, note);
-        supply.kept_count++;
+        supply.bytes_kept += note->bytes;
     }
     pthread_mutex_unlock(&supply.lock);
     if (!is_kept)
         return_to_system(note);
 }
 
-char *supply_take(void)
+/* A short chunk is made a multiple of its first block, as the next ones are often of the same size. */
+static size_t new_chunk_bytes(size_t block_bytes)
+{
+    size_t bytes = (supply.chunk_bytes + block_bytes - 1) / block_bytes * block_bytes;
+    return bytes < CHUNK_BYTES ? bytes : CHUNK_BYTES;
+}
+
+struct supply_chunk supply_take(size_t block_bytes)
 {
     struct note *note = take_kept();
     if (!note)
-        note = take_from_system();
+        note = take_from_system(new_chunk_bytes(block_bytes));
     if (!note)
-        return NULL;
-    if (++supply.in_use >= PREPARING_HEAP_CHUNKS && supply.kept_count == 0 && supply.wake_preparer)
+        return (struct supply_chunk){0};
+    if (note->bytes < block_bytes)
+        note->bytes = block_bytes;
+    size_t bytes_in_use = supply.bytes_in_use += note->bytes;
+    if (bytes_in_use >= PREPARING_HEAP_BYTES && supply.bytes_kept == 0 && supply.wake_preparer)
         supply.wake_preparer();
-    return memory_of(note);
+    return (struct supply_chunk){memory_of(note), note->bytes};
 }
 
-void supply_give_back(char *chunk)
+void supply_give_back(char *memory)
 {
-    supply.in_use--;
-    keep_or_return(note_of(chunk));
+    struct note *note = note_of(memory);
+    supply.bytes_in_use -= note->bytes;
+    keep_or_return(note);
 }
 
 void supply_prepare(void)
 {
-    struct note *note = supply.kept_count == 0 ? take_from_system() : NULL;
+    struct note *note = supply.bytes_kept == 0 ? take_from_system(CHUNK_BYTES) : NULL;
     if (note)
         keep_or_return(note);
 }
 
+/* It takes all at once, or chunks that other threads keep meanwhile could hold it up. */
 void supply_trim(void)
 {
-    struct note *note;
-    for (unsigned i = 0; i < KEPT_CHUNKS_MAX && (note = take_kept()); i++)
-        return_to_system(note);
+    pthread_mutex_lock(&supply.lock);
+    struct note *kept = supply.kept;
+    supply.kept = NULL;
+    supply.bytes_kept = 0;
+    pthread_mutex_unlock(&supply.lock);
+    while (kept)
+        return_to_system(pop(&kept));
 }

@@ -1,5 +1,6 @@
 /* Where the heap of extents gets its chunks from the system, and gives them back. A chunk is one huge page of
- * a reserved range of addresses. Any thread may call any of these. */
+ * a reserved range of addresses, or, if it is "short", the first ordinary pages of such a place. Any thread
+ * may call any of these. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,9 +14,19 @@ void *supply_reserve_zeros(size_t bytes);
 /* Reserves room for so many chunks, and returns its start or NULL. Call once, before any thread starts. */
 char *supply_setup(size_t chunk_count);
 
-/* The chunk is resident, unless it is one of the first few. NULL if the range is used up. */
-char *supply_take(void);
-void supply_give_back(char *chunk);
+struct supply_chunk {
+    char *memory; /* NULL if the range is used up. */
+    size_t bytes;
+};
+
+/* The chunk has room for a block of that size, which must be a multiple of the cache line. */
+struct supply_chunk supply_take(size_t block_bytes);
+void supply_give_back(char *memory);
+
+/* Sets about how long new chunks are, up to CHUNK_BYTES. Short ones let memory come and go in small steps,
+ * but lookups in them are slower. */
+void supply_set_chunk_bytes(size_t bytes);
+size_t supply_chunk_bytes(void);
 
 /* Returns to the system the unused chunks that are kept for quick reuse. */
 void supply_trim(void);
@@ -31,8 +42,8 @@ void supply_prepare(void);
 void supply_shed_tail(char *start);
 
 struct supply_counts {
-    size_t in_use;
-    size_t kept;
+    size_t bytes_in_use;
+    size_t bytes_kept;
     size_t ever_used; /* Only the first so many chunks of the range. */
 };
 

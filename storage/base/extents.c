@@ -31,6 +31,7 @@ struct hole {
 /* Kept apart from the chunk's memory, which may have been returned. Its lane's lock guards changes. */
 struct chunk {
     _Alignas(CACHE_LINE) struct lane *_Atomic lane; /* NULL while it is not in use. */
+    _Atomic uint32_t lines;
     _Atomic uint32_t used_lines;
     atomic_bool draining;
     struct chunk_marks marks;
@@ -218,12 +219,16 @@ static void *alloc_in_lane(struct lane *lane, uint32_t lines, uint32_t most_line
 
 static void *alloc_in_new_chunk(struct lane *lane, uint32_t lines)
 {
-    char *block = supply_take();
+    struct supply_chunk taken = supply_take((size_t)lines * CACHE_LINE);
+    char *block = taken.memory;
     if (!block)
         return NULL;
+    uint32_t chunk_lines = (uint32_t)(taken.bytes / CACHE_LINE);
     pthread_mutex_lock(&lane->lock);
+    POKE(chunk_of(block)->lines, chunk_lines);
     POKE(chunk_of(block)->lane, lane);
-    make_hole(lane, lines_after(block, lines), CHUNK_LINES - lines);
+    if (lines < chunk_lines)
+        make_hole(lane, lines_after(block, lines), chunk_lines - lines);
     mark_block(block, lines, true);
     pthread_mutex_unlock(&lane->lock);
     return block;
@@ -250,11 +255,12 @@ size_t extent_free(void *block)
     uint32_t lines = (uint32_t)(size / CACHE_LINE);
     struct chunk *chunk = chunk_of(block);
     struct lane *lane = PEEK(chunk->lane);
+    uint32_t chunk_lines = PEEK(chunk->lines);
     char *start = block;
 
     pthread_mutex_lock(&lane->lock);
     mark_block(block, lines, false);
-    if (line_of(block) + lines < CHUNK_LINES && is_hole_edge(start + size))
+    if (line_of(block) + lines < chunk_lines && is_hole_edge(start + size))
         lines += unmake_hole(lane, (struct hole *)(start + size));
     if (line_of(block) > 0 && is_hole_edge(start - CACHE_LINE)) {
         uint32_t before;
@@ -262,7 +268,7 @@ size_t extent_free(void *block)
         start -= (size_t)before * CACHE_LINE;
         lines += unmake_hole(lane, (struct hole *)start);
     }
-    if (lines < CHUNK_LINES) {
+    if (lines < chunk_lines) {
         make_hole(lane, start, lines);
     } else {
         POKE(chunk->lane, NULL);
@@ -270,7 +276,7 @@ size_t extent_free(void *block)
     }
     pthread_mutex_unlock(&lane->lock);
 
-    if (lines == CHUNK_LINES) {
+    if (lines == chunk_lines) {
         marks_clear(&chunk->marks);
         supply_give_back(start);
     }
@@ -280,12 +286,11 @@ size_t extent_free(void *block)
 struct extents_usage extents_usage(void)
 {
     struct supply_counts supply = supply_counts();
-    size_t lines = 0, in_use = supply.in_use;
+    size_t block_bytes = 0;
     for (const struct lane *lane = lanes; lane < lanes + LANES; lane++)
-        lines += PEEK(lane->used_lines);
-    size_t free_lines = in_use * CHUNK_LINES > lines ? in_use * CHUNK_LINES - lines : 0;
-    return (struct extents_usage){(in_use + supply.kept) * CHUNK_BYTES, lines * CACHE_LINE,
-                                  free_lines * CACHE_LINE};
+        block_bytes += PEEK(lane->used_lines) * CACHE_LINE;
+    size_t free_bytes = supply.bytes_in_use > block_bytes ? supply.bytes_in_use - block_bytes : 0;
+    return (struct extents_usage){supply.bytes_in_use + supply.bytes_kept, block_bytes, free_bytes};
 }
 
 /* Draining. */
@@ -298,7 +303,7 @@ static void set_draining(struct chunk *chunk, bool draining)
     pthread_mutex_lock(&lane->lock);
     if (PEEK(chunk->lane) == lane && PEEK(chunk->draining) != draining) {
         POKE(chunk->draining, draining);
-        for (size_t line = 0; line < CHUNK_LINES;) {
+        for (size_t line = 0; line < PEEK(chunk->lines);) {
             void *extent = lines_after(memory_of(chunk), line);
             if (!is_hole_edge(extent)) {
                 line += extent_size(extent) / CACHE_LINE;
@@ -311,37 +316,58 @@ static void set_draining(struct chunk *chunk, bool draining)
     pthread_mutex_unlock(&lane->lock);
 }
 
-static unsigned level_of(const struct chunk *chunk)
+static size_t bytes_of(const struct chunk *chunk)
 {
-    return PEEK(chunk->lane) ? PEEK(chunk->used_lines) * LEVELS / CHUNK_LINES : LEVELS;
+    return (size_t)PEEK(chunk->lines) * CACHE_LINE;
+}
+
+/* Each chunk that is emptied uses up its length in free room: its own, and some for its blocks. So one that
+ * is longer than all that room counts as full. */
+static unsigned level_of(const struct chunk *chunk, const struct drain_plan *plan)
+{
+    size_t lines = PEEK(chunk->lines), used_lines = PEEK(chunk->used_lines);
+    if (!PEEK(chunk->lane) || used_lines >= lines || bytes_of(chunk) > plan->free_bytes)
+        return LEVELS;
+    return (unsigned)(used_lines * LEVELS / lines);
 }
 
 bool extents_plan_draining(struct drain_plan *plan, size_t most_moved_bytes)
 {
-    /* Each chunk that is emptied uses up a chunk's worth of free room: its own, and some for its blocks. */
-    size_t counts[LEVELS + 1] = {0}, left = extents_usage().free_bytes / CHUNK_BYTES;
-    *plan = (struct drain_plan){.chunk_count = supply_counts().ever_used};
+    *plan = (struct drain_plan){.chunk_count = supply_counts().ever_used,
+                                .free_bytes = extents_usage().free_bytes};
+    size_t bytes_at[LEVELS + 1] = {0}, room = plan->free_bytes;
     for (size_t i = 0; i < plan->chunk_count; i++)
-        counts[level_of(&chunks[i])]++;
+        bytes_at[level_of(&chunks[i], plan)] += bytes_of(&chunks[i]);
     for (;; plan->level++) {
-        size_t bytes_each = (plan->level + 1) * (size_t)(CHUNK_BYTES / LEVELS);
-        size_t wanted = counts[plan->level] < left ? counts[plan->level] : left;
-        size_t allowed = (most_moved_bytes + bytes_each / 2) / bytes_each;
-        plan->left_at_level = wanted < allowed ? wanted : allowed;
-        if (wanted > allowed || wanted == left || plan->level == DRAINED_LEVEL_MAX)
+        size_t wanted = bytes_at[plan->level] < room ? bytes_at[plan->level] : room;
+        size_t allowed = most_moved_bytes / (plan->level + 1) * LEVELS;
+        plan->bytes_at_level = wanted < allowed ? wanted : allowed;
+        plan->owes_one = room == plan->free_bytes;
+        if (wanted > allowed || wanted == room || plan->level == DRAINED_LEVEL_MAX)
             return wanted <= allowed;
-        left -= wanted;
-        most_moved_bytes -= wanted * bytes_each < most_moved_bytes ? wanted * bytes_each : most_moved_bytes;
+        room -= wanted;
+        most_moved_bytes -= wanted / LEVELS * (plan->level + 1);
     }
+}
+
+static bool choose(struct drain_plan *plan, const struct chunk *chunk)
+{
+    unsigned level = level_of(chunk, plan);
+    if (level != plan->level)
+        return level < plan->level;
+    size_t bytes = bytes_of(chunk);
+    if (bytes > plan->bytes_at_level && !plan->owes_one)
+        return false;
+    plan->bytes_at_level -= bytes < plan->bytes_at_level ? bytes : plan->bytes_at_level;
+    plan->owes_one = false;
+    return true;
 }
 
 bool extents_start_draining(struct drain_plan *plan, size_t most)
 {
     for (; plan->next < plan->chunk_count && most > 0; plan->next++) {
-        unsigned level = level_of(&chunks[plan->next]);
-        if (level > plan->level || (level == plan->level && plan->left_at_level == 0))
+        if (!choose(plan, &chunks[plan->next]))
             continue;
-        plan->left_at_level -= level == plan->level;
         set_draining(&chunks[plan->next], true);
         plan->chosen++;
         most--;

@@ -3,9 +3,10 @@
  *
  * Random lookups need huge pages, and a huge page can go back to the system only as a whole. A general
  * allocator cannot say which blocks keep one alive, and does not let blocks of one size reuse what another
- * size has left. So this heap is cut into chunks of one huge page, which are cut into extents of whole cache
- * lines. Neighbouring free extents merge. To give memory back, the emptiest chunks are set to "drain": they
- * take no new blocks, owners move the ones that are there, and each is returned when its last block goes.
+ * size has left. So this heap is cut into chunks, mostly of one huge page, which are cut into extents of
+ * whole cache lines. Neighbouring free extents merge. To give memory back, the emptiest chunks are set to
+ * "drain": they take no new blocks, owners move the ones that are there, and each is returned when its last
+ * block goes.
  *
  * Any thread may call any of these. */
 #pragma once
@@ -42,14 +43,16 @@ struct drain_plan {
     size_t chosen; /* How many chunks have been set to drain. */
     size_t stuck;  /* How many of them still had blocks when draining stopped. */
     size_t chunk_count;
+    size_t free_bytes;
     size_t next;
     unsigned level; /* Emptier chunks drain, and some that are just this full. */
-    size_t left_at_level;
+    size_t bytes_at_level;
+    bool owes_one; /* No chunk is emptier, so one at that level drains however much it holds. */
 };
 
 /* Plans to drain as many chunks as the others have room for the blocks of. That room may be in pieces too
- * short for them, and then the heap grows before it shrinks; so about `most_moved_bytes` are moved at most.
- * Returns false if that bound cut the plan short. */
+ * short for them, and then the heap grows before it shrinks; so it moves at most `most_moved_bytes`, or one
+ * chunk. Returns false if that bound cut the plan short. */
 bool extents_plan_draining(struct drain_plan *plan, size_t most_moved_bytes);
 
 /* Each changes up to `most` chunks, and returns true when it has finished. */

@@ -5,7 +5,7 @@
 #include "storage/base/extents.h"
 #include "storage/base/random.h"
 
-enum { BLOCKS = 3000 };
+enum { BLOCKS = 3000, SHORT_CHUNK_BYTES = 128 * 1024 };
 
 static struct block {
     char *data;
@@ -46,8 +46,9 @@ static size_t random_size(void)
 Test(extents, blocks_never_overlap_and_all_memory_goes_back)
 {
     random_seed(1);
-    extents_setup((size_t)64 * CHUNK_BYTES);
+    extents_setup((size_t)1024 * CHUNK_BYTES);
     for (int step = 0; step < 10 * BLOCKS; step++) {
+        supply_set_chunk_bytes(random_below(16) ? SHORT_CHUNK_BYTES : CHUNK_BYTES);
         size_t index = random_below(BLOCKS);
         if (blocks[index].data)
             check_and_free(index);
@@ -72,22 +73,23 @@ Test(extents, only_a_large_heap_has_its_next_chunk_prepared)
     supply_setup(200);
     supply_on_growth(count_wake_up);
     while (wake_ups == 0)
-        cr_assert(supply_take());
-    cr_assert_geq(supply_counts().in_use, 100);
+        cr_assert(supply_take(CACHE_LINE).memory);
+    cr_assert_geq(supply_counts().bytes_in_use, (size_t)100 * CHUNK_BYTES);
 
     supply_prepare();
     supply_prepare();
     struct supply_counts prepared = supply_counts();
-    cr_assert_eq(prepared.kept, 1);
-    cr_assert(supply_take());
+    cr_assert_eq(prepared.bytes_kept, CHUNK_BYTES);
+    cr_assert(supply_take(CACHE_LINE).memory);
     cr_assert_eq(supply_counts().ever_used, prepared.ever_used);
     cr_assert_eq(wake_ups, 2);
 }
 
-Test(extents, moving_the_blocks_of_draining_chunks_makes_the_heap_dense)
+static void check_draining(size_t chunk_bytes, size_t most_left_bytes)
 {
     random_seed(2);
-    extents_setup((size_t)64 * CHUNK_BYTES);
+    extents_setup((size_t)1024 * CHUNK_BYTES);
+    supply_set_chunk_bytes(chunk_bytes);
     for (size_t index = 0; index < BLOCKS; index++)
         make_block(index, random_size());
     for (size_t index = 0; index < BLOCKS; index++) {
@@ -111,7 +113,33 @@ Test(extents, moving_the_blocks_of_draining_chunks_makes_the_heap_dense)
     while (!extents_stop_draining(&plan, 1))
         continue;
     cr_assert_eq(plan.stuck, 0);
-    cr_assert_lt(extents_usage().free_bytes, (size_t)2 * CHUNK_BYTES);
+    cr_assert_lt(extents_usage().free_bytes, most_left_bytes);
+    free_all();
+}
+
+Test(extents, moving_the_blocks_of_draining_chunks_makes_the_heap_dense)
+{
+    check_draining(CHUNK_BYTES, (size_t)2 * CHUNK_BYTES);
+}
+
+Test(extents, short_chunks_leave_less_free_room)
+{
+    check_draining(SHORT_CHUNK_BYTES, CHUNK_BYTES / 2);
+}
+
+Test(extents, a_long_chunk_is_not_kept_while_chunks_are_short)
+{
+    extents_setup((size_t)4 * CHUNK_BYTES);
+    make_block(0, CACHE_LINE);
+    supply_set_chunk_bytes(SHORT_CHUNK_BYTES);
+    free_all();
+    cr_assert_eq(extents_usage().chunk_bytes, 0);
+
+    make_block(0, CACHE_LINE);
+    free_all();
+    cr_assert_eq(extents_usage().chunk_bytes, SHORT_CHUNK_BYTES);
+    make_block(0, EXTENT_BYTES_MAX);
+    cr_assert_eq(extents_usage().chunk_bytes, EXTENT_BYTES_MAX);
     free_all();
 }
 
