@@ -173,11 +173,11 @@ void call_store(struct call *call, struct slice key, struct entry *detached)
     if (call_write(call, key, &old)) {
         notify_overwrite(call, key, entry_type(&old), entry_type(detached));
         entry_set_access(detached, entry_access(&old));
-        keyspace_remove(&old);
+        keyspace_overwrite(&old, detached);
     } else {
         call_notify(call, key, EVENT_NEW, "new");
+        keyspace_attach(old.keyspace, key, old.hash, detached);
     }
-    keyspace_attach(old.keyspace, key, old.hash, detached);
     live_values_follow(detached);
     access_inherit(detached, call->now_ms);
 }

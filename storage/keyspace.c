@@ -160,15 +160,26 @@ void keyspace_detach(struct entry *entry)
     *entry = detached;
 }
 
+static void take_over(struct entry *stored, struct entry *detached)
+{
+    move_value(stored, detached);
+    entry_note_deadline(stored);
+    mem_free(detached->record.data);
+    *detached = *stored;
+}
+
 void keyspace_attach(struct keyspace *keyspace, struct slice key, uint64_t hash, struct entry *detached)
 {
     struct entry stored;
     keyspace_add(keyspace, key, hash, entry_type(detached), detached->size, entry_deadline(detached),
                  &stored);
-    move_value(&stored, detached);
-    entry_note_deadline(&stored);
-    mem_free(detached->record.data);
-    *detached = stored;
+    take_over(&stored, detached);
+}
+
+void keyspace_overwrite(struct entry *old, struct entry *detached)
+{
+    entry_reset(old, entry_type(detached), detached->size, entry_deadline(detached));
+    take_over(old, detached);
 }
 
 void keyspace_count_deadline(struct keyspace *keyspace, int64_t old_ms, int64_t new_ms)

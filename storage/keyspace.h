@@ -69,6 +69,9 @@ void keyspace_detach(struct entry *entry);
 /* The reverse, under an absent key: the handle then refers to the stored entry. */
 void keyspace_attach(struct keyspace *keyspace, struct slice key, uint64_t hash, struct entry *detached);
 
+/* The same in place of an entry, whose value is freed. */
+void keyspace_overwrite(struct entry *old, struct entry *detached);
+
 /* Makes a handle on a record that came from table_next(), table_scan() or table_random(). */
 void keyspace_entry_at(struct keyspace *keyspace, struct record record, struct entry *entry);
 

@@ -1,7 +1,9 @@
 #include "storage/types/bitmap.h"
 
+#include "storage/base/alloc.h"
+#include "storage/base/prefetch.h"
+
 #ifdef __x86_64__
-#include <immintrin.h>
 #define HAS_AVX2() __builtin_cpu_supports("avx2")
 #define FOR_AVX2 __attribute__((target("avx2")))
 #else
@@ -15,9 +17,16 @@
 /* One AVX2 register, or two of the baseline's. */
 typedef uint64_t lanes __attribute__((vector_size(32), aligned(1), may_alias));
 
-/* Long strings come from memory, which delivers more to two streams than to one. So the loops below read both
- * halves of a string side by side. They leave prefetching to the processor, which is quicker at it. */
-enum { STREAMS = 2 };
+enum { BLOCK_LANES = 4, BLOCK_BYTES = BLOCK_LANES * sizeof(lanes) };
+
+/* Long strings come from memory, which delivers more to several streams than to one. So the loops below read
+ * parts of a string side by side, and from this length on they start at a cache line. */
+enum { LONG_BYTES = 1024 };
+
+static size_t bytes_to_next_line(const void *address)
+{
+    return -(uintptr_t)address % CACHE_LINE;
+}
 
 /* Fields. One may straddle nine bytes. */
 
@@ -63,48 +72,61 @@ GENERIC_LOOP uint64_t count_by_words(const uint8_t *bytes, size_t len)
     return ones;
 }
 
-#ifdef __x86_64__
-/* The ones in each byte of a register, looked up by halves. */
-FOR_AVX2 static inline __m256i ones_by_byte(const uint8_t *bytes)
+GENERIC_LOOP uint64_t count_lanes(const lanes *bits)
 {
-    const __m256i ones_in =
-        _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
-    const __m256i half = _mm256_set1_epi8(0x0f), chunk = _mm256_loadu_si256((const __m256i *)bytes);
-    return _mm256_add_epi8(_mm256_shuffle_epi8(ones_in, chunk & half),
-                           _mm256_shuffle_epi8(ones_in, _mm256_srli_epi16(chunk, 4) & half));
+    return count_by_words((const uint8_t *)bits, sizeof *bits);
 }
 
-/* The vector and the integer units each count half of a block. A round adds at most 64 to a byte of `sums`.
- */
-FOR_AVX2 static uint64_t count_avx2(const uint8_t *bytes, size_t len)
+/* Adds two bits to a digit at every position, as a circuit would. */
+GENERIC_LOOP void add_bits(lanes *carry, lanes *digit, const lanes *first, const lanes *second)
 {
-    enum { HALF_BLOCK = 128, BLOCK = 2 * HALF_BLOCK };
-    size_t part = len / STREAMS / BLOCK * BLOCK;
-    __m256i totals = _mm256_setzero_si256();
+    lanes partial = *first ^ *second;
+    *carry = (*first & *second) | (partial & *digit);
+    *digit ^= partial;
+}
+
+/* Harley and Seal's method: each position has a counter of four binary digits, and only the carries out of
+ * the last are counted one by one. */
+GENERIC_LOOP uint64_t count_long(const uint8_t *bytes, size_t len)
+{
+    enum { STREAMS = 4, DIGITS = 4, AHEAD_BYTES = 2 * BLOCK_BYTES };
+    size_t part = len / STREAMS / BLOCK_BYTES * BLOCK_BYTES;
+    lanes digits[DIGITS] = {0};
     uint64_t ones = 0;
-    for (size_t at = 0; at < part; at += BLOCK) {
-        __m256i sums = _mm256_setzero_si256();
-        for (size_t stream = 0; stream < STREAMS; stream++) {
-            const uint8_t *block = bytes + stream * part + at;
+    for (size_t at = 0; at < part; at += BLOCK_BYTES) {
+        lanes twos[2], fours[STREAMS], eights[2], sixteens;
 #pragma GCC unroll 4
-            for (size_t offset = 0; offset < HALF_BLOCK; offset += sizeof(__m256i))
-                sums = _mm256_add_epi8(sums, ones_by_byte(block + offset));
-            ones += count_by_words(block + HALF_BLOCK, HALF_BLOCK);
+        for (size_t stream = 0; stream < STREAMS; stream++) {
+            const uint8_t *start = bytes + stream * part + at;
+            prefetch_line(start + AHEAD_BYTES);
+            prefetch_line(start + AHEAD_BYTES + CACHE_LINE);
+            const lanes *block = (const lanes *)start;
+            add_bits(&twos[0], &digits[0], &block[0], &block[1]);
+            add_bits(&twos[1], &digits[0], &block[2], &block[3]);
+            add_bits(&fours[stream], &digits[1], &twos[0], &twos[1]);
         }
-        totals += _mm256_sad_epu8(sums, _mm256_setzero_si256());
+        add_bits(&eights[0], &digits[2], &fours[0], &fours[1]);
+        add_bits(&eights[1], &digits[2], &fours[2], &fours[3]);
+        add_bits(&sixteens, &digits[3], &eights[0], &eights[1]);
+        ones += count_lanes(&sixteens);
     }
-    ones += (uint64_t)(totals[0] + totals[1] + totals[2] + totals[3]);
+#pragma GCC unroll 4
+    for (int digit = DIGITS - 1; digit >= 0; digit--)
+        ones = 2 * ones + count_lanes(&digits[digit]);
     return ones + count_by_words(bytes + STREAMS * part, len - STREAMS * part);
 }
-#endif
 
-static uint64_t count_bytes(const uint8_t *bytes, size_t len)
+GENERIC_LOOP uint64_t count_loop(const uint8_t *bytes, size_t len)
 {
-#ifdef __x86_64__
-    if (HAS_AVX2())
-        return count_avx2(bytes, len);
-#endif
-    return count_by_words(bytes, len);
+    if (len < LONG_BYTES)
+        return count_by_words(bytes, len);
+    size_t head = bytes_to_next_line(bytes);
+    return count_by_words(bytes, head) + count_long(bytes + head, len - head);
+}
+
+FOR_AVX2 static uint64_t count_avx2(const uint8_t *bytes, size_t len)
+{
+    return count_loop(bytes, len);
 }
 
 /* The bits of its byte that come before, or after, a bit. */
@@ -122,7 +144,7 @@ uint64_t bitmap_count(const char *bytes, uint64_t first_bit, uint64_t last_bit)
 {
     const uint8_t *first = (const uint8_t *)bytes + first_bit / 8;
     size_t len = last_bit / 8 - first_bit / 8 + 1;
-    uint64_t ones = count_bytes(first, len);
+    uint64_t ones = HAS_AVX2() ? count_avx2(first, len) : count_loop(first, len);
     unsigned outside =
         (unsigned)(first[0] & mask_before(first_bit)) << 8 | (first[len - 1] & mask_after(last_bit));
     return ones - (uint64_t)__builtin_popcount(outside);
@@ -172,10 +194,8 @@ int64_t bitmap_find(const char *bytes, uint64_t first_bit, uint64_t last_bit, bo
 
 /* Combining. The sources are read side by side, so that the result is written once and never read. */
 
-enum { BLOCK_LANES = 4, BLOCK_BYTES = BLOCK_LANES * sizeof(lanes) };
-
 struct operands {
-    struct slice first;
+    struct slice first;   /* Its data is NULL once it has ended. */
     struct slice *others; /* Those that have not ended yet. */
     size_t other_count;
 };
@@ -252,7 +272,7 @@ GENERIC_LOOP void combine_block(enum bitmap_op op, char *result, struct operands
 
     static const char zeros[BLOCK_BYTES];
     lanes first[BLOCK_LANES];
-    load_block(first, at < from.first.len ? from.first.data + at : zeros, size);
+    load_block(first, from.first.data ? from.first.data + at : zeros, size);
 #pragma GCC unroll 4
     for (int i = 0; i < BLOCK_LANES; i++) {
         conclude(op, &first[i], &others[i], &again[i]);
@@ -282,9 +302,10 @@ GENERIC_LOOP void combine_loop(enum bitmap_op op, char *result, struct operands 
 GENERIC_LOOP void combine_counted(enum bitmap_op op, char *result, struct operands from, size_t at,
                                   size_t end)
 {
-    if (op != BITMAP_NOT && from.other_count == 1)
+    bool is_usual = op != BITMAP_NOT && from.first.data;
+    if (is_usual && from.other_count == 1)
         combine_loop(op, result, (struct operands){from.first, (struct slice[]){from.others[0]}, 1}, at, end);
-    else if (op != BITMAP_NOT && from.other_count == 2)
+    else if (is_usual && from.other_count == 2)
         combine_loop(op, result,
                      (struct operands){from.first, (struct slice[]){from.others[0], from.others[1]}, 2}, at,
                      end);
@@ -312,7 +333,9 @@ FOR_AVX2 static void combine_avx2(enum bitmap_op op, char *result, struct operan
  * one ends, or `len`. */
 static size_t drop_ended(struct operands *from, size_t at, size_t len)
 {
-    size_t end = from->first.len > at ? from->first.len : len, kept = 0;
+    if (from->first.len <= at)
+        from->first.data = NULL;
+    size_t end = from->first.data ? from->first.len : len, kept = 0;
     for (size_t i = 0; i < from->other_count; i++) {
         struct slice source = from->others[i];
         if (source.len > at) {
@@ -324,11 +347,20 @@ static size_t drop_ended(struct operands *from, size_t at, size_t len)
     return end;
 }
 
+/* How much of a stretch to take next, so that most of a long one is whole lines of the result. */
+static size_t aligned_step(const char *result, size_t len)
+{
+    if (len < LONG_BYTES)
+        return len;
+    size_t head = bytes_to_next_line(result);
+    return head ? head : len / CACHE_LINE * CACHE_LINE;
+}
+
 void bitmap_combine(enum bitmap_op op, char *result, size_t len, struct slice *sources, size_t count)
 {
     struct operands from = {sources[0], sources + 1, count - 1};
     for (size_t at = 0, end; at < len; at = end) {
-        end = drop_ended(&from, at, len);
+        end = at + aligned_step(result + at, drop_ended(&from, at, len) - at);
         if (op == BITMAP_AND && from.other_count < count - 1)
             memset(result + at, 0, end - at);
         else if (HAS_AVX2())

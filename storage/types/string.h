@@ -24,21 +24,25 @@ static inline struct slice string_bytes(const struct entry *entry)
     return (struct slice){entry->payload, entry->size};
 }
 
-/* The payload size to ask of call_replace() or entry_reset() before string_fill(). */
+/* The payload size to ask of call_replace() or entry_reset() before the next two. */
 static inline size_t string_payload_size(size_t len)
 {
     return len <= STRING_INLINE_MAX ? len : sizeof(struct blob *);
 }
 
+/* Returns the string's bytes, which are unset. */
+static inline char *string_make(struct entry *fresh, size_t len)
+{
+    if (likely(len <= STRING_INLINE_MAX))
+        return fresh->payload;
+    struct blob *blob = blob_new_movable(len);
+    entry_set_box(fresh, blob);
+    return blob->data;
+}
+
 static inline void string_fill(struct entry *fresh, struct slice bytes)
 {
-    if (likely(bytes.len <= STRING_INLINE_MAX)) {
-        slice_copy(fresh->payload, bytes);
-        return;
-    }
-    struct blob *blob = blob_new_movable(bytes.len);
-    memcpy(blob->data, bytes.data, bytes.len);
-    entry_set_box(fresh, blob);
+    slice_copy(string_make(fresh, bytes.len), bytes);
 }
 
 /* Replaces the value and keeps the deadline. `bytes` must not be the value's own. */

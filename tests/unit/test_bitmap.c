@@ -4,7 +4,7 @@
 
 #include <criterion/criterion.h>
 
-enum { BYTES = 1300, SOURCES = 4 };
+enum { BYTES = 4300, SOURCES = 4 };
 
 /* Random bytes, or equal ones with a few bits flipped. */
 static struct slice random_bytes(char *to, size_t len)

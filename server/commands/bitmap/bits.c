@@ -168,6 +168,35 @@ static bool read_sources(struct call *call, struct slice *sources, size_t count,
     return true;
 }
 
+static bool reads_destination(const struct call *call)
+{
+    for (int i = 3; i < call->argc; i++) {
+        if (slice_equal(call->argv[i], call->argv[2]))
+            return true;
+    }
+    return false;
+}
+
+/* The old value goes first where it can, so that the new one takes over its memory, which is often cached. */
+static void store_combination(struct call *call, enum bitmap_op op, size_t len, struct slice *sources,
+                              size_t count)
+{
+    struct slice key = call->argv[2];
+    struct entry result;
+    if (len == 0 || reads_destination(call)) {
+        entry_init_detached(&result, TYPE_STRING);
+        if (len > 0)
+            bitmap_combine(op, string_resize(&result, len), len, sources, count);
+        call_store_result(call, key, &result, len == 0, EVENT_STRING, "set");
+        return;
+    }
+    bool found = call_write(call, key, &result);
+    call_replace(call, key, found, TYPE_STRING, string_payload_size(len), NO_DEADLINE, &result);
+    bitmap_combine(op, string_make(&result, len), len, sources, count);
+    entry_set_form(&result, STRING_EDITED);
+    call_changed(call, key, EVENT_STRING, "set");
+}
+
 static void cmd_bitop(struct call *call)
 {
     size_t count = (size_t)call->argc - 3, len;
@@ -179,11 +208,7 @@ static void cmd_bitop(struct call *call)
     }
     struct slice *sources = mem_alloc(count * sizeof *sources);
     if (read_sources(call, sources, count, &len)) {
-        struct entry result;
-        entry_init_detached(&result, TYPE_STRING);
-        if (len > 0)
-            bitmap_combine(op, string_resize(&result, len), len, sources, count);
-        call_store_result(call, call->argv[2], &result, len == 0, EVENT_STRING, "set");
+        store_combination(call, op, len, sources, count);
         reply_integer(call->reply, (int64_t)len);
     }
     mem_free(sources);
