@@ -22,8 +22,8 @@ static char *addresses_in_use;
 
 static int64_t most_clients(void)
 {
-    /* Each thread has three descriptors, and the listeners and files need a few more. */
-    int64_t reserved = 32 + 3 * config.shards + (config.http_port ? 2 * HTTP_CONNECTIONS_MAX : 0);
+    /* Each thread has four descriptors, and the listeners and files need a few more. */
+    int64_t reserved = 32 + 4 * config.shards + (config.http_port ? 2 * HTTP_CONNECTIONS_MAX : 0);
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur > INT64_MAX)
         return INT64_MAX;

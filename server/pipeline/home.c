@@ -215,6 +215,7 @@ static void *run_home(void *argument)
     pthread_setname_np(pthread_self(), name);
     pthread_getcpuclockid(pthread_self(), &home->cpu_clock);
     stats_thread_start();
+    preemption_start(&home->preemption);
     home->batch = batch_new(home, home->index);
     home->loop = open_loop();
     doorbell_init(&home->doorbell, home->loop);

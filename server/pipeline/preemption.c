@@ -10,15 +10,17 @@ enum { PERIOD_US = 20000, HEAVY_INPUTS_PER_PERIOD = 300 };
 /* A core counts as shared if the thread waited for it for this fraction of the time, over so many periods. */
 enum { SHARED_DIVISOR = 10, PERIODS_PER_LOOK = 3 };
 
+/* The file stays open, since opening it each time would hold up a reply for tens of microseconds. */
+void preemption_start(struct preemption *preemption)
+{
+    preemption->statistics_fd = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+}
+
 /* How long this thread has been ready to run but without a core. Zero if the kernel does not say. */
-static int64_t waited_us(void)
+static int64_t waited_us(const struct preemption *preemption)
 {
     char text[64] = {0};
-    int fd = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    ssize_t len = read(fd, text, sizeof text - 1);
-    close(fd);
+    ssize_t len = pread(preemption->statistics_fd, text, sizeof text - 1, 0);
     char *second_field = text;
     strtoll(text, &second_field, 10);
     return len > 0 ? strtoll(second_field, NULL, 10) / 1000 : 0;
@@ -31,7 +33,7 @@ static bool shares_core(struct preemption *preemption, int64_t now_us)
         return preemption->given_up;
     int64_t waited_before_us = preemption->waited_us;
     preemption->looked_us = now_us;
-    preemption->waited_us = waited_us();
+    preemption->waited_us = waited_us(preemption);
     return preemption->waited_us - waited_before_us > elapsed_us / SHARED_DIVISOR;
 }
 

@@ -15,7 +15,11 @@ struct preemption {
     bool given_up;
     int64_t looked_us; /* When `waited_us` was last read. */
     int64_t waited_us;
+    int statistics_fd;
 };
+
+/* Call on the home's thread before its first turn. */
+void preemption_start(struct preemption *preemption);
 
 /* Call on the home's thread at the end of each turn. */
 void preemption_note_turn(struct preemption *preemption, unsigned inputs, int64_t now_us);
