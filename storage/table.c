@@ -133,6 +133,11 @@ struct record table_random(const struct table *table)
     }
 }
 
+static unsigned used_slots(const struct bucket *bucket)
+{
+    return ~bucket_match(bucket, EMPTY_TAG) & ((1U << BUCKET_SLOTS) - 1);
+}
+
 void table_sample(const struct table *table, size_t wanted, void (*visit)(void *context, struct record),
                   void *context)
 {
@@ -148,8 +153,7 @@ void table_sample(const struct table *table, size_t wanted, void (*visit)(void *
     record_id ids[BUCKETS_MAX * BUCKET_SLOTS];
     size_t count = 0;
     for (size_t i = 0; i < bucket_count; i++) {
-        unsigned used = ~bucket_match(buckets[i], EMPTY_TAG) & ((1U << BUCKET_SLOTS) - 1);
-        for (; used; used &= used - 1) {
+        for (unsigned used = used_slots(buckets[i]); used; used &= used - 1) {
             ids[count] = buckets[i]->ids[__builtin_ctz(used)];
             prefetch_line(pool_slot(&table->pool, ids[count++]));
         }
@@ -169,8 +173,20 @@ static uint64_t bucket_end(const struct table_segment *segment, unsigned index, 
     return segment_start + (fraction << (segment_bits - 16));
 }
 
-uint64_t table_scan(const struct table *table, uint64_t cursor, void (*visit)(void *context, struct record),
-                    void *context)
+static void prefetch_records(const struct table *table, const struct bucket *bucket)
+{
+    for (unsigned used = used_slots(bucket); used; used &= used - 1)
+        pool_prefetch(&table->pool, bucket->ids[__builtin_ctz(used)]);
+}
+
+static bool lies_between(const struct table *table, struct record record, uint64_t start, uint64_t end)
+{
+    uint64_t position = keyed_hash(table_key(table, record)) >> CURSOR_SHIFT;
+    return position >= start && position < end;
+}
+
+uint64_t table_scan(const struct table *table, uint64_t cursor, size_t wanted,
+                    void (*visit)(void *context, struct record), void *context)
 {
     if (table_count(table) == 0)
         return 0;
@@ -178,25 +194,25 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, void (*visit)(vo
     cursor &= cursor_mask;
     const struct table_segment *segment = &table->directory[place_of(table, cursor << CURSOR_SHIFT)];
     unsigned index = home_bucket(segment, cursor << CURSOR_SHIFT);
-    uint64_t end = bucket_end(segment, index, cursor);
+    size_t homes = wanted > BUCKET_SLOTS ? wanted / BUCKET_SLOTS : 1;
+    homes = homes < segment->bucket_count - index ? homes : segment->bucket_count - index;
+    uint64_t end = bucket_end(segment, index + (unsigned)homes - 1, cursor);
 
-    for (unsigned probes = segment->bucket_count; probes > 0; probes--) {
+    /* After a bucket that no record has passed, all are at home after the cursor, and need no hashing. */
+    bool are_after_cursor = false, goes_on = true;
+    prefetch_records(table, &segment->buckets[index]);
+    for (unsigned probe = 0; goes_on; probe++) {
         const struct bucket *bucket = &segment->buckets[index];
-        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
-            if (bucket->tags[slot] != EMPTY_TAG)
-                pool_prefetch(&table->pool, bucket->ids[slot]);
-        }
-        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
-            if (bucket->tags[slot] == EMPTY_TAG)
-                continue;
-            struct record record = table_get(table, bucket->ids[slot]);
-            uint64_t position = keyed_hash(table_key(table, record)) >> CURSOR_SHIFT;
-            if (position >= cursor && position < end)
+        index = next_bucket(segment, index);
+        goes_on = probe + 1 < segment->bucket_count && (probe + 1 < homes || bucket->passed_count > 0);
+        if (goes_on)
+            prefetch_records(table, &segment->buckets[index]);
+        for (unsigned used = used_slots(bucket); used; used &= used - 1) {
+            struct record record = table_get(table, bucket->ids[__builtin_ctz(used)]);
+            if ((are_after_cursor && probe < homes) || lies_between(table, record, cursor, end))
                 visit(context, record);
         }
-        if (bucket->passed_count == 0)
-            break;
-        index = next_bucket(segment, index);
+        are_after_cursor |= bucket->passed_count == 0;
     }
     return end & cursor_mask;
 }

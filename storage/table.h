@@ -64,11 +64,12 @@ struct record table_random(const struct table *table);
 void table_sample(const struct table *table, size_t wanted, void (*visit)(void *context, struct record),
                   void *context);
 
-/* Visits the records of one bucket's share of hash space, from `cursor` on, and returns the next cursor,
+/* Visits the records of a stretch of hash space from `cursor` on: one bucket's share, or that of as many as
+ * can hold `wanted` records. Returns the next cursor,
  * or 0 at the end. A record present throughout a scan is visited exactly once, however the table changes
  * between calls. `visit` must not change the table. */
-uint64_t table_scan(const struct table *table, uint64_t cursor, void (*visit)(void *context, struct record),
-                    void *context);
+uint64_t table_scan(const struct table *table, uint64_t cursor, size_t wanted,
+                    void (*visit)(void *context, struct record), void *context);
 
 /* To overlap cache misses, call the first for many keys, then the second, and then look them up.
  * The second returns the id of the likely record, or 0. */

@@ -147,6 +147,19 @@ bool scan_wants_more(struct scan *scan)
     return scan->cursor != 0 && scan->offered < scan->count && ++scan->steps / STEPS_PER_COUNT < scan->count;
 }
 
+size_t scan_wanted(const struct scan *scan)
+{
+    return scan->count - scan->offered;
+}
+
+void scan_table(struct scan *scan, const struct table *table, void (*visit)(void *context, struct record),
+                void *context)
+{
+    do
+        scan->cursor = table_scan(table, scan->cursor, scan_wanted(scan), visit, context);
+    while (scan_wants_more(scan));
+}
+
 /* The cursor and the count come first in the reply but are known last, so the items move up for them. */
 void scan_end(struct scan *scan)
 {

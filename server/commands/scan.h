@@ -2,15 +2,14 @@
  *
  *     if (!scan_begin_value(&scan, call, TYPE_SET, &entry))
  *         return;
- *     do
- *         scan.cursor = table_scan(table, scan.cursor, visit, &scan);    visit() calls scan_offer()
- *     while (scan_wants_more(&scan));
+ *     scan_table(&scan, table, visit, &scan);    visit() calls scan_offer()
  *     scan_end(&scan);
  *
  * A compact value offers everything in one step and sets the cursor to 0. */
 #pragma once
 
 #include "server/call.h"
+#include "storage/table.h"
 
 struct scan {
     uint64_t cursor;
@@ -43,7 +42,12 @@ void scan_add_many(struct scan *scan, const struct slice *items, size_t count);
 void scan_offer(struct scan *scan, struct slice name);
 void scan_offer_pair(struct scan *scan, struct slice name, struct slice value);
 
-/* Ask after each step. */
+/* Takes steps through a value's table until COUNT is reached. */
+void scan_table(struct scan *scan, const struct table *table, void (*visit)(void *context, struct record),
+                void *context);
+
+/* For a handler that takes its own steps: how many names the next may offer, and whether to take another. */
+size_t scan_wanted(const struct scan *scan);
 bool scan_wants_more(struct scan *scan);
 
 /* Completes the reply, with scan->cursor as the place to go on from. */

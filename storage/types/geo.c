@@ -165,17 +165,21 @@ static struct interval haversine_bounds(double radians)
     return (struct interval){square * shortfall * shortfall, square};
 }
 
+void geo_sieve_set_reach(struct geo_sieve *sieve, double meters)
+{
+    sieve->reach_meters = meters;
+    /* The margin is far wider than any error of rounding. Near the antipode, where distances lose their
+     * precision, all is left to the exact test. */
+    double angle = meters / EARTH_RADIUS_METERS, margin = 1e-9 + angle * 1e-6;
+    sieve->inside_below = angle > margin ? haversine_bounds(fmin(angle - margin, 3)).low : -1;
+    sieve->outside_above = angle < 3 ? haversine_bounds(angle + margin).high : INFINITY;
+}
+
 void geo_sieve_start(struct geo_sieve *sieve, const struct geo_shape *shape)
 {
     double latitude = shape->center.latitude * RADIANS_PER_DEGREE;
-    double reach = shape->unit_meters * (shape->is_box ? shape->width / 2 : shape->radius);
-    *sieve = (struct geo_sieve){shape, cos(latitude), sin(latitude), reach};
-
-    /* The margin is far wider than any error of rounding. Near the antipode, where distances lose their
-     * precision, all is left to the exact test. */
-    double angle = reach / EARTH_RADIUS_METERS, margin = 1e-9 + angle * 1e-6;
-    sieve->inside_below = angle > margin ? haversine_bounds(fmin(angle - margin, 3)).low : -1;
-    sieve->outside_above = angle < 3 ? haversine_bounds(angle + margin).high : INFINITY;
+    *sieve = (struct geo_sieve){shape, cos(latitude), sin(latitude)};
+    geo_sieve_set_reach(sieve, shape->unit_meters * (shape->is_box ? shape->width / 2 : shape->radius));
 }
 
 /* Of the angle that is compared with the reach: for a box, that along the point's parallel. */

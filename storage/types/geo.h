@@ -52,6 +52,9 @@ struct geo_sieve {
 };
 
 void geo_sieve_start(struct geo_sieve *sieve, const struct geo_shape *shape);
+
+/* Replaces the radius, or half the width. */
+void geo_sieve_set_reach(struct geo_sieve *sieve, double meters);
 bool geo_sieve_passes(const struct geo_sieve *sieve, struct geo_point point);
 
 /* From the shape's center. */

@@ -88,6 +88,20 @@ static void count_visit(void *context, struct record record)
     ((struct model *)context)->visits[load_u32(record.data)]++;
 }
 
+static void check_scan(struct model *model)
+{
+    memset(model->visits, 0, sizeof model->visits);
+    uint64_t cursor = 0;
+    do
+        cursor = table_scan(&model->table, cursor, random_below(2) ? random_below(300) : SIZE_MAX,
+                            count_visit, model);
+    while (cursor != 0);
+    for (int key = 0; key < KEYS; key++) {
+        if (model->visits[key] != (model->tail[key] != ABSENT))
+            cr_assert_fail("key %d was scanned %d times", key, model->visits[key]);
+    }
+}
+
 Test(table, matches_a_model_while_growing_and_shrinking)
 {
     struct model *model = model_new();
@@ -105,6 +119,7 @@ Test(table, matches_a_model_while_growing_and_shrinking)
             if (model->visits[key] != (model->tail[key] != ABSENT))
                 cr_assert_fail("key %d was walked %d times", key, model->visits[key]);
         }
+        check_scan(model);
     }
     model_free(model);
 }
@@ -120,8 +135,8 @@ Test(table, a_scan_visits_lasting_keys_once_whatever_else_changes)
     uint64_t cursor = 0;
     int changes = 0;
     do {
-        cursor = table_scan(&model->table, cursor, count_visit, model);
-        for (int i = 0; i < 200; i++, changes++)
+        cursor = table_scan(&model->table, cursor, random_below(60), count_visit, model);
+        for (int i = 0; i < 400; i++, changes++)
             set_key(model, lasting + changes % (KEYS - lasting), changes / (KEYS - lasting) % 2 ? ABSENT : 1);
     } while (cursor != 0);
 

@@ -4,20 +4,38 @@
 #include "server/commands/zset/shared.h"
 #include "storage/base/alloc.h"
 
+/* Near the antipode a distance may not be a number, and then has no rank. */
+enum { FEW_NEAREST_MAX = 16, FEW_NEAREST_METERS_MAX = 15000000 };
+
 struct matches {
     struct geo_match *items;
     size_t count;
     size_t capacity;
+    size_t limit;        /* The search ends at so many. */
+    size_t kept_nearest; /* If not zero, only so many are kept, nearest first. */
 };
 
-static void search_cell(const struct geo_query *query, const struct geo_sieve *sieve,
-                        struct geo_score_range range, size_t limit, struct matches *matches)
+/* Ranks the newest match. Once there are enough, the sieve turns away what lies beyond the last. */
+static void keep_nearest(struct matches *matches, struct geo_sieve *sieve)
+{
+    struct geo_match *place = &matches->items[matches->count - 1], newest = *place;
+    for (; place > matches->items && place[-1].meters > newest.meters; place--)
+        *place = place[-1];
+    *place = newest;
+    if (matches->count >= matches->kept_nearest) {
+        matches->count = matches->kept_nearest;
+        geo_sieve_set_reach(sieve, matches->items[matches->count - 1].meters);
+    }
+}
+
+static void search_cell(const struct geo_query *query, struct geo_sieve *sieve, struct geo_score_range range,
+                        struct matches *matches)
 {
     bool measures = query->order != GEO_UNSORTED || query->with_distance || query->stores_distance;
     struct zset_walk walk;
     zset_walk_from_score(&walk, query->source, range.min);
     for (const struct zset_item *item;
-         matches->count < limit && (item = zset_walk_next(&walk)) && item->score < range.max;) {
+         matches->count < matches->limit && (item = zset_walk_next(&walk)) && item->score < range.max;) {
         struct geo_point point = geo_point_of(item->score);
         if (!geo_sieve_passes(sieve, point))
             continue;
@@ -26,22 +44,52 @@ static void search_cell(const struct geo_query *query, const struct geo_sieve *s
         ARRAY_RESERVE(matches->items, matches->capacity, matches->count + 1);
         matches->items[matches->count] = (struct geo_match){*item, meters, sort_key, matches->count};
         matches->count++;
+        if (matches->kept_nearest)
+            keep_nearest(matches, sieve);
     }
+}
+
+static void search_shape(const struct geo_query *query, struct matches *matches)
+{
+    struct geo_score_range ranges[GEO_CELLS_MAX];
+    size_t range_count = geo_cover(&query->shape, ranges);
+    struct geo_sieve sieve;
+    geo_sieve_start(&sieve, &query->shape);
+    matches->count = 0;
+    for (size_t i = 0; i < range_count && matches->count < matches->limit; i++)
+        search_cell(query, &sieve, ranges[i], matches);
+}
+
+static bool wants_few_nearest(const struct geo_query *query, size_t wanted)
+{
+    const struct geo_shape *shape = &query->shape;
+    return wanted <= FEW_NEAREST_MAX && !query->any && query->order == GEO_NEAREST_FIRST && !shape->is_box &&
+           shape->radius * shape->unit_meters < FEW_NEAREST_METERS_MAX;
+}
+
+/* Spares most members the trigonometry. It fails if there is a tie among the wanted ones and the next, since
+ * Redis's order then depends on all the matches. */
+static bool find_few_nearest(const struct geo_query *query, size_t wanted, struct matches *matches)
+{
+    matches->kept_nearest = wanted + 1;
+    search_shape(query, matches);
+    matches->kept_nearest = 0;
+    for (size_t i = 1; i < matches->count; i++) {
+        if (matches->items[i].meters == matches->items[i - 1].meters)
+            return false;
+    }
+    return true;
 }
 
 static void find_matches(const struct geo_query *query, struct matches *matches)
 {
     size_t wanted = query->count > 0 ? (size_t)query->count : SIZE_MAX;
-    struct geo_score_range ranges[GEO_CELLS_MAX];
-    size_t range_count = geo_cover(&query->shape, ranges);
-    struct geo_sieve sieve;
-    geo_sieve_start(&sieve, &query->shape);
-    size_t limit = query->any ? wanted : SIZE_MAX;
-    for (size_t i = 0; i < range_count && matches->count < limit; i++)
-        search_cell(query, &sieve, ranges[i], limit, matches);
-
-    if (query->order != GEO_UNSORTED)
-        geo_matches_sort(matches->items, matches->count, wanted);
+    matches->limit = query->any ? wanted : SIZE_MAX;
+    if (!wants_few_nearest(query, wanted) || !find_few_nearest(query, wanted, matches)) {
+        search_shape(query, matches);
+        if (query->order != GEO_UNSORTED)
+            geo_matches_sort(matches->items, matches->count, wanted);
+    }
     if (matches->count > wanted)
         matches->count = wanted;
 }

@@ -144,9 +144,7 @@ static void cmd_hscan(struct call *call)
 
     const struct table *table = hash_table_of(&scanning.hash);
     if (table) {
-        do
-            scan->cursor = table_scan(table, scan->cursor, offer_record, &scanning);
-        while (scan_wants_more(scan));
+        scan_table(scan, table, offer_record, &scanning);
     } else {
         for (struct hash_item item = {0}; hash_next(&scanning.hash, &item);)
             offer_item(&scanning, &item);

@@ -95,14 +95,14 @@ static void visit_key(void *context, struct record record)
         scan_add(&walk->scan, key);
 }
 
-/* A cursor is shard << TABLE_CURSOR_BITS | position. Visits one bucket, and returns the next cursor. */
+/* A cursor is shard << TABLE_CURSOR_BITS | position. Visits some buckets, and returns the next cursor. */
 static uint64_t scan_step(struct key_scan *walk, uint64_t cursor)
 {
     uint64_t shard = cursor >> TABLE_CURSOR_BITS, position = cursor - (shard << TABLE_CURSOR_BITS);
     if (shard >= shard_count)
         return 0;
     walk->keyspace = database_share((unsigned)shard, walk->call->db);
-    position = table_scan(&walk->keyspace->table, position, visit_key, walk);
+    position = table_scan(&walk->keyspace->table, position, scan_wanted(&walk->scan), visit_key, walk);
     if (position != 0)
         return shard << TABLE_CURSOR_BITS | position;
 

@@ -142,9 +142,7 @@ static void cmd_sscan(struct call *call)
 
     const struct table *table = set_table(&set);
     if (table) {
-        do
-            scan.cursor = table_scan(table, scan.cursor, offer_member, &scan);
-        while (scan_wants_more(&scan));
+        scan_table(&scan, table, offer_member, &scan);
     } else {
         for (struct set_walk walk = {0}; set_next(&set, &walk);)
             scan_offer(&scan, walk.member);

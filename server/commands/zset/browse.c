@@ -92,9 +92,7 @@ static void cmd_zscan(struct call *call)
         return;
     const struct table *table = zset_table(&entry);
     if (table) {
-        do
-            scan.cursor = table_scan(table, scan.cursor, offer_record, &scan);
-        while (scan_wants_more(&scan));
+        scan_table(&scan, table, offer_record, &scan);
     } else {
         offer_all(&scan, &entry);
         scan.cursor = 0;
