@@ -123,7 +123,7 @@ void call_changed(struct call *call, struct slice key, enum event_class class, c
 void call_changed_many(struct call *call, struct slice key, enum event_class class, const char *event,
                        size_t count);
 
-/* As call_changed(), for changes that Redis hides from WATCH and tracking: those to consumer groups.
+/* As call_changed(), for changes that Redis hides from WATCH and tracking, such as those to consumer groups.
  * It wakes no blocked client. */
 void call_changed_unwatched(struct call *call, struct slice key, enum event_class class, const char *event);
 

@@ -207,8 +207,8 @@ struct supply_chunk supply_take(size_t block_bytes)
         return (struct supply_chunk){0};
     if (note->bytes < block_bytes)
         note->bytes = block_bytes;
-    size_t bytes_in_use = supply.bytes_in_use += note->bytes;
-    if (bytes_in_use >= PREPARING_HEAP_BYTES && supply.bytes_kept == 0 && supply.wake_preparer)
+    supply.bytes_in_use += note->bytes;
+    if (supply.bytes_in_use >= PREPARING_HEAP_BYTES && supply.bytes_kept == 0 && supply.wake_preparer)
         supply.wake_preparer();
     return (struct supply_chunk){memory_of(note), note->bytes};
 }

@@ -46,7 +46,12 @@ def is_mishandled_by_peers(words):
     """Redis and Valkey do not pass these on faithfully, even to replicas of their own kind."""
     text = b" ".join(encode(*words).upper().split())
     has_two_deadlines = text.count(b" EX") > 1 or text.count(b" PX") > 1
-    return (b"MSETEX" in text and has_two_deadlines) or (b"BITFIELD" in text and b"FAIL" in text)
+    trims_inside_a_node = b"MINID" in text and b"~" in text and (b"ACKED" in text or b"DELREF" in text)
+    return (
+        (b"MSETEX" in text and has_two_deadlines)
+        or (b"BITFIELD" in text and b"FAIL" in text)
+        or trims_inside_a_node
+    )
 
 
 class Load:

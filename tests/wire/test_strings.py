@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from harness import Error, wait_until
 
 TOO_LONG = Error("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
@@ -107,3 +109,19 @@ def test_hyperloglog_merges_agree_with_and_without_vector_code(client):
 
 def test_the_hyperloglog_self_test_passes(client):
     assert client("PFSELFTEST") == "OK"
+
+
+@pytest.mark.parametrize("destination", ["out", "b"])
+def test_bitop_replaces_a_long_value_that_others_still_hold(client, destination):
+    old, a, b = (random.Random(size).randbytes(size) for size in (9000, 9000 - 7, 5003))
+    client("MSET", "a", a, "b", b, "out", old)
+    before = client("GET", destination)
+    client("EXPIRE", destination, 1000)
+    replies = client.pipeline(
+        [("COPY", destination, "copy"), ("GET", destination), ("BITOP", "XOR", destination, "a", "b")]
+    )
+    assert replies == [1, before, len(a)]
+    result = bytes(x ^ y for x, y in zip(a, b.ljust(len(a), b"\0")))
+    assert client("MGET", destination, "copy") == [result, before]
+    assert client("TTL", destination) == -1
+    assert client("BITCOUNT", destination) == sum(bin(byte).count("1") for byte in result)

@@ -126,3 +126,9 @@ def test_a_waiter_sees_only_what_the_transaction_leaves(server, client):
     assert transact(client, ("RPUSH", "jobs", "taken back"), ("DEL", "jobs")) == [1, 1]
     assert transact(client, ("RPUSH", "jobs", "a", "b"), ("LPOP", "jobs")) == [2, b"a"]
     assert waiter.read() == [b"jobs", b"b"]
+
+
+def test_a_bitfield_whose_writes_all_fail_grows_the_string_but_spoils_no_watch(client):
+    assert client("WATCH", "bits") == "OK"
+    assert client("BITFIELD", "bits", "OVERFLOW", "FAIL", "SET", "u5", "#2", -10) == [None]
+    assert transact(client, ("STRLEN", "bits")) == [2]

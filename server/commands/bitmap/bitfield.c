@@ -165,9 +165,12 @@ static void run_writes(struct call *call, struct plan plan)
     reply_array(call->reply, plan.replies);
     struct outcome outcome = run_steps(call, string_bytes(&entry), writable);
 
-    /* The string grows even if every write fails. Redis has no event for that. */
-    if (outcome.changed || grows)
-        call_changed(call, key, EVENT_STRING, outcome.wrote ? "setbit" : NULL);
+    /* The string grows even if every write fails. Redis tells nobody of that, but the journal must have it.
+     */
+    if (outcome.changed || (grows && outcome.wrote))
+        call_changed(call, key, EVENT_STRING, "setbit");
+    else if (grows)
+        call_changed_unwatched(call, key, EVENT_STRING, NULL);
 }
 
 static void cmd_bitfield(struct call *call)
@@ -217,8 +220,8 @@ static const struct command bitfield_rows[] = {
      .syntax = "key [<GET encoding offset | SET encoding offset value | INCRBY encoding offset increment | "
                "OVERFLOW <WRAP | SAT | FAIL>> ...]",
      .summary = "Reads, writes and adds to integers of any width inside a string.",
-     .differs = "A string that grows although every write fails counts as changed, for WATCH, tracking and "
-                "replicas."},
+     .differs =
+         "A string that grows although every write fails grows on replicas and in the append-only file too."},
     {"bitfield_ro", cmd_bitfield, .arity = -2, .flags = CMD_READONLY | CMD_FAST, .acl = ACL_BITMAP,
      .keys = {KEY_AT(1, KEY_READ)}, .since = "6.0.0", .syntax = "key [GET encoding offset ...]",
      .summary = "Reads integers of any width inside a string."},
