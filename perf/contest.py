@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import ctypes
 import os
+import random
 import shlex
 import socket
 import statistics
@@ -137,10 +138,12 @@ class Contest:
         return result.stdout
 
     def alternate(self, servers: list[Server], measure: Callable[[Server], Figures]) -> dict[str, Figures]:
-        """Each server's median figures. The order flips each round, so that drift favours nobody."""
+        """Each server's median figures. Each round has another order, so that neither drift nor the
+        machine's periodic work favours anybody."""
         samples: dict[str, list[Figures]] = {server.label: [] for server in servers}
-        for number in range(self.rounds):
-            for server in reversed(servers) if number % 2 else servers:
+        orders = random.Random(1)
+        for _ in range(self.rounds):
+            for server in orders.sample(servers, len(servers)):
                 samples[server.label].append(measure(server))
         return {
             label: {name: statistics.median(sample[name] for sample in rounds) for name in rounds[0]}

@@ -5,7 +5,10 @@
 
 A latency runs from when a request was due, so a server that falls behind is not spared the requests that it
 has held up. It ends when the reply reaches the socket, and leaves out the driver's own delays. The load is
-one SET to three GETs, over 50 connections. Under `chrt -f 10`, the machine's other work disturbs it less.
+one SET to three GETs, over 50 connections.
+
+It takes the median of many short rounds. A virtual machine stalls every server now and then, and in a long
+round those stalls alone decide the last percentile.
 """
 
 import argparse
@@ -43,6 +46,7 @@ def compare(workload: Workload, contest: Contest, arguments: argparse.Namespace)
 def main() -> None:
     parser = workload_parser(__doc__, only="cache")
     parser.add_argument("--offers", default=OFFERS, help=f"each is RATExDEPTH ({OFFERS})")
+    parser.set_defaults(seconds=0.2, rounds=101)
     arguments = parser.parse_intermixed_args()
     contest, workloads = start_contest(arguments)
     for workload in workloads:
