@@ -32,7 +32,7 @@ def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("peers", nargs="*", metavar="LABEL=COMMAND", help="such as redis=redis-server")
     parser.add_argument("--sherd", default=str(ROOT / "build/sherd"), help="its command (build/sherd)")
     parser.add_argument("--shards", type=int, default=1, help="and cores for every server (1)")
-    parser.add_argument("--rounds", type=int, default=3, help="the median is shown (3)")
+    parser.add_argument("--rounds", type=int, default=3, help="the median is shown (%(default)s)")
     return parser
 
 

@@ -74,7 +74,7 @@ class Workload:
 
 def add_workload_options(parser: argparse.ArgumentParser, only: str) -> None:
     parser.add_argument("--only", default=only, help=f"names or globs, such as get,queue-* ({only})")
-    parser.add_argument("--seconds", type=float, default=2, help="of each round (2)")
+    parser.add_argument("--seconds", type=float, default=2, help="of each round (%(default)s)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the counts of keys and items (1)")
     parser.add_argument("--file", type=Path, default=ROOT / "perf/workloads.ini", help="other workloads")
     add_driver_option(parser)

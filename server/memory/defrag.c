@@ -1,6 +1,7 @@
 #include "server/memory/defrag.h"
 
 #include <stdatomic.h>
+#include <sys/param.h>
 
 #include "server/config.h"
 #include "server/databases.h"
@@ -113,9 +114,10 @@ static bool calls_for_pass(size_t waste)
     size_t threshold = mem_used() / 100 * (size_t)config.active_defrag_threshold_lower;
     if (passes_limit(waste))
         threshold /= 2;
-    /* The newest chunk may be empty without any fragmentation. */
-    return config.activedefrag && fresh > (size_t)config.active_defrag_ignore_bytes && fresh > threshold &&
-           fresh > supply_chunk_bytes();
+    /* The newest chunk may be nearly empty without any fragmentation. */
+    size_t ignored =
+        (size_t)config.active_defrag_ignore_bytes + MIN(extents_usage().free_bytes, supply_chunk_bytes());
+    return config.activedefrag && fresh > ignored && fresh > threshold;
 }
 
 static void consider_pass(void)
