@@ -147,7 +147,9 @@ static void end_pass(void)
     size_t returned = pass.chunk_bytes_at_start > chunk_bytes ? pass.chunk_bytes_at_start - chunk_bytes : 0;
     bool was_fruitful = packed_bytes + returned >= pass.waste_at_start / FRUITFUL_DIVISOR;
     was_fruitful |= !pass.drains_all && pass.plan.stuck < pass.plan.chosen;
-    lasting_waste = was_fruitful || !config.activedefrag ? 0 : pass.waste_at_start;
+    /* Writes may have used up the room meanwhile, and what is gone does not last. */
+    lasting_waste =
+        was_fruitful || !config.activedefrag ? 0 : MIN(pass.waste_at_start, defrag_wasted_bytes());
     phase = IDLE;
     effort_percent = 0;
 }
