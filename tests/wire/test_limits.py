@@ -244,7 +244,8 @@ def test_a_primary_that_talks_too_big_is_left(capped, answer):
                 link.sendall(b"+PONG\r\n" if request == encode("PING") else b"+OK\r\n")
             link.sendall(b"+FULLRESYNC %b 0\r\n%b" % (b"a" * 40, answer))
             if answer.startswith(b"$"):
-                link.shutdown(socket.SHUT_WR)
+                with contextlib.suppress(OSError):  # The replica may have hung up already.
+                    link.shutdown(socket.SHUT_WR)
             with contextlib.suppress(ConnectionResetError):
                 while link.recv(4096):
                     continue

@@ -313,7 +313,8 @@ def test_a_failed_full_sync_leaves_the_earlier_data(start_server, stand_in, prim
         "not a snapshot": answer.replace(b"\r\n$", b"\r\n-"),
     }
     link.sendall(damaged[fault])
-    link.shutdown(socket.SHUT_WR)
+    with contextlib.suppress(OSError):  # The replica may have hung up already.
+        link.shutdown(socket.SHUT_WR)
     wait_until(lambda: "Cannot sync" in replica.log())
     assert client("KEYS", "*") == [b"ours"]
 
