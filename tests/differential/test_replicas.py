@@ -11,7 +11,7 @@ from differential.comparison import DATABASES, READ_WHOLE_VALUE
 from differential.family import family_names, load_family
 from differential.source import Source
 from differential.steps import MODES, Steps
-from harness import encode, run_together, wait_until
+from harness import Error, encode, run_together, wait_until
 from harness.replication import Relay, catch_up, fields, follow, sync_counts
 
 pytestmark = pytest.mark.config("4-io_uring")
@@ -88,6 +88,8 @@ def read_stream_state(client, key):
         return [dict(zip(reply[::2], reply[1::2]))[name] for name in names]
 
     stream = client("XINFO", "STREAM", key, "FULL", "COUNT", 0)
+    if stream == Error("ERR no such key"):
+        return None
     *state, groups = pick(stream, b"last-generated-id", b"entries-added", b"max-deleted-entry-id", b"groups")
     for group in groups:
         *position, pending = pick(group, b"name", b"last-delivered-id", b"pending")
@@ -96,6 +98,7 @@ def read_stream_state(client, key):
 
 
 def read_key(client, key):
+    """The key can expire between any two of these commands. The result then differs from any later one."""
     kind, deadline = client.pipeline([("TYPE", key), ("PEXPIRETIME", key)])
     if kind not in READ_WHOLE_VALUE:
         return kind
@@ -273,6 +276,11 @@ def test_redis_cli_fetches_files_that_redis_loads(start, redis_binary, tmp_path)
         subprocess.run([cli, "-p", str(server.port), option, tmp_path / "dump.rdb"], check=True, timeout=20)
         return read_data(start("redis", directory=tmp_path))
 
-    data = wait_until(lambda: (before := read_data(server)) == read_data(server) and before)
-    assert fetch("--rdb") == data
+    def settled_data():
+        """None if something expired meanwhile."""
+        data, copy = read_data(server), fetch("--rdb")
+        return (data, copy) if read_data(server) == data else None
+
+    data, copy = wait_until(settled_data)
+    assert copy == data
     assert fetch("--functions-rdb") == {"libraries": data["libraries"]}
