@@ -32,6 +32,9 @@
 enum {
     /* Each thread keeps signed balances, and adds one to its total only when it has grown this large. */
     SETTLE_BYTES = 8192,
+    /* Long blocks start a cache line, since vector loops over several of them are quicker if they lie alike.
+     */
+    LINED_BYTES_MIN = 32 * 1024,
 };
 
 enum account { ALLOCATED, SPARE, ACCOUNTS };
@@ -145,34 +148,49 @@ void *mem_zalloc_lines(size_t size)
     return memset(counted(raw_aligned_alloc(CACHE_LINE, size), size), 0, size);
 }
 
-/* mimalloc rounds short blocks more finely, but a few survivors among them would pin all its pages. */
+/* mimalloc would do for short blocks, but a few survivors among them would pin all its pages. */
 static bool suits_extents(size_t size)
 {
-    return size >= CACHE_LINE && size <= EXTENT_BYTES_MAX;
+    return size >= EXTENT_BYTES_MIN && size <= EXTENT_BYTES_MAX;
 }
 
-static void *try_extents(size_t least, size_t most)
+static void *counted_extent(void *block)
 {
-    void *block = suits_extents(most) ? extent_alloc(whole_lines(least), whole_lines(most)) : NULL;
     if (block)
-        count(ALLOCATED, (int64_t)(least == most ? whole_lines(most) : extent_size(block)));
+        count(ALLOCATED, (int64_t)extent_size(block) + EXTENT_TAG_BYTES);
     return block;
+}
+
+/* It ends where the next such block's tag can go. */
+static void *alloc_lined(size_t size)
+{
+    void *block = counted_extent(extent_alloc_lines(whole_lines(size + EXTENT_TAG_BYTES) - EXTENT_TAG_BYTES));
+    return block ? block : mem_alloc(size);
 }
 
 void *mem_alloc_movable_between(size_t least, size_t most)
 {
-    void *block = try_extents(least, most);
+    least = least > EXTENT_BYTES_MIN ? least : EXTENT_BYTES_MIN;
+    void *block = suits_extents(most) ? counted_extent(extent_alloc(least, most)) : NULL;
     return block ? block : mem_alloc(most);
 }
 
 void *mem_alloc_movable(size_t size)
 {
+    if (size >= LINED_BYTES_MIN && suits_extents(size))
+        return alloc_lined(size);
     return mem_alloc_movable_between(size, size);
+}
+
+void *mem_zalloc_movable(size_t size)
+{
+    /* A huge block's pages stay untouched until they are used. */
+    return suits_extents(size) ? memset(mem_alloc_movable(size), 0, size) : mem_zalloc(size);
 }
 
 void *mem_zalloc_movable_lines(size_t size)
 {
-    void *block = try_extents(size, size);
+    void *block = suits_extents(size) ? counted_extent(extent_alloc_lines(size)) : NULL;
     return block ? memset(block, 0, size) : mem_zalloc_lines(size);
 }
 
@@ -202,7 +220,7 @@ void *mem_relocate(void *block)
     if (!extents_hold(block) || !extent_is_draining(block))
         return block;
     size_t size = extent_size(block);
-    void *moved = mem_zalloc_movable_lines(size);
+    void *moved = extent_starts_line(block) ? mem_zalloc_movable_lines(size) : mem_alloc_movable(size);
 #endif
     memcpy(moved, block, size);
     mem_free(block);
@@ -223,7 +241,7 @@ void mem_free(void *block)
     if (!block)
         return;
     if (extents_hold(block)) {
-        count(ALLOCATED, -(int64_t)extent_free(block));
+        count(ALLOCATED, -(int64_t)extent_free(block) - EXTENT_TAG_BYTES);
         return;
     }
     size_t size = raw_size(block);

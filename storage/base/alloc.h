@@ -18,11 +18,13 @@ void *mem_zalloc_lines(size_t size) __attribute__((malloc, returns_nonnull));
 char *mem_strndup(const char *bytes, size_t len) __attribute__((returns_nonnull));
 void mem_free(void *block);
 
-/* The bytes that `block` really occupies, all of which the caller may use. */
+/* The bytes that `block` really has, all of which the caller may use. */
 size_t mem_size(const void *block);
 
-/* For stored data that defragmentation will offer to mem_relocate(). mem_size() and mem_free() apply. */
+/* For stored data that defragmentation will offer to mem_relocate(). mem_size() and mem_free() apply.
+ * But for whole lines, these are aligned to only 8 bytes. */
 void *mem_alloc_movable(size_t size) __attribute__((malloc, returns_nonnull));
+void *mem_zalloc_movable(size_t size) __attribute__((malloc, returns_nonnull));
 void *mem_realloc_movable(void *block, size_t size) __attribute__((returns_nonnull));
 void *mem_zalloc_movable_lines(size_t size) __attribute__((malloc, returns_nonnull));
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -18,8 +19,9 @@ enum {
 
 /* Kept apart from the chunk's memory, which may have been returned. */
 struct note {
-    struct note *next_unused;
+    struct note *next_kept;
     size_t bytes;
+    bool is_taken; /* From the system. */
     atomic_bool has_shed_tail;
 };
 
@@ -29,8 +31,8 @@ static struct {
     char *start;
     size_t chunk_count;
     struct note *notes;
-    struct note *kept; /* Unused, but still resident. */
-    struct note *returned;
+    struct note *kept;    /* Unused, but still resident. */
+    size_t first_untaken; /* All before it are taken. */
     atomic_size_t chunk_bytes;
     atomic_size_t bytes_kept;
     atomic_size_t bytes_in_use;
@@ -95,13 +97,13 @@ static struct note *pop(struct note **list)
 {
     struct note *note = *list;
     if (note)
-        *list = note->next_unused;
+        *list = note->next_kept;
     return note;
 }
 
 static void push(struct note **list, struct note *note)
 {
-    note->next_unused = *list;
+    note->next_kept = *list;
     *list = note;
 }
 
@@ -130,18 +132,25 @@ void supply_shed_tail(char *start)
     char *end = memory_of(note) + CHUNK_BYTES - page_bytes;
     start += -(uintptr_t)start % page_bytes;
     madvise(memory_of(note), CHUNK_BYTES, MADV_NOHUGEPAGE);
+    /* The first call splits the huge page, which the second would leave whole until memory is short. */
+    madvise(start, (size_t)(end - start), MADV_FREE);
     madvise(start, (size_t)(end - start), MADV_DONTNEED);
     note->has_shed_tail = true;
 }
 
-/* With the lock. */
-static struct note *open_new_chunk(void)
+/* The lowest place, so that a growing heap's next chunk follows its last. Needs the lock. */
+static struct note *take_place(void)
 {
-    struct note *note = &supply.notes[supply.ever_used];
-    if (supply.ever_used == supply.chunk_count ||
-        mprotect(memory_of(note), CHUNK_BYTES, PROT_READ | PROT_WRITE) != 0)
-        return NULL;
-    supply.ever_used++;
+    while (supply.first_untaken < supply.ever_used && supply.notes[supply.first_untaken].is_taken)
+        supply.first_untaken++;
+    struct note *note = &supply.notes[supply.first_untaken];
+    if (supply.first_untaken == supply.ever_used) {
+        if (supply.ever_used == supply.chunk_count ||
+            mprotect(memory_of(note), CHUNK_BYTES, PROT_READ | PROT_WRITE) != 0)
+            return NULL;
+        supply.ever_used++;
+    }
+    note->is_taken = true;
     return note;
 }
 
@@ -149,7 +158,7 @@ static struct note *take_from_system(size_t bytes)
 {
     pthread_mutex_lock(&supply.lock);
     restore_huge_pages();
-    struct note *note = supply.returned ? pop(&supply.returned) : open_new_chunk();
+    struct note *note = take_place();
     pthread_mutex_unlock(&supply.lock);
     if (!note)
         return NULL;
@@ -164,7 +173,8 @@ static void return_to_system(struct note *note)
 {
     madvise(memory_of(note), CHUNK_BYTES, MADV_DONTNEED);
     pthread_mutex_lock(&supply.lock);
-    push(&supply.returned, note);
+    note->is_taken = false;
+    supply.first_untaken = MIN(supply.first_untaken, (size_t)(note - supply.notes));
     pthread_mutex_unlock(&supply.lock);
 }
 
@@ -194,7 +204,7 @@ static void keep_or_return(struct note *note)
 /* A short chunk is made a multiple of its first block, as the next ones are often of the same size. */
 static size_t new_chunk_bytes(size_t block_bytes)
 {
-    size_t bytes = (supply.chunk_bytes + block_bytes - 1) / block_bytes * block_bytes;
+    size_t bytes = (supply.chunk_bytes + block_bytes - 1) / block_bytes * block_bytes + CHUNK_EDGE_BYTES;
     return bytes < CHUNK_BYTES ? bytes : CHUNK_BYTES;
 }
 
@@ -205,8 +215,8 @@ struct supply_chunk supply_take(size_t block_bytes)
         note = take_from_system(new_chunk_bytes(block_bytes));
     if (!note)
         return (struct supply_chunk){0};
-    if (note->bytes < block_bytes)
-        note->bytes = block_bytes;
+    if (note->bytes < block_bytes + CHUNK_EDGE_BYTES)
+        note->bytes = block_bytes + CHUNK_EDGE_BYTES;
     supply.bytes_in_use += note->bytes;
     if (supply.bytes_in_use >= PREPARING_HEAP_BYTES && supply.bytes_kept == 0 && supply.wake_preparer)
         supply.wake_preparer();

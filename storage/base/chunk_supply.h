@@ -6,7 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { CHUNK_BYTES = 2 << 20 };
+/* The edge is the part of a chunk that holds no blocks. */
+enum { CHUNK_BYTES = 2 << 20, CHUNK_EDGE_BYTES = 64 };
 
 /* Zeroed address space that costs nothing until it is used. NULL if it is refused. */
 void *supply_reserve_zeros(size_t bytes);
@@ -19,7 +20,7 @@ struct supply_chunk {
     size_t bytes;
 };
 
-/* The chunk has room for a block of that size, which must be a multiple of the cache line. */
+/* The chunk has room for its edge and a block of that size. */
 struct supply_chunk supply_take(size_t block_bytes);
 void supply_give_back(char *memory);
 

@@ -4,7 +4,7 @@
  * Random lookups need huge pages, and a huge page can go back to the system only as a whole. A general
  * allocator cannot say which blocks keep one alive, and does not let blocks of one size reuse what another
  * size has left. So this heap is cut into chunks, mostly of one huge page, which are cut into extents of
- * whole cache lines. Neighbouring free extents merge. To give memory back, the emptiest chunks are set to
+ * almost any length. Neighbouring free extents merge. To give memory back, the emptiest chunks are set to
  * "drain": they take no new blocks, owners move the ones that are there, and each is returned when its last
  * block goes.
  *
@@ -17,14 +17,24 @@
 
 #include "storage/base/chunk_supply.h"
 
-enum { EXTENT_BYTES_MAX = 256 * 1024 };
+enum {
+    /* Blocks are aligned to the grain, and each takes its size and a tag, rounded up to that. */
+    EXTENT_GRAIN = 8,
+    EXTENT_TAG_BYTES = 4,
+    EXTENT_BYTES_MIN = 64,
+    EXTENT_BYTES_MAX = 256 * 1024 - EXTENT_TAG_BYTES,
+};
 
 /* Reserves address space. Call once, before any thread starts. If it fails, so does every allocation. */
 void extents_setup(size_t most_bytes);
 
-/* Sizes are multiples of the cache line, up to EXTENT_BYTES_MAX. It takes the shortest free extent that has
+/* Sizes are from EXTENT_BYTES_MIN to EXTENT_BYTES_MAX. It takes about the shortest free extent that has
  * `least`, or `most` of that. NULL if the address space is used up. */
 void *extent_alloc(size_t least, size_t most);
+
+/* The same, at the start of a cache line. */
+void *extent_alloc_lines(size_t size);
+bool extent_starts_line(const void *block);
 
 /* Returns the block's size. */
 size_t extent_free(void *block);

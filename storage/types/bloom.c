@@ -23,7 +23,7 @@ enum { PROBES_MAX = 128, WORD = 8, SHAPE_BYTES = 4 * WORD, LAYER_BYTES = 3 * WOR
 /* A shorter block could not be moved, and after mass deletion each would keep a page resident. */
 static size_t movable_size(size_t size)
 {
-    return size > CACHE_LINE ? size : CACHE_LINE;
+    return size > EXTENT_BYTES_MIN ? size : EXTENT_BYTES_MIN;
 }
 
 /* Layers. */
@@ -40,9 +40,7 @@ static bool append_layer(struct bloom *bloom, struct bloom_layer layer, size_t m
     if (bloom->layer_count == BLOOM_LAYERS_MAX || layer.size > LAYER_SIZE_MAX ||
         bloom->size + layer.size > max_size)
         return false;
-    /* A huge layer's pages stay untouched until they are used. */
-    layer.bits = layer.size > EXTENT_BYTES_MAX ? mem_zalloc(layer.size)
-                                               : memset(mem_alloc_movable(layer.size), 0, layer.size);
+    layer.bits = mem_zalloc_movable(layer.size);
     bloom->layers = mem_realloc_movable(bloom->layers, movable_size((bloom->layer_count + 1) * sizeof layer));
     bloom->layers[bloom->layer_count++] = layer;
     bloom->size += layer.size;

@@ -12,19 +12,34 @@ static struct block {
     size_t size;
 } blocks[BLOCKS];
 
-static void make_block(size_t index, size_t size)
+static void keep_block(size_t index, char *data, size_t size)
 {
-    blocks[index] = (struct block){memset(extent_alloc(size, size), (char)index, size), size};
+    size_t room = extent_size(data);
+    if (room < size || room >= size + EXTENT_GRAIN || (uintptr_t)data % EXTENT_GRAIN != 0)
+        cr_assert_fail("%zu bytes at %p were given for %zu", room, (void *)data, size);
+    blocks[index] = (struct block){memset(data, (char)index, room), room};
 }
 
-/* Each line is looked at, since an overlap or a stray link would be at least one line's start or end. */
+static void make_block(size_t index, size_t size)
+{
+    keep_block(index, extent_alloc(size, size), size);
+    if (extent_starts_line(blocks[index].data))
+        cr_assert_fail("block %zu is marked as whole lines", index);
+}
+
+static void make_lines(size_t index, size_t count)
+{
+    char *data = extent_alloc_lines(count * CACHE_LINE);
+    if ((uintptr_t)data % CACHE_LINE != 0 || !extent_starts_line(data))
+        cr_assert_fail("block %zu does not start a line", index);
+    keep_block(index, data, count * CACHE_LINE);
+}
+
 static void check_and_free(size_t index)
 {
     struct block block = blocks[index];
-    for (size_t offset = 0; offset < block.size; offset += CACHE_LINE) {
-        if (block.data[offset] != (char)index || block.data[offset + CACHE_LINE - 1] != (char)index)
-            cr_assert_fail("block %zu was overwritten", index);
-    }
+    if (block.data[0] != (char)index || memcmp(block.data, block.data + 1, block.size - 1) != 0)
+        cr_assert_fail("block %zu was overwritten", index);
     if (extent_free(block.data) != block.size)
         cr_assert_fail("block %zu changed its size", index);
     blocks[index].data = NULL;
@@ -40,7 +55,8 @@ static void free_all(void)
 
 static size_t random_size(void)
 {
-    return CACHE_LINE * (1 + random_below(random_below(50) ? 100 : EXTENT_BYTES_MAX / CACHE_LINE));
+    size_t most = random_below(50) ? 6400 : EXTENT_BYTES_MAX;
+    return EXTENT_BYTES_MIN + random_below(most - EXTENT_BYTES_MIN + 1);
 }
 
 Test(extents, blocks_never_overlap_and_all_memory_goes_back)
@@ -48,10 +64,12 @@ Test(extents, blocks_never_overlap_and_all_memory_goes_back)
     random_seed(1);
     extents_setup((size_t)1024 * CHUNK_BYTES);
     for (int step = 0; step < 10 * BLOCKS; step++) {
-        supply_set_chunk_bytes(random_below(16) ? SHORT_CHUNK_BYTES : CHUNK_BYTES);
+        supply_set_chunk_bytes(random_below(2) ? SHORT_CHUNK_BYTES : CHUNK_BYTES);
         size_t index = random_below(BLOCKS);
         if (blocks[index].data)
             check_and_free(index);
+        else if (random_below(4) == 0)
+            make_lines(index, 1 + random_below(20));
         else
             make_block(index, random_size());
     }
@@ -135,34 +153,68 @@ Test(extents, a_long_chunk_is_not_kept_while_chunks_are_short)
     free_all();
     cr_assert_eq(extents_usage().chunk_bytes, 0);
 
-    make_block(0, CACHE_LINE);
+    make_block(0, 1024 - EXTENT_TAG_BYTES);
     free_all();
-    cr_assert_eq(extents_usage().chunk_bytes, SHORT_CHUNK_BYTES);
+    cr_assert_eq(extents_usage().chunk_bytes, SHORT_CHUNK_BYTES + CHUNK_EDGE_BYTES);
     make_block(0, EXTENT_BYTES_MAX);
-    cr_assert_eq(extents_usage().chunk_bytes, EXTENT_BYTES_MAX);
+    cr_assert_eq(extents_usage().chunk_bytes, EXTENT_BYTES_MAX + EXTENT_TAG_BYTES + CHUNK_EDGE_BYTES);
     free_all();
 }
 
-Test(extents, long_blocks_fill_the_address_space_and_need_few_marks)
+Test(extents, blocks_fill_the_address_space_but_for_their_tags)
 {
     extents_setup(CHUNK_BYTES);
-    int64_t balance = mem_thread_balance();
-    for (size_t index = 0; index < CHUNK_BYTES / EXTENT_BYTES_MAX; index++)
-        make_block(index, EXTENT_BYTES_MAX);
-    cr_assert_null(extent_alloc(CACHE_LINE, CACHE_LINE));
-    cr_assert_lt(mem_thread_balance() - balance, CHUNK_BYTES / 900);
+    size_t size = 2500, count = (CHUNK_BYTES - CHUNK_EDGE_BYTES) / (size + EXTENT_TAG_BYTES);
+    for (size_t index = 0; index < count; index++)
+        make_block(index, size);
+    cr_assert_null(extent_alloc(size, size));
+    cr_assert_eq(extents_usage().block_bytes, count * (size + EXTENT_TAG_BYTES));
     free_all();
-    cr_assert_eq(mem_thread_balance(), balance);
+}
+
+Test(extents, long_blocks_leave_no_ends_in_chunks)
+{
+    extents_setup((size_t)1024 * CHUNK_BYTES);
+    /* With the last size, the first spanning block ends within the second chunk's edge. */
+    static const size_t sizes[] = {131072, 100000, EXTENT_BYTES_MAX - 4000, 131068};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        for (size_t index = 0; index < 300; index++)
+            make_block(index, sizes[i]);
+        cr_assert_lt(extents_usage().free_bytes, CHUNK_BYTES);
+        cr_assert_eq(extents_usage().chunk_bytes / CHUNK_BYTES, (300 * sizes[i]) / CHUNK_BYTES + 1);
+        free_all();
+        supply_trim();
+        cr_assert_eq(extents_usage().chunk_bytes, 0);
+    }
+}
+
+Test(extents, a_block_that_spans_into_a_draining_chunk_must_move)
+{
+    extents_setup((size_t)4 * CHUNK_BYTES);
+    size_t size = 250000, count = CHUNK_BYTES / size + 1;
+    for (size_t index = 0; index < count; index++)
+        make_block(index, size);
+    check_and_free(0);
+
+    struct drain_plan plan;
+    extents_plan_draining(&plan, extents_space.bytes);
+    cr_assert(extents_start_draining(&plan, 2));
+    for (size_t index = 1; index < count; index++)
+        cr_assert_eq(extent_is_draining(blocks[index].data), index == count - 1);
+    check_and_free(count - 1);
+    cr_assert(extents_stop_draining(&plan, 2));
+    cr_assert_eq(plan.stuck, 0);
+    free_all();
 }
 
 Test(extents, a_request_with_a_range_fills_a_gap)
 {
     extents_setup(CHUNK_BYTES);
-    void *gap = extent_alloc(2048, 2048);
+    void *gap = extent_alloc(2044, 2044);
     make_block(0, CACHE_LINE);
     extent_free(gap);
-    cr_assert_eq(extent_alloc(1024, 4096), gap);
-    cr_assert_eq(extent_free(extent_alloc(1024, 4096)), 4096);
-    cr_assert_eq(extent_free(gap), 2048);
+    cr_assert_eq(extent_alloc(1024, 4092), gap);
+    cr_assert_eq(extent_free(extent_alloc(1024, 4092)), 4092);
+    cr_assert_eq(extent_free(gap), 2044);
     free_all();
 }

@@ -3,9 +3,9 @@
 
 #include "storage/types/zset/tree.h"
 
-/* Both kinds of node fill an allocator size class. Each level takes twenty times the insertions of the one
- * below to appear, so the height limit is out of reach. */
-enum { BRANCH_CHILDREN = 40, BRANCH_BYTES = 1024, HEIGHT_MAX = 12 };
+/* Each level takes twenty times the insertions of the one below to appear, so the height limit is out of
+ * reach. */
+enum { BRANCH_CHILDREN = 40, HEIGHT_MAX = 12 };
 
 struct leaf {
     int32_t prefixes[ZTREE_LEAF_ITEMS];

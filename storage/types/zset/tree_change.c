@@ -3,8 +3,6 @@
 #include "storage/base/alloc.h"
 #include "storage/types/zset/node.h"
 
-_Static_assert(sizeof(struct branch) <= BRANCH_BYTES, "a branch fits its size class");
-
 enum {
     /* A sibling with less room than this would be full again too soon to be worth sharing with. */
     SHARE_ROOM_MIN = 3,
@@ -15,13 +13,13 @@ enum {
 static struct leaf *leaf_new(struct ztree *tree)
 {
     tree->leaf_count++;
-    return mem_zalloc_movable_lines(sizeof(struct leaf));
+    return mem_zalloc_movable(sizeof(struct leaf));
 }
 
 static struct branch *branch_new(struct ztree *tree)
 {
     tree->branch_count++;
-    return mem_zalloc_movable_lines(sizeof(struct branch));
+    return mem_zalloc_movable(sizeof(struct branch));
 }
 
 static void node_free(struct ztree *tree, void *node, bool is_leaf)
@@ -372,5 +370,5 @@ bool ztree_release(struct ztree *tree, size_t *budget)
 
 size_t ztree_bytes(const struct ztree *tree)
 {
-    return tree->leaf_count * sizeof(struct leaf) + (size_t)tree->branch_count * BRANCH_BYTES;
+    return tree->leaf_count * sizeof(struct leaf) + tree->branch_count * sizeof(struct branch);
 }

@@ -34,6 +34,7 @@ static inline void prefetch_node(const void *node, size_t size)
 {
     for (size_t offset = 0; offset < size; offset += CACHE_LINE)
         prefetch_line((const char *)node + offset);
+    prefetch_line((const char *)node + size - 1);
 }
 
 /* The last child whose first item is below the bound, or else the first child. */
