@@ -56,6 +56,7 @@ struct drain_plan {
     size_t free_bytes;
     size_t next;
     unsigned level; /* Emptier chunks drain, and some that are just this full. */
+    size_t bytes_below_level;
     size_t bytes_at_level;
     bool owes_one; /* No chunk is emptier, so one at that level drains however much it holds. */
 };

@@ -56,16 +56,22 @@ bool extents_plan_draining(struct drain_plan *plan, size_t most_moved_bytes)
         if (wanted > allowed || wanted == room || plan->level == DRAINED_LEVEL_MAX)
             return wanted <= allowed;
         room -= wanted;
+        plan->bytes_below_level += wanted;
         most_moved_bytes -= wanted / LEVELS * (plan->level + 1);
     }
 }
 
+/* Chunks may have become emptier since the plan was made, so only as many drain as it counted. */
 static bool choose(struct drain_plan *plan, const struct chunk *chunk)
 {
     unsigned level = level_of(chunk, plan);
-    if (level != plan->level)
-        return level < plan->level;
     size_t bytes = bytes_of(chunk);
+    if (level > plan->level)
+        return false;
+    if (level < plan->level && bytes <= plan->bytes_below_level) {
+        plan->bytes_below_level -= bytes;
+        return true;
+    }
     if (bytes > plan->bytes_at_level && !plan->owes_one)
         return false;
     plan->bytes_at_level -= bytes < plan->bytes_at_level ? bytes : plan->bytes_at_level;

@@ -145,6 +145,24 @@ Test(extents, short_chunks_leave_less_free_room)
     check_draining(SHORT_CHUNK_BYTES, CHUNK_BYTES / 2);
 }
 
+Test(extents, a_plan_drains_no_more_because_chunks_have_become_emptier)
+{
+    extents_setup((size_t)1024 * CHUNK_BYTES);
+    for (size_t index = 0; index < BLOCKS; index++)
+        make_block(index, 16000);
+    for (size_t index = 0; index < BLOCKS; index += 8)
+        check_and_free(index);
+    struct drain_plan plan;
+    extents_plan_draining(&plan, extents_space.bytes);
+
+    for (size_t index = 1; index < BLOCKS; index += 8)
+        check_and_free(index);
+    cr_assert(extents_start_draining(&plan, SIZE_MAX));
+    cr_assert_gt(plan.chosen, 0);
+    cr_assert_leq(plan.chosen, plan.free_bytes / CHUNK_BYTES + 1);
+    free_all();
+}
+
 Test(extents, a_long_chunk_is_not_kept_while_chunks_are_short)
 {
     extents_setup((size_t)4 * CHUNK_BYTES);
