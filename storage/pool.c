@@ -7,11 +7,10 @@
 enum {
     PAGE_BYTES_MIN = 256,
     PAGE_SLOTS_MIN = 4,
-    /* Not a divisor of the heap's chunks, whose ends would be too short for another page. */
-    PAGE_BYTES_MAX = 240 * 1024,
+    PAGE_BYTES_MAX = 240 * 1024, /* A longer block would not be movable. */
     /* About what a page costs besides its slots: its header, its odd end, and what the pool and the heap know
        of it. */
-    PAGE_COST_BYTES = 160,
+    PAGE_COST_BYTES = 80,
     PAGES_MAX = 1 << (32 - POOL_SLOT_BITS),
 
     /* Long records of neighbouring sizes share pages until there are so many that the padding costs more than
@@ -20,7 +19,7 @@ enum {
     PADDED_CLASS_SLOTS_MAX = 8192,
     PADDED_CLASSES = (POOL_SLOT_MAX - POOL_EXACT_MAX) / PADDED_STEP,
     /* Pages cost less than heap blocks once a padded size has a record for so many bytes of its length. */
-    BYTES_PER_COMMON_RECORD = 8,
+    BYTES_PER_COMMON_RECORD = 4,
 
     /* A longer record that is edited goes to a heap block, where it can grow without moving each time. An
      * edit changes the size by less than a fraction. */

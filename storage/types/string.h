@@ -6,7 +6,7 @@
 #include "storage/base/blob.h"
 #include "storage/entry.h"
 
-/* A box costs about 70 bytes more. Past this length, the copies that it spares are worth that. */
+/* A box costs about 30 bytes more. Past this length, the copies that it spares are worth that. */
 enum { STRING_INLINE_MAX = 2048 };
 
 /* The form changes nothing but OBJECT ENCODING, whose answer in Redis depends on how a value was written. */
