@@ -32,8 +32,7 @@
 enum {
     /* Each thread keeps signed balances, and adds one to its total only when it has grown this large. */
     SETTLE_BYTES = 8192,
-    /* Long blocks start a cache line, since vector loops over several of them are quicker if they lie alike.
-     */
+    /* Long blocks start a cache line: vector loops over several are quicker if they lie alike. */
     LINED_BYTES_MIN = 32 * 1024,
 };
 
