@@ -76,6 +76,12 @@ size_t defrag_wasted_bytes(void)
     return mem_spare() + extents_usage().free_bytes;
 }
 
+static size_t winnable_bytes(void)
+{
+    struct extents_usage extents = extents_usage();
+    return mem_spare() + extents.free_bytes - MIN(extents.free_bytes, extents.natural_free_bytes);
+}
+
 static void start_walk(enum phase kind)
 {
     phase = kind;
@@ -103,7 +109,7 @@ static unsigned effort_for(size_t waste)
 
 static void raise_effort(void)
 {
-    unsigned effort = effort_for(defrag_wasted_bytes());
+    unsigned effort = effort_for(winnable_bytes());
     if (effort > effort_percent || effort_percent > config.active_defrag_cycle_max)
         effort_percent = effort;
 }
@@ -122,7 +128,7 @@ static bool calls_for_pass(size_t waste)
 
 static void consider_pass(void)
 {
-    size_t waste = defrag_wasted_bytes();
+    size_t waste = winnable_bytes();
     if (waste < lasting_waste)
         lasting_waste = waste;
     if (!calls_for_pass(waste))
@@ -137,8 +143,8 @@ static void consider_pass(void)
 static void plan_draining(void)
 {
     size_t near_limit = (size_t)config.maxmemory / MOVED_DIVISOR;
-    pass.drains_all = extents_plan_draining(
-        &pass.plan, passes_limit(defrag_wasted_bytes()) ? near_limit : extents_space.bytes);
+    pass.drains_all =
+        extents_plan_draining(&pass.plan, passes_limit(winnable_bytes()) ? near_limit : extents_space.bytes);
 }
 
 static void end_pass(void)
@@ -148,8 +154,7 @@ static void end_pass(void)
     bool was_fruitful = packed_bytes + returned >= pass.waste_at_start / FRUITFUL_DIVISOR;
     was_fruitful |= !pass.drains_all && pass.plan.stuck < pass.plan.chosen;
     /* Writes may have used up the room meanwhile, and what is gone does not last. */
-    lasting_waste =
-        was_fruitful || !config.activedefrag ? 0 : MIN(pass.waste_at_start, defrag_wasted_bytes());
+    lasting_waste = was_fruitful || !config.activedefrag ? 0 : MIN(pass.waste_at_start, winnable_bytes());
     phase = IDLE;
     effort_percent = 0;
 }
@@ -246,7 +251,7 @@ static unsigned urgent_slices(void)
     size_t limit = (size_t)config.maxmemory, used = mem_used();
     if (used < limit / 2 || !config.activedefrag)
         return 0;
-    size_t waste = defrag_wasted_bytes();
+    size_t waste = winnable_bytes();
     size_t allowed = (used < limit ? limit - used : 0) + limit / URGENT_DIVISOR;
     if (waste <= allowed || !(is_running() || calls_for_pass(waste)))
         return 0;

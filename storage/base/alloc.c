@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "storage/base/check.h"
@@ -34,6 +35,9 @@ enum {
     SETTLE_BYTES = 8192,
     /* Long blocks start a cache line: vector loops over several are quicker if they lie alike. */
     LINED_BYTES_MIN = 32 * 1024,
+    /* See mem_limit_kept_blocks(). */
+    LARGE_BYTES_MIN = 256 * 1024,
+    KEPT_HUGE_BYTES_MAX = 16 * 1024 * 1024,
 };
 
 enum account { ALLOCATED, SPARE, ACCOUNTS };
@@ -79,7 +83,7 @@ void mem_limit_kept_blocks(size_t bytes)
 
 __attribute__((noinline)) static void keep_or_return_pages(char *block, size_t size)
 {
-    if (kept_bytes < kept_bytes_max) {
+    if (kept_bytes < kept_bytes_max && (size <= EXTENT_BYTES_MAX || kept_bytes < KEPT_HUGE_BYTES_MAX)) {
         kept_bytes += size;
         return;
     }
@@ -88,23 +92,23 @@ __attribute__((noinline)) static void keep_or_return_pages(char *block, size_t s
     madvise(block + skipped, (size - skipped) / page_bytes * page_bytes, MADV_DONTNEED);
 }
 
-__attribute__((noinline)) static void note_large_block(void *block, size_t size)
+__attribute__((noinline)) static void note_large_block(void *block, size_t size, size_t wanted)
 {
     size_t kept = kept_bytes;
     kept_bytes = kept > size ? kept - size : 0;
-    if (size >= (size_t)2 * CHUNK_BYTES)
-        advise_huge_pages(block, size);
+    if (wanted >= (size_t)2 * CHUNK_BYTES)
+        advise_huge_pages(block, wanted);
 }
 
-static void *counted(void *block, size_t size)
+static void *counted(void *block, size_t wanted)
 {
     if (unlikely(!block)) {
-        log_write(LOG_WARNING, "Out of memory allocating %zu bytes", size);
+        log_write(LOG_WARNING, "Out of memory allocating %zu bytes", wanted);
         abort();
     }
-    size = raw_size(block);
-    if (unlikely(size > EXTENT_BYTES_MAX))
-        note_large_block(block, size);
+    size_t size = raw_size(block);
+    if (unlikely(size >= LARGE_BYTES_MIN))
+        note_large_block(block, size, wanted);
     count(ALLOCATED, (int64_t)size);
     return block;
 }
@@ -150,7 +154,7 @@ void *mem_zalloc_lines(size_t size)
 /* mimalloc would do for short blocks, but a few survivors among them would pin all its pages. */
 static bool suits_extents(size_t size)
 {
-    return size >= EXTENT_BYTES_MIN && size <= EXTENT_BYTES_MAX;
+    return size <= EXTENT_BYTES_MAX;
 }
 
 static void *counted_extent(void *block)
@@ -160,23 +164,30 @@ static void *counted_extent(void *block)
     return block;
 }
 
+/* NULL if the heap of extents cannot hold it. */
+static void *lines_in_extents(size_t size)
+{
+    return suits_extents(size) ? counted_extent(extent_alloc_lines(size)) : NULL;
+}
+
 /* It ends where the next such block's tag can go. */
 static void *alloc_lined(size_t size)
 {
-    void *block = counted_extent(extent_alloc_lines(whole_lines(size + EXTENT_TAG_BYTES) - EXTENT_TAG_BYTES));
+    void *block = lines_in_extents(whole_lines(size + EXTENT_TAG_BYTES) - EXTENT_TAG_BYTES);
     return block ? block : mem_alloc(size);
 }
 
 void *mem_alloc_movable_between(size_t least, size_t most)
 {
-    least = least > EXTENT_BYTES_MIN ? least : EXTENT_BYTES_MIN;
-    void *block = suits_extents(most) ? counted_extent(extent_alloc(least, most)) : NULL;
+    void *block = NULL;
+    if (suits_extents(most))
+        block = counted_extent(extent_alloc(MAX(least, EXTENT_BYTES_MIN), MAX(most, EXTENT_BYTES_MIN)));
     return block ? block : mem_alloc(most);
 }
 
 void *mem_alloc_movable(size_t size)
 {
-    if (size >= LINED_BYTES_MIN && suits_extents(size))
+    if (size >= LINED_BYTES_MIN)
         return alloc_lined(size);
     return mem_alloc_movable_between(size, size);
 }
@@ -189,7 +200,7 @@ void *mem_zalloc_movable(size_t size)
 
 void *mem_zalloc_movable_lines(size_t size)
 {
-    void *block = suits_extents(size) ? counted_extent(extent_alloc_lines(size)) : NULL;
+    void *block = lines_in_extents(size);
     return block ? memset(block, 0, size) : mem_zalloc_lines(size);
 }
 
@@ -198,7 +209,7 @@ void *mem_realloc_movable(void *block, size_t size)
     if (!extents_hold(block) && !suits_extents(size))
         return mem_realloc(block, size);
     size_t old_size = mem_size(block);
-    if (size <= old_size && size >= old_size - old_size / 4)
+    if (size <= old_size && size >= old_size - old_size / 8)
         return block;
     /* A large block that grows a little at a time must not be copied each time. */
     size_t roomy = old_size + old_size / 16;
@@ -219,7 +230,9 @@ void *mem_relocate(void *block)
     if (!extents_hold(block) || !extent_is_draining(block))
         return block;
     size_t size = extent_size(block);
-    void *moved = extent_starts_line(block) ? mem_zalloc_movable_lines(size) : mem_alloc_movable(size);
+    void *moved = extent_starts_line(block) ? lines_in_extents(size) : mem_alloc_movable_between(size, size);
+    if (!moved)
+        return block;
 #endif
     memcpy(moved, block, size);
     mem_free(block);
@@ -245,7 +258,7 @@ void mem_free(void *block)
     }
     size_t size = raw_size(block);
     count(ALLOCATED, -(int64_t)size);
-    if (unlikely(size > EXTENT_BYTES_MAX))
+    if (unlikely(size >= LARGE_BYTES_MIN))
         keep_or_return_pages(block, size);
     raw_free(block);
 }

@@ -52,7 +52,8 @@ int64_t mem_thread_balance(void);
 bool mem_trim(void);
 
 /* Trimming does not get all the pages of large blocks back from mimalloc. So once this much of them has been
- * freed and not replaced, each further one gives its pages back as it is freed. */
+ * freed and not replaced, each further one gives its pages back as it is freed. For those too long for the
+ * heap of extents, the limit is never above 16 MB. */
 void mem_limit_kept_blocks(size_t bytes);
 
 const char *mem_allocator_name(void);

@@ -11,6 +11,8 @@ enum {
     /* The first chunks use ordinary pages, so that a small server stays small. */
     SMALL_CHUNKS = 2,
     KEPT_CHUNKS_MAX = 2,
+    RUN_BLOCK_BYTES_MIN = CHUNK_BYTES / 8,
+    RUN_CHUNKS_MIN = 16,
     /* From this size on, chunks that are resident before they are needed add little. */
     PREPARING_HEAP_BYTES = 128 * CHUNK_BYTES,
     /* Only so many chunks, the newest, have their huge pages broken to return their free ends. */
@@ -31,9 +33,13 @@ static struct {
     char *start;
     size_t chunk_count;
     struct note *notes;
-    struct note *kept;    /* Unused, but still resident. */
-    size_t first_untaken; /* All before it are taken. */
+    struct note *kept;      /* Unused, but still resident. */
+    struct note *preparing; /* Being made resident. Whoever needs a chunk meanwhile takes it as it is. */
+    size_t first_untaken;   /* All before it are taken. */
+    size_t run_end;         /* The place after the latest run. */
+    atomic_bool prefers_runs;
     atomic_size_t chunk_bytes;
+    atomic_size_t latest_block_bytes;
     atomic_size_t bytes_kept;
     atomic_size_t bytes_in_use;
     atomic_size_t ever_used;
@@ -71,6 +77,11 @@ void supply_set_chunk_bytes(size_t bytes)
 {
     if (supply.chunk_bytes != bytes)
         supply.chunk_bytes = bytes;
+}
+
+void supply_prefer_runs(bool prefers_runs)
+{
+    supply.prefers_runs = prefers_runs;
 }
 
 size_t supply_chunk_bytes(void)
@@ -138,14 +149,34 @@ void supply_shed_tail(char *start)
     note->has_shed_tail = true;
 }
 
-/* The lowest place, so that a growing heap's next chunk follows its last. Needs the lock. */
-static struct note *take_place(void)
+/* The next three need the lock. The lowest free place, so that a growing heap's next chunk follows its last.
+ */
+static size_t lowest_place(void)
 {
     while (supply.first_untaken < supply.ever_used && supply.notes[supply.first_untaken].is_taken)
         supply.first_untaken++;
-    struct note *note = &supply.notes[supply.first_untaken];
-    if (supply.first_untaken == supply.ever_used) {
-        if (supply.ever_used == supply.chunk_count ||
+    return supply.first_untaken;
+}
+
+static size_t place_in_run(void)
+{
+    bool is_in_range = supply.run_end > 0 && supply.run_end <= MIN(supply.ever_used, supply.chunk_count - 1);
+    if (is_in_range && !supply.notes[supply.run_end].is_taken)
+        return supply.run_end++;
+    size_t start = lowest_place();
+    for (size_t place = start; place < supply.ever_used && place < start + RUN_CHUNKS_MIN; place++) {
+        if (supply.notes[place].is_taken)
+            start = place + 1;
+    }
+    supply.run_end = start + 1;
+    return start < supply.chunk_count ? start : lowest_place();
+}
+
+static struct note *take_place(size_t place)
+{
+    struct note *note = &supply.notes[place];
+    if (place == supply.ever_used) {
+        if (place == supply.chunk_count ||
             mprotect(memory_of(note), CHUNK_BYTES, PROT_READ | PROT_WRITE) != 0)
             return NULL;
         supply.ever_used++;
@@ -154,18 +185,17 @@ static struct note *take_place(void)
     return note;
 }
 
-static struct note *take_from_system(size_t bytes)
+static struct note *take_from_system(size_t bytes, bool is_in_run)
 {
     pthread_mutex_lock(&supply.lock);
     restore_huge_pages();
-    struct note *note = take_place();
+    struct note *note = take_place(is_in_run ? place_in_run() : lowest_place());
     pthread_mutex_unlock(&supply.lock);
     if (!note)
         return NULL;
     note->bytes = bytes;
     bool is_huge = bytes == CHUNK_BYTES && note >= supply.notes + SMALL_CHUNKS;
     madvise(memory_of(note), CHUNK_BYTES, is_huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-    *(volatile char *)memory_of(note) = 0; /* Takes the page fault. */
     return note;
 }
 
@@ -182,7 +212,13 @@ static struct note *take_kept(void)
 {
     pthread_mutex_lock(&supply.lock);
     struct note *note = pop(&supply.kept);
-    supply.bytes_kept -= note ? note->bytes : 0;
+    if (note) {
+        supply.bytes_kept -= note->bytes;
+    } else {
+        /* Passing over it would put chunks out of order, and blocks could not span them. */
+        note = supply.preparing;
+        supply.preparing = NULL;
+    }
     pthread_mutex_unlock(&supply.lock);
     return note;
 }
@@ -191,7 +227,8 @@ static struct note *take_kept(void)
 static void keep_or_return(struct note *note)
 {
     pthread_mutex_lock(&supply.lock);
-    bool is_kept = supply.bytes_kept + note->bytes <= KEPT_CHUNKS_MAX * supply.chunk_bytes;
+    size_t usual_bytes = MAX(supply.chunk_bytes, supply.latest_block_bytes);
+    bool is_kept = supply.bytes_kept + note->bytes <= KEPT_CHUNKS_MAX * usual_bytes;
     if (is_kept) {
         push(&supply.kept, note);
         supply.bytes_kept += note->bytes;
@@ -210,13 +247,17 @@ static size_t new_chunk_bytes(size_t block_bytes)
 
 struct supply_chunk supply_take(size_t block_bytes)
 {
-    struct note *note = take_kept();
+    supply.latest_block_bytes = block_bytes;
+    size_t bytes = new_chunk_bytes(block_bytes);
+    bool is_in_run = supply.prefers_runs && block_bytes >= RUN_BLOCK_BYTES_MIN && bytes == CHUNK_BYTES;
+    struct note *note = is_in_run ? NULL : take_kept();
     if (!note)
-        note = take_from_system(new_chunk_bytes(block_bytes));
+        note = take_from_system(bytes, is_in_run);
     if (!note)
         return (struct supply_chunk){0};
     if (note->bytes < block_bytes + CHUNK_EDGE_BYTES)
         note->bytes = block_bytes + CHUNK_EDGE_BYTES;
+    *(volatile char *)memory_of(note) = 0; /* Takes any page fault while no lock is held. */
     supply.bytes_in_use += note->bytes;
     if (supply.bytes_in_use >= PREPARING_HEAP_BYTES && supply.bytes_kept == 0 && supply.wake_preparer)
         supply.wake_preparer();
@@ -230,10 +271,24 @@ void supply_give_back(char *memory)
     keep_or_return(note);
 }
 
+/* Returns the one that was being prepared until now. */
+static struct note *set_preparing(struct note *note)
+{
+    pthread_mutex_lock(&supply.lock);
+    struct note *old = supply.preparing;
+    supply.preparing = note;
+    pthread_mutex_unlock(&supply.lock);
+    return old;
+}
+
 void supply_prepare(void)
 {
-    struct note *note = supply.bytes_kept == 0 ? take_from_system(CHUNK_BYTES) : NULL;
-    if (note)
+    struct note *note = supply.bytes_kept == 0 ? take_from_system(CHUNK_BYTES, false) : NULL;
+    if (!note)
+        return;
+    set_preparing(note);
+    madvise(memory_of(note), CHUNK_BYTES, MADV_POPULATE_WRITE);
+    if (set_preparing(NULL))
         keep_or_return(note);
 }
 

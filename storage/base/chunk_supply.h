@@ -24,6 +24,10 @@ struct supply_chunk {
 struct supply_chunk supply_take(size_t block_bytes);
 void supply_give_back(char *memory);
 
+/* While this is on, the chunks for very long blocks lie in unbroken runs instead of filling gaps. Such blocks
+ * are dense only if they can span chunks. */
+void supply_prefer_runs(bool prefers_runs);
+
 /* Sets about how long new chunks are, up to CHUNK_BYTES. Short ones let memory come and go in small steps,
  * but lookups in them are slower. */
 void supply_set_chunk_bytes(size_t bytes);

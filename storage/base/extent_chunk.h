@@ -15,9 +15,11 @@ enum { LANES = 8 };
 struct chunk {
     _Alignas(CACHE_LINE) struct lane *_Atomic lane; /* NULL while it is not in use. */
     char *_Atomic spanning;                         /* Its last block, if that goes on into the next chunk. */
-    uint32_t first; /* The offset of its first extent: past the edge, and any block that spans into it. */
+    uint32_t covered; /* The length after the edge that belongs to a block from the chunk before. */
     _Atomic uint32_t bytes;
     _Atomic uint32_t used_bytes;
+    _Atomic uint32_t free_at_start; /* The lengths of the holes there, or 0. */
+    _Atomic uint32_t free_at_end;
     atomic_bool draining;
 };
 
@@ -25,6 +27,13 @@ struct lane {
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     atomic_size_t used_bytes;
     struct hole_bins bins;
+};
+
+/* A block to be made. It takes a hole of the `least` length, and no more than the `most` of it. */
+struct wish {
+    uint32_t least;
+    uint32_t most;
+    bool starts_line;
 };
 
 extern struct chunk *heap_chunks;
@@ -44,7 +53,27 @@ static inline char *memory_of(const struct chunk *chunk)
     return extents_space.start + (size_t)(chunk - heap_chunks) * CHUNK_BYTES;
 }
 
+static inline char *start_of(const struct chunk *chunk)
+{
+    return memory_of(chunk) + CHUNK_EDGE_BYTES;
+}
+
 static inline char *end_of(const struct chunk *chunk)
 {
     return memory_of(chunk) + PEEK(chunk->bytes);
 }
+
+static inline uint32_t skipped_in(const char *hole, struct wish wish)
+{
+    return wish.starts_line ? -(uintptr_t)hole % CACHE_LINE : 0;
+}
+
+/* These need the lane's lock. A chunk is one hole when it is opened, and must be so when it is closed. */
+void chunk_open(struct chunk *chunk, struct lane *lane, size_t bytes);
+void chunk_close(struct chunk *chunk);
+
+/* Returns a block from the start of the hole. */
+char *chunk_carve(char *hole, struct wish wish);
+
+/* Merges a block with the holes beside it. */
+void chunk_dissolve(char *block);

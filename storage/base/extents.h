@@ -21,8 +21,8 @@ enum {
     /* Blocks are aligned to the grain, and each takes its size and a tag, rounded up to that. */
     EXTENT_GRAIN = 8,
     EXTENT_TAG_BYTES = 4,
-    EXTENT_BYTES_MIN = 64,
-    EXTENT_BYTES_MAX = 256 * 1024 - EXTENT_TAG_BYTES,
+    EXTENT_BYTES_MIN = 20,
+    EXTENT_BYTES_MAX = CHUNK_BYTES - CHUNK_EDGE_BYTES - EXTENT_TAG_BYTES,
 };
 
 /* Reserves address space. Call once, before any thread starts. If it fails, so does every allocation. */
@@ -44,6 +44,9 @@ struct extents_usage {
     size_t chunk_bytes; /* Held from the system. */
     size_t block_bytes;
     size_t free_bytes;
+    /* As long values of varied lengths come and go, they leave about this much free room between them.
+     * Moving them would win it for only a moment. */
+    size_t natural_free_bytes;
 };
 
 struct extents_usage extents_usage(void);

@@ -16,7 +16,7 @@ static void set_draining(struct chunk *chunk, bool draining)
     pthread_mutex_lock(&lane->lock);
     if (PEEK(chunk->lane) == lane && PEEK(chunk->draining) != draining) {
         POKE(chunk->draining, draining);
-        for (char *at = memory_of(chunk) + chunk->first; at < end_of(chunk); at += length_of(at)) {
+        for (char *at = start_of(chunk) + chunk->covered; at < end_of(chunk); at += length_of(at)) {
             if (tag_of(at) & TAG_HOLE) {
                 bins_remove(&lane->bins, at);
                 bins_add(&lane->bins, at, !draining);
@@ -85,6 +85,7 @@ bool extents_start_draining(struct drain_plan *plan, size_t most)
         if (!choose(plan, &heap_chunks[plan->next]))
             continue;
         set_draining(&heap_chunks[plan->next], true);
+        supply_prefer_runs(true);
         plan->chosen++;
         most--;
     }
@@ -93,6 +94,7 @@ bool extents_start_draining(struct drain_plan *plan, size_t most)
 
 bool extents_stop_draining(struct drain_plan *plan, size_t most)
 {
+    supply_prefer_runs(false);
     for (; plan->next > 0 && most > 0; plan->next--) {
         struct chunk *chunk = &heap_chunks[plan->next - 1];
         bool is_stuck = PEEK(chunk->draining);

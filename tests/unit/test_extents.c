@@ -5,7 +5,7 @@
 #include "storage/base/extents.h"
 #include "storage/base/random.h"
 
-enum { BLOCKS = 3000, SHORT_CHUNK_BYTES = 128 * 1024 };
+enum { BLOCKS = 3000, SHORT_CHUNK_BYTES = 128 * 1024, LONG_BYTES = 256 * 1024 };
 
 static struct block {
     char *data;
@@ -53,9 +53,9 @@ static void free_all(void)
     }
 }
 
-static size_t random_size(void)
+static size_t random_size(size_t longest)
 {
-    size_t most = random_below(50) ? 6400 : EXTENT_BYTES_MAX;
+    size_t most = random_below(50) ? 6400 : longest;
     return EXTENT_BYTES_MIN + random_below(most - EXTENT_BYTES_MIN + 1);
 }
 
@@ -71,7 +71,7 @@ Test(extents, blocks_never_overlap_and_all_memory_goes_back)
         else if (random_below(4) == 0)
             make_lines(index, 1 + random_below(20));
         else
-            make_block(index, random_size());
+            make_block(index, random_size(step % 8 ? LONG_BYTES : EXTENT_BYTES_MAX));
     }
     free_all();
     supply_trim();
@@ -103,26 +103,15 @@ Test(extents, only_a_large_heap_has_its_next_chunk_prepared)
     cr_assert_eq(wake_ups, 2);
 }
 
-static void check_draining(size_t chunk_bytes, size_t most_left_bytes)
+/* Returns how many chunks were stuck. */
+static size_t drain(void)
 {
-    random_seed(2);
-    extents_setup((size_t)1024 * CHUNK_BYTES);
-    supply_set_chunk_bytes(chunk_bytes);
-    for (size_t index = 0; index < BLOCKS; index++)
-        make_block(index, random_size());
-    for (size_t index = 0; index < BLOCKS; index++) {
-        if (index % 5)
-            check_and_free(index);
-    }
-    cr_assert_gt(extents_usage().free_bytes, (size_t)4 * CHUNK_BYTES);
-
     struct drain_plan plan;
-    cr_assert_not(extents_plan_draining(&plan, 0));
     cr_assert(extents_plan_draining(&plan, extents_space.bytes));
     while (!extents_start_draining(&plan, 1))
         continue;
-    for (size_t index = 0; index < BLOCKS; index += 5) {
-        if (extent_is_draining(blocks[index].data)) {
+    for (size_t index = 0; index < BLOCKS; index++) {
+        if (blocks[index].data && extent_is_draining(blocks[index].data)) {
             check_and_free(index);
             make_block(index, blocks[index].size);
             cr_assert_not(extent_is_draining(blocks[index].data));
@@ -130,7 +119,24 @@ static void check_draining(size_t chunk_bytes, size_t most_left_bytes)
     }
     while (!extents_stop_draining(&plan, 1))
         continue;
-    cr_assert_eq(plan.stuck, 0);
+    return plan.stuck;
+}
+
+static void check_draining(size_t chunk_bytes, size_t most_left_bytes)
+{
+    random_seed(2);
+    extents_setup((size_t)1024 * CHUNK_BYTES);
+    supply_set_chunk_bytes(chunk_bytes);
+    for (size_t index = 0; index < BLOCKS; index++)
+        make_block(index, random_size(LONG_BYTES));
+    for (size_t index = 0; index < BLOCKS; index++) {
+        if (index % 5)
+            check_and_free(index);
+    }
+    cr_assert_gt(extents_usage().free_bytes, (size_t)4 * CHUNK_BYTES);
+
+    cr_assert_not(extents_plan_draining(&(struct drain_plan){0}, 0));
+    cr_assert_eq(drain(), 0);
     cr_assert_lt(extents_usage().free_bytes, most_left_bytes);
     free_all();
 }
@@ -143,6 +149,22 @@ Test(extents, moving_the_blocks_of_draining_chunks_makes_the_heap_dense)
 Test(extents, short_chunks_leave_less_free_room)
 {
     check_draining(SHORT_CHUNK_BYTES, CHUNK_BYTES / 2);
+}
+
+Test(extents, draining_packs_blocks_of_over_half_a_chunk)
+{
+    const size_t count = 200, size = CHUNK_BYTES / 2 + 100;
+    extents_setup((size_t)1024 * CHUNK_BYTES);
+    for (size_t index = 0; index < count; index++)
+        make_block(index, size);
+    for (size_t index = 0; index < count; index++) {
+        if (index % 5)
+            check_and_free(index);
+    }
+    for (int pass = 0; pass < 4; pass++)
+        drain();
+    cr_assert_lt(extents_usage().free_bytes, extents_usage().block_bytes / 5);
+    free_all();
 }
 
 Test(extents, a_plan_drains_no_more_because_chunks_have_become_emptier)
@@ -174,8 +196,8 @@ Test(extents, a_long_chunk_is_not_kept_while_chunks_are_short)
     make_block(0, 1024 - EXTENT_TAG_BYTES);
     free_all();
     cr_assert_eq(extents_usage().chunk_bytes, SHORT_CHUNK_BYTES + CHUNK_EDGE_BYTES);
-    make_block(0, EXTENT_BYTES_MAX);
-    cr_assert_eq(extents_usage().chunk_bytes, EXTENT_BYTES_MAX + EXTENT_TAG_BYTES + CHUNK_EDGE_BYTES);
+    make_block(0, LONG_BYTES - EXTENT_TAG_BYTES);
+    cr_assert_eq(extents_usage().chunk_bytes, LONG_BYTES + CHUNK_EDGE_BYTES);
     free_all();
 }
 
@@ -194,7 +216,7 @@ Test(extents, long_blocks_leave_no_ends_in_chunks)
 {
     extents_setup((size_t)1024 * CHUNK_BYTES);
     /* With the last size, the first spanning block ends within the second chunk's edge. */
-    static const size_t sizes[] = {131072, 100000, EXTENT_BYTES_MAX - 4000, 131068};
+    static const size_t sizes[] = {131072, 100000, LONG_BYTES - 4000, 131068};
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         for (size_t index = 0; index < 300; index++)
             make_block(index, sizes[i]);
@@ -204,6 +226,31 @@ Test(extents, long_blocks_leave_no_ends_in_chunks)
         supply_trim();
         cr_assert_eq(extents_usage().chunk_bytes, 0);
     }
+}
+
+/* Returns the free room, in percent of the blocks, once they have been replaced a few times over. */
+static size_t free_percent_after_churn(size_t count, size_t least, size_t most)
+{
+    random_seed(3);
+    extents_setup((size_t)1024 * CHUNK_BYTES);
+    for (size_t step = 0; step < 6 * count; step++) {
+        size_t index = step < count ? step : random_below(count);
+        if (blocks[index].data)
+            extent_free(blocks[index].data);
+        size_t size = least + random_below(most - least + 1);
+        blocks[index].data = extent_alloc(size, size);
+    }
+    return extents_usage().free_bytes * 100 / extents_usage().block_bytes;
+}
+
+Test(extents, the_room_of_a_block_that_spanned_chunks_is_used_again)
+{
+    cr_assert_leq(free_percent_after_churn(500, 300000, 300000), 1);
+}
+
+Test(extents, blocks_of_varied_lengths_find_holes_that_fit_closely)
+{
+    cr_assert_leq(free_percent_after_churn(BLOCKS, 8000, 40000), 6);
 }
 
 Test(extents, a_block_that_spans_into_a_draining_chunk_must_move)
