@@ -20,7 +20,7 @@ enum { SHORT_READ_BYTES = 2048, READ_BYTES_MAX = 1024 * 1024 };
 size_t connection_bytes(const struct connection *connection)
 {
     const struct blob *long_argument = connection->long_argument.blob;
-    return (long_argument ? long_argument->len : 0) + connection->input.capacity +
+    return (long_argument ? blob_len(long_argument) : 0) + connection->input.capacity +
            connection->later_input.capacity + connection->output.bytes.capacity +
            connection->output.spliced_bytes + connection->sending.bytes.capacity +
            connection->sending.spliced_bytes + connection->tls_unsent;
@@ -134,7 +134,7 @@ static struct slice piece_at(const struct output *output, const struct send_posi
         const struct splice *splice = &output->splices[position->splice];
         if (splice->offset == position->offset)
             return (struct slice){splice->blob->data + position->blob_offset,
-                                  splice->blob->len - position->blob_offset};
+                                  blob_len(splice->blob) - position->blob_offset};
         end = splice->offset;
     }
     return (struct slice){output->bytes.data + position->offset, end - position->offset};
@@ -150,7 +150,7 @@ static void advance(const struct output *output, struct send_position *position,
         return;
     }
     position->blob_offset += len;
-    if (position->blob_offset == output->splices[position->splice].blob->len) {
+    if (position->blob_offset == blob_len(output->splices[position->splice].blob)) {
         position->splice++;
         position->blob_offset = 0;
     }

@@ -26,5 +26,6 @@ static inline struct iovec long_argument_room(const struct connection *connectio
     const struct long_argument *argument = &connection->long_argument;
     if (likely(!argument->blob))
         return (struct iovec){0};
-    return (struct iovec){argument->blob->data + argument->filled, argument->blob->len - argument->filled};
+    return (struct iovec){argument->blob->data + argument->filled,
+                          blob_len(argument->blob) - argument->filled};
 }

@@ -6,13 +6,13 @@ enum { KEPT_BYTES_MAX = 256 * 1024 };
 
 void output_append_blob(struct output *output, struct blob *blob)
 {
-    if (blob->len < OUTPUT_SPLICE_MIN) {
+    if (blob_len(blob) < OUTPUT_SPLICE_MIN) {
         buffer_append(&output->bytes, blob_slice(blob));
         return;
     }
     ARRAY_RESERVE(output->splices, output->splice_capacity, output->splice_count + 1);
     output->splices[output->splice_count++] = (struct splice){output->bytes.len, blob_retain(blob)};
-    output->spliced_bytes += blob->len;
+    output->spliced_bytes += blob_len(blob);
 }
 
 static void append_bytes(struct buffer *to, const struct output *from, size_t start, size_t end)
@@ -37,7 +37,7 @@ void output_rewind(struct output *output, struct output_mark mark)
 {
     while (output->splice_count > mark.splice) {
         struct blob *blob = output->splices[--output->splice_count].blob;
-        output->spliced_bytes -= blob->len;
+        output->spliced_bytes -= blob_len(blob);
         blob_release(blob);
     }
     output->bytes.len = mark.offset;

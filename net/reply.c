@@ -47,7 +47,7 @@ void reply_bulk_integer(struct reply *reply, int64_t value)
 
 void reply_blob(struct reply *reply, struct blob *blob)
 {
-    resp_append_header(&reply->output.bytes, '$', blob->len);
+    resp_append_header(&reply->output.bytes, '$', blob_len(blob));
     output_append_blob(&reply->output, blob);
     reply_raw(reply, SLICE("\r\n"));
 }

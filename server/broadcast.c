@@ -22,20 +22,19 @@ static struct audience *audience_in(const struct blob *blob)
 
 static size_t member_count(const struct blob *audience)
 {
-    return (audience->len - sizeof(struct audience)) / sizeof(struct member);
+    return (blob_len(audience) - sizeof(struct audience)) / sizeof(struct member);
 }
 
 void audience_add(struct blob **audience, struct client *client)
 {
     if (!*audience) {
         *audience = blob_new(sizeof(struct audience) + sizeof(struct member));
-        (*audience)->len = sizeof(struct audience);
+        blob_set_len(*audience, sizeof(struct audience));
         audience_in(*audience)->homes = 0;
     }
-    struct blob *blob = *audience = blob_reserve(*audience, (*audience)->len + sizeof(struct member));
-    audience_in(blob)->members[member_count(blob)] = (struct member){client, client->home->index};
+    struct blob *blob = *audience = blob_resize(*audience, blob_len(*audience) + sizeof(struct member));
+    audience_in(blob)->members[member_count(blob) - 1] = (struct member){client, client->home->index};
     audience_in(blob)->homes |= shard_bit(client->home->index);
-    blob->len += sizeof(struct member);
 }
 
 void audience_remove(struct blob **audience, size_t place)
@@ -45,8 +44,8 @@ void audience_remove(struct blob **audience, size_t place)
         *audience = NULL;
         return;
     }
-    struct blob *blob = *audience = blob_reserve(*audience, (*audience)->len);
-    blob->len -= sizeof(struct member);
+    struct blob *blob = *audience = blob_reserve(*audience, blob_len(*audience));
+    blob_set_len(blob, blob_len(blob) - sizeof(struct member));
     audience_in(blob)->members[place] = audience_in(blob)->members[member_count(blob)];
 }
 
@@ -67,7 +66,7 @@ static struct push *joinable_push(struct runner *runner, const struct blob *audi
     if (adjacent && last->task != runner->task && needs[last->task].continues &&
         !needs[runner->task].continues)
         return NULL;
-    return adjacent && last->payload->len + size <= JOINED_BYTES_MAX ? last : NULL;
+    return adjacent && blob_len(last->payload) + size <= JOINED_BYTES_MAX ? last : NULL;
 }
 
 void broadcast_send(struct call *call, struct blob *audience, const struct slice *parts, size_t part_count)
@@ -82,19 +81,19 @@ void broadcast_send(struct call *call, struct blob *audience, const struct slice
         plan_keep_in_order(runner->plan);
         push = push_list_add(&runner->pushes, &(struct push){.audience = audience});
         push->payload = blob_new(most);
-        push->payload->len = 0;
+        blob_set_len(push->payload, 0);
         push->holds_payload = true;
         runner->broadcast_capacity = most;
-    } else if (push->payload->len + most > runner->broadcast_capacity) {
-        runner->broadcast_capacity = 4 * (push->payload->len + most);
+    } else if (blob_len(push->payload) + most > runner->broadcast_capacity) {
+        runner->broadcast_capacity = 4 * (blob_len(push->payload) + most);
         push->payload = blob_reserve(push->payload, runner->broadcast_capacity);
     }
     runner_place_push(runner, push);
 
-    char *end = resp_write_header(push->payload->data + push->payload->len, '*', part_count);
+    char *end = resp_write_header(push->payload->data + blob_len(push->payload), '*', part_count);
     for (size_t i = 0; i < part_count; i++)
         end = resp_write_bulk(end, parts[i]);
-    push->payload->len = (size_t)(end - push->payload->data);
+    blob_set_len(push->payload, (size_t)(end - push->payload->data));
 }
 
 /* Reads the number in a header that broadcast_send() wrote, and moves past it. */
@@ -111,7 +110,7 @@ static size_t read_header(char **position)
 static struct blob *copy_as_resp3(const struct blob *messages)
 {
     struct blob *copy = blob_from(blob_slice(messages));
-    for (char *position = copy->data; position < copy->data + copy->len;) {
+    for (char *position = copy->data; position < copy->data + blob_len(copy);) {
         *position = '>';
         for (size_t parts = read_header(&position); parts > 0; parts--) {
             size_t len = read_header(&position);

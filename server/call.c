@@ -96,7 +96,7 @@ struct blob *call_argument_blob(const struct call *call, struct slice argument)
 {
     const struct long_arguments *kept = call->runner->long_arguments;
     for (uint32_t i = 0; kept && i < kept->count; i++) {
-        if (kept->blobs[i]->data == argument.data && kept->blobs[i]->len == argument.len)
+        if (kept->blobs[i]->data == argument.data && blob_len(kept->blobs[i]) == argument.len)
             return kept->blobs[i];
     }
     return NULL;

@@ -12,9 +12,9 @@ struct push *push_list_add(struct push_list *list, const struct push *push)
     added->holds_audience = push->audience && push->audience != previous->audience;
     added->holds_payload = push->payload && push->payload != previous->payload;
     if (added->holds_audience)
-        blob_retain(push->audience);
+        added->audience = blob_retain(push->audience);
     if (added->holds_payload)
-        blob_retain(push->payload);
+        added->payload = blob_retain(push->payload);
     return added;
 }
 

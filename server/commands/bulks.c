@@ -6,7 +6,7 @@ enum { BLOB_BYTES_MAX = 120 * 1024 };
 void bulks_pass_on_blob(struct bulks bulks)
 {
     struct blob *blob = bulks.blob;
-    blob->len = (size_t)(bulks.at - blob->data);
+    blob_set_len(blob, (size_t)(bulks.at - blob->data));
     /* The limits on a client's output count only the bytes in use, so a blob must not hide many more. */
     if (bulks.end - bulks.at > bulks.at - blob->data)
         reply_raw(bulks.reply, blob_slice(blob));

@@ -78,7 +78,7 @@ void batch_keep_long_argument(struct batch *batch, struct blob *blob)
         return;
     ARRAY_RESERVE(kept->blobs, kept->capacity, kept->count + 1);
     kept->blobs[kept->count++] = blob;
-    batch_count_request(batch, blob->len);
+    batch_count_request(batch, blob_len(blob));
 }
 
 void batch_grow_tasks(struct batch *batch)

@@ -127,7 +127,7 @@ static struct blob *changed_keys(struct slice prefix, const struct client *spare
 
     struct blob *array = blob_new(REPLY_HEADER_MAX + keys.len);
     char *end = slice_copy(resp_write_header(array->data, '*', count), buffer_slice(&keys));
-    array->len = (size_t)(end - array->data);
+    blob_set_len(array, (size_t)(end - array->data));
     buffer_free(&keys);
     return array;
 }

@@ -91,7 +91,7 @@ bool tracking_next_command(struct client *client, const struct command *command)
 
 static void send_keys(struct client *client, struct blob *keys)
 {
-    if (keys->len > 0)
+    if (blob_len(keys) > 0)
         client_send_blob(client, keys);
     else
         client_send(client, client->expects_resp3 ? SLICE("_\r\n") : SLICE("$-1\r\n"));

@@ -20,9 +20,7 @@ char *string_resize(struct entry *entry, size_t len)
 {
     entry_set_form(entry, STRING_EDITED);
     if (entry_is_boxed(entry)) {
-        struct blob *blob = entry_box(entry);
-        blob = blob_reserve(blob, len > blob->len ? len : blob->len);
-        blob->len = len;
+        struct blob *blob = blob_resize(entry_box(entry), len);
         if (blob != entry_box(entry))
             entry_set_box(entry, blob);
         return blob->data;
@@ -88,14 +86,17 @@ static bool release_box(void *box, unsigned form, size_t *budget)
 static size_t box_bytes(const void *box, unsigned form)
 {
     (void)form;
-    return mem_size(box);
+    return mem_size(blob_block(box));
 }
 
 static bool box_defragment(struct entry *entry, struct defrag *defrag, struct defrag_cursor *cursor)
 {
     (void)cursor;
-    if (!defrag->packs && blob_has_one_holder(entry_box(entry)))
-        entry_set_box(entry, defrag_relocate(defrag, entry_box(entry)));
+    struct blob *blob = entry_box(entry);
+    if (!defrag->packs && blob_has_one_holder(blob)) {
+        ptrdiff_t offset = (char *)blob - (char *)blob_block(blob);
+        entry_set_box(entry, (char *)defrag_relocate(defrag, blob_block(blob)) + offset);
+    }
     return true;
 }
 

@@ -76,7 +76,7 @@ static void reply_matches(struct reply *reply, struct lcs *lcs, const struct lcs
 static void reply_subsequence(struct reply *reply, struct lcs *lcs)
 {
     struct blob *text = blob_new(lcs->length);
-    char *start = text->data + text->len;
+    char *start = text->data + lcs->length;
     for (struct lcs_match match; lcs_previous_match(lcs, &match);) {
         start -= match.len;
         memcpy(start, lcs->a.data + match.a_start, match.len);
