@@ -19,14 +19,14 @@ static size_t key_end_offset(const struct entry *entry)
     return payload_offset(entry) - (entry_flags(entry) & ENTRY_EXPIRES ? sizeof(int64_t) : 0);
 }
 
-/* The record keeps the bytes that fit, and the payload is then at `offset`. */
-static void reshape(struct entry *entry, size_t offset, size_t payload_size)
+/* The record keeps its first `kept` bytes as far as they fit, and the payload is then at `offset`. */
+static void reshape(struct entry *entry, size_t offset, size_t payload_size, size_t kept)
 {
     size_t size = offset + payload_size;
     if (size != entry->record.size) {
         if (entry->keyspace) {
             struct record old = entry->record;
-            entry->record = table_resize(&entry->keyspace->table, entry->record, entry->hash, size);
+            entry->record = table_resize(&entry->keyspace->table, entry->record, entry->hash, size, kept);
             keyspace_spoil_guesses(entry->keyspace, old);
         } else {
             CHECK(size <= UINT32_MAX);
@@ -91,7 +91,7 @@ static void resize_payload(struct entry *entry, size_t offset, size_t size)
     struct keyspace *keyspace = entry->keyspace;
     uint32_t note = keyspace ? pool_page_of(&keyspace->table.pool, entry->record.id)->note : UINT32_MAX;
     bool may_expire_inside = value_ops[entry_type(entry)]->next_deadline;
-    reshape(entry, offset, size);
+    reshape(entry, offset, size, entry->record.size);
     if (note != UINT32_MAX && (entry_flags(entry) & ENTRY_EXPIRES || may_expire_inside))
         keyspace_lower_note(keyspace, entry->record.id, note);
 }
@@ -119,15 +119,22 @@ char *entry_splice(struct entry *entry, size_t offset, size_t removed, size_t ad
 
 void entry_set_box(struct entry *entry, void *box)
 {
-    memcpy(entry_resize(entry, sizeof box), &box, sizeof box);
+    address_write(entry_resize(entry, ENTRY_BOX_BYTES), box);
     set_flags(entry, entry_flags(entry) | ENTRY_BOXED);
+}
+
+void *entry_relocate_box(struct entry *entry, struct defrag *defrag)
+{
+    entry_set_box(entry, defrag_relocate(defrag, entry_box(entry)));
+    return entry_box(entry);
 }
 
 char *entry_reset(struct entry *entry, enum value_type type, size_t size, int64_t deadline_ms)
 {
     entry_release_box(entry);
     int64_t old_ms = entry_deadline(entry);
-    reshape(entry, key_end_offset(entry) + (deadline_ms == NO_DEADLINE ? 0 : sizeof deadline_ms), size);
+    size_t key_end = key_end_offset(entry);
+    reshape(entry, key_end + (deadline_ms == NO_DEADLINE ? 0 : sizeof deadline_ms), size, key_end);
     set_flags(entry, (entry_flags(entry) & ENTRY_MARK) | type);
     if (old_ms != NO_DEADLINE || deadline_ms != NO_DEADLINE) {
         write_deadline(entry, old_ms, deadline_ms);
@@ -143,11 +150,11 @@ void entry_set_deadline(struct entry *entry, int64_t deadline_ms)
     size_t key_end = key_end_offset(entry);
     size_t size = entry->size;
     if (old_ms == NO_DEADLINE && deadline_ms != NO_DEADLINE) {
-        reshape(entry, key_end + sizeof deadline_ms, size);
+        reshape(entry, key_end + sizeof deadline_ms, size, key_end + size);
         memmove(entry->payload, entry->record.data + key_end, size);
     } else if (old_ms != NO_DEADLINE && deadline_ms == NO_DEADLINE) {
         memmove(entry->record.data + key_end, entry->payload, size);
-        reshape(entry, key_end, size);
+        reshape(entry, key_end, size, key_end + size);
     }
     write_deadline(entry, old_ms, deadline_ms);
     entry_note_deadline(entry);

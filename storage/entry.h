@@ -13,6 +13,7 @@
  * A "detached" entry is in no keyspace and has no key: commands build results in one, then store it. */
 #pragma once
 
+#include "storage/base/address.h"
 #include "storage/base/number.h"
 #include "storage/pool.h"
 
@@ -36,6 +37,7 @@ enum {
     ENTRY_MARK = 1 << 7,
     ENTRY_HEADER_BYTES = 4,
     ENTRY_ACCESS_BITS = 24,
+    ENTRY_BOX_BYTES = sizeof(struct short_address),
 };
 
 /* Later than every real deadline. */
@@ -64,6 +66,9 @@ char *entry_splice(struct entry *entry, size_t offset, size_t removed, size_t ad
 
 /* Makes the payload a pointer to `box`, which the type's value_ops will free. An old box is not freed. */
 void entry_set_box(struct entry *entry, void *box);
+
+/* Offers the box's own block for relocation, and returns the box. */
+void *entry_relocate_box(struct entry *entry, struct defrag *defrag);
 
 /* Frees the value and starts one of `type` in form 0, with `size` unset bytes of payload, expiring at
  * `deadline_ms`. The record moves at most once. */
@@ -111,9 +116,7 @@ static inline bool entry_is_boxed(const struct entry *entry)
 
 static inline void *entry_box(const struct entry *entry)
 {
-    void *box;
-    memcpy(&box, entry->payload, sizeof box);
-    return box;
+    return address_read(entry->payload);
 }
 
 /* In Unix milliseconds, or NO_DEADLINE. The key is alive up to and including that millisecond. */

@@ -99,7 +99,7 @@ void keyspace_spoil_guesses(struct keyspace *keyspace, struct record old)
 {
     /* An exact slot can be refilled only with a record of the same size, for which a guess is still right. */
     const struct pool_page *page = pool_page_of(&keyspace->table.pool, old.id);
-    if (likely(page->exact))
+    if (likely(page->kind == SLOT_EXACT))
         old.data[0] = RECORD_VACATED;
     else
         keyspace->version++;

@@ -5,12 +5,14 @@
  *
  *     id = page number << 8 | slot number
  *
- *     up to POOL_EXACT_MAX bytes   the slot is the record
- *     up to POOL_SLOT_MAX bytes    the same, if the size is very common; else its last byte counts padding
- *     larger, or of a rare size    the slot holds the address and size of a heap block
+ *     of a very common size    the slot is the record
+ *     of a common size         the slot is up to 8 bytes longer, and its last byte counts them
+ *     short, and of any size   the slot holds the record's offset and size in its page
+ *     rare, or very long       the slot holds the address and size of a heap block
  *
- * A record never moves unless it is resized or defragmented. Records are not aligned. A zeroed pool is empty.
- * One thread at a time may use a pool. */
+ * A record keeps its id unless it is resized or defragmented. So it does its address, unless the pool mixes
+ * sizes: then any record may move when another is made or resized. Records are not aligned. A zeroed pool is
+ * empty. One thread at a time may use a pool. */
 #pragma once
 
 #include "storage/base/check.h"
@@ -18,12 +20,7 @@
 #include "storage/base/slice.h"
 #include "storage/defrag.h"
 
-enum {
-    POOL_SLOT_BITS = 8,
-    POOL_PAGE_SLOTS = 1 << POOL_SLOT_BITS,
-    POOL_EXACT_MAX = 256,
-    POOL_SLOT_MAX = 8192 + 256
-};
+enum { POOL_SLOT_BITS = 8, POOL_PAGE_SLOTS = 1 << POOL_SLOT_BITS, POOL_SLOT_MAX = 8192 + 256 };
 
 /* Zero means no record. */
 typedef uint32_t record_id;
@@ -34,10 +31,12 @@ struct record {
     record_id id;
 };
 
+enum slot_kind { SLOT_UNUSED, SLOT_EXACT, SLOT_PADDED, SLOT_MIXED, SLOT_HEAP };
+
 struct pool_page {
     char *slots; /* NULL when the page number is unused. */
     uint16_t slot_size;
-    bool exact;
+    uint8_t kind; /* enum slot_kind */
     /* For the pool's owner: the keyspace keeps the page's earliest deadline here. Starts as UINT32_MAX. */
     uint32_t note;
 };
@@ -53,16 +52,17 @@ struct pool {
     uint32_t page_capacity;
     uint32_t unused_page; /* Head of the list of unused page numbers, linked through `note`. */
     uint16_t class_count;
-    uint16_t last_size; /* Of the latest short record that went to the heap... */
-    uint16_t repeats;   /* ...and how many before it had the same. */
+    uint16_t class_places;
+    bool mixes_sizes; /* The owner's choice. Otherwise each short size gets pages, even while it is rare. */
+    uint8_t recent_sizes[8]; /* Of short records that found no exact slot. */
 };
 
 /* The bytes of a new record are unset. */
 struct record pool_alloc(struct pool *pool, size_t size);
 void pool_free(struct pool *pool, record_id id);
 
-/* Keeps the bytes that fit. The id may change. */
-struct record pool_resize(struct pool *pool, struct record record, size_t size);
+/* Keeps the first `kept` bytes, as far as they fit. The id may change. */
+struct record pool_resize(struct pool *pool, struct record record, size_t size, size_t kept);
 
 /* The live record with the lowest id above `after`, or one with id 0. */
 struct record pool_next(const struct pool *pool, record_id after);
@@ -101,7 +101,7 @@ static inline char *pool_slot(const struct pool *pool, record_id id)
 static ALWAYS_INLINE struct record pool_get(const struct pool *pool, record_id id)
 {
     const struct pool_page *page = pool_page_of(pool, id);
-    if (unlikely(!page->exact))
+    if (unlikely(page->kind != SLOT_EXACT))
         return pool_get_inexact(pool, id);
     return (struct record){pool_slot(pool, id), page->slot_size, id};
 }

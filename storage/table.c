@@ -79,10 +79,10 @@ void table_replace_id(struct table *table, uint64_t hash, record_id old_id, reco
     }
 }
 
-struct record table_resize(struct table *table, struct record record, uint64_t hash, size_t size)
+struct record table_resize(struct table *table, struct record record, uint64_t hash, size_t size, size_t kept)
 {
     table_before_change(table, record.id);
-    struct record resized = pool_resize(&table->pool, record, size);
+    struct record resized = pool_resize(&table->pool, record, size, kept);
     if (resized.id != record.id)
         table_replace_id(table, hash, record.id, resized.id);
     return resized;

@@ -8,7 +8,7 @@
  * of 12 tags and record ids. Each segment grows, splits, shrinks and merges by itself, so no change
  * rehashes more than a few thousand records, and a record costs 6 to 9 bytes.
  *
- * Records stay where they are while others come and go. One thread at a time may use a table. */
+ * Records keep their ids while others come and go. One thread at a time may use a table. */
 #pragma once
 
 #include "storage/base/keyed_hash.h"
@@ -19,6 +19,7 @@
 struct table_layout {
     uint8_t prefix;
     bool sized;
+    bool mixes_sizes; /* Denser, but adding or resizing a record may move the others: see pool.h. */
 };
 
 struct table {
@@ -51,8 +52,10 @@ struct record table_find(const struct table *table, struct slice key, uint64_t h
 /* The key must be absent. It is copied in; the prefix and the last `tail` bytes are left to the caller. */
 struct record table_insert(struct table *table, struct slice key, uint64_t hash, size_t tail);
 
-/* Changes the size of a record's tail, by giving the whole record's size. Its id and address may change. */
-struct record table_resize(struct table *table, struct record record, uint64_t hash, size_t size);
+/* Changes the size of a record's tail, by giving the whole record's size. As in pool_resize(), only the first
+ * `kept` bytes stay, which must include the key. Its id and address may change. */
+struct record table_resize(struct table *table, struct record record, uint64_t hash, size_t size,
+                           size_t kept);
 
 void table_remove(struct table *table, record_id id, uint64_t hash);
 

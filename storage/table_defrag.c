@@ -43,6 +43,8 @@ bool table_defragment(struct table *table, struct defrag *defrag, struct defrag_
     if (cursor->stage == STAGE_SEGMENTS) {
         if (!defrag->packs && !relocate_segments(table, defrag, &cursor->place))
             return false;
+        if (table->directory)
+            table->directory = defrag_relocate(defrag, table->directory);
         *cursor = (struct defrag_cursor){DEFRAG_TABLE_DONE};
     }
     return true;

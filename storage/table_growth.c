@@ -17,7 +17,7 @@ struct refugees {
 
 void table_init(struct table *table, struct table_layout layout)
 {
-    *table = (struct table){.layout = layout};
+    *table = (struct table){.layout = layout, .pool.mixes_sizes = layout.mixes_sizes};
 }
 
 /* 1, 2, 3, 4, 6, 8, 12...: steps of at most a half keep the load even. */
@@ -105,7 +105,7 @@ static void set_directory_depth(struct table *table, unsigned depth)
 {
     CHECK(depth <= TABLE_DEPTH_MAX);
     size_t places = (size_t)1 << depth;
-    struct table_segment *directory = mem_alloc(places * sizeof *directory);
+    struct table_segment *directory = mem_alloc_movable(places * sizeof *directory);
     table->deepest_segments = 0;
     for (size_t place = 0; place < places; place++) {
         directory[place] = table->directory[depth > table->depth ? place / 2 : place * 2];
@@ -215,7 +215,7 @@ void table_reserve(struct table *table, size_t count)
     while (count >> depth > (size_t)SEGMENT_BUCKETS_MAX * REBUILT_LOAD && depth < TABLE_DEPTH_MAX)
         depth++;
     table->depth = (uint8_t)depth;
-    table->directory = mem_zalloc(sizeof *table->directory << depth);
+    table->directory = mem_zalloc_movable(sizeof *table->directory << depth);
     for (size_t place = 0; place < (size_t)1 << depth; place++)
         install_segment(table, place, depth, count >> depth);
 }

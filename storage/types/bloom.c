@@ -5,7 +5,6 @@
 #include <xxhash.h>
 
 #include "storage/base/alloc.h"
-#include "storage/base/extents.h"
 #include "storage/value.h"
 
 #define MAGIC "SHBLOOM1"
@@ -19,12 +18,6 @@
 #define LAYER_SIZE_MAX ((size_t)1 << 40)
 
 enum { PROBES_MAX = 128, WORD = 8, SHAPE_BYTES = 4 * WORD, LAYER_BYTES = 3 * WORD };
-
-/* A shorter block could not be moved, and after mass deletion each would keep a page resident. */
-static size_t movable_size(size_t size)
-{
-    return size > EXTENT_BYTES_MIN ? size : EXTENT_BYTES_MIN;
-}
 
 /* Layers. */
 
@@ -41,7 +34,7 @@ static bool append_layer(struct bloom *bloom, struct bloom_layer layer, size_t m
         bloom->size + layer.size > max_size)
         return false;
     layer.bits = mem_zalloc_movable(layer.size);
-    bloom->layers = mem_realloc_movable(bloom->layers, movable_size((bloom->layer_count + 1) * sizeof layer));
+    bloom->layers = mem_realloc_movable(bloom->layers, (bloom->layer_count + 1) * sizeof layer);
     bloom->layers[bloom->layer_count++] = layer;
     bloom->size += layer.size;
     return true;
@@ -67,7 +60,7 @@ static bool grow(struct bloom *bloom, size_t max_size)
 
 static struct bloom *without_layers(struct bloom_shape shape)
 {
-    struct bloom *bloom = mem_alloc_movable(movable_size(sizeof *bloom));
+    struct bloom *bloom = mem_alloc_movable(sizeof *bloom);
     *bloom = (struct bloom){.shape = shape};
     return bloom;
 }
@@ -288,7 +281,7 @@ static bool box_defragment(struct entry *entry, struct defrag *defrag, struct de
         layer->bits = defrag_relocate(defrag, layer->bits);
     }
     bloom->layers = defrag_relocate(defrag, bloom->layers);
-    entry_set_box(entry, defrag_relocate(defrag, bloom));
+    entry_relocate_box(entry, defrag);
     return true;
 }
 

@@ -102,8 +102,8 @@ bool hash_table_earliest(const struct hash_table *table, struct hash_item *item)
 
 struct hash_table *hash_table_new(size_t count)
 {
-    struct hash_table *table = mem_zalloc(sizeof *table);
-    table_init(&table->fields, (struct table_layout){.prefix = 1, .sized = true});
+    struct hash_table *table = mem_zalloc_movable(sizeof *table);
+    table_init(&table->fields, (struct table_layout){.prefix = 1, .sized = true, .mixes_sizes = true});
     table_reserve(&table->fields, count);
     return table;
 }
@@ -146,7 +146,7 @@ void hash_table_set_value(struct hash_table *table, const struct hash_item *item
     if (value.len != item->value.len) {
         size_t position = is_timed(record) ? position_of(record) : 0;
         size_t size = record.size - item->value.len + value.len;
-        record = table_resize(&table->fields, record, keyed_hash(item->field), size);
+        record = table_resize(&table->fields, record, keyed_hash(item->field), size, offset);
         if (is_timed(record))
             heap_put(table, position, (struct hash_deadline){item->deadline_ms, record.id});
     }
@@ -161,12 +161,14 @@ void hash_table_set_deadline(struct hash_table *table, const struct hash_item *i
         heap_settle(table, position_of(record), (struct hash_deadline){deadline_ms, record.id});
     } else if (timed) {
         record.data[0] = true;
-        record = table_resize(&table->fields, record, keyed_hash(item->field), record.size + POSITION_BYTES);
+        record = table_resize(&table->fields, record, keyed_hash(item->field), record.size + POSITION_BYTES,
+                              record.size);
         heap_add(table, record.id, deadline_ms);
     } else if (is_timed(record)) {
         heap_remove(table, position_of(record));
         record.data[0] = false;
-        table_resize(&table->fields, record, keyed_hash(item->field), record.size - POSITION_BYTES);
+        table_resize(&table->fields, record, keyed_hash(item->field), record.size - POSITION_BYTES,
+                     record.size);
     }
 }
 
@@ -222,6 +224,6 @@ static void follow_field(void *context, struct record from, struct record to)
 
 bool hash_table_defragment(struct entry *hash, struct defrag *defrag, struct defrag_cursor *cursor)
 {
-    struct hash_table *table = entry_box(hash);
+    struct hash_table *table = entry_relocate_box(hash, defrag);
     return table_defragment(&table->fields, defrag, cursor, follow_field, table);
 }

@@ -12,8 +12,8 @@ static struct slice member_of(struct record record)
 
 static struct table *new_table(size_t count)
 {
-    struct table *table = mem_alloc(sizeof *table);
-    table_init(table, (struct table_layout){0});
+    struct table *table = mem_alloc_movable(sizeof *table);
+    table_init(table, (struct table_layout){.mixes_sizes = true});
     table_reserve(table, count);
     return table;
 }
@@ -289,7 +289,7 @@ static size_t set_bytes(const void *box, unsigned form)
 
 static bool set_defragment(struct entry *set, struct defrag *defrag, struct defrag_cursor *cursor)
 {
-    return table_defragment(entry_box(set), defrag, cursor, NULL, NULL);
+    return table_defragment(entry_relocate_box(set, defrag), defrag, cursor, NULL, NULL);
 }
 
 static const struct value_ops set_ops = {

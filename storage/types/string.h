@@ -6,7 +6,7 @@
 #include "storage/base/blob.h"
 #include "storage/entry.h"
 
-/* A box costs about 30 bytes more. Past this length, the copies that it spares are worth that. */
+/* A box costs about 17 bytes more. Past this length, the copies that it spares are worth that. */
 enum { STRING_INLINE_MAX = 2048 };
 
 /* The form changes nothing but OBJECT ENCODING, whose answer in Redis depends on how a value was written. */
@@ -27,7 +27,7 @@ static inline struct slice string_bytes(const struct entry *entry)
 /* The payload size to ask of call_replace() or entry_reset() before the next two. */
 static inline size_t string_payload_size(size_t len)
 {
-    return len <= STRING_INLINE_MAX ? len : sizeof(struct blob *);
+    return len <= STRING_INLINE_MAX ? len : ENTRY_BOX_BYTES;
 }
 
 /* Returns the string's bytes, which are unset. */

@@ -15,12 +15,12 @@ static inline void record_prefetch(struct record record)
     prefetch_line(record.data + (record.size > CACHE_LINE ? CACHE_LINE : record.size));
 }
 
-/* As table_prefetch_record(), and follows a slot that only points to its record, as a small table's longer
- * ones do. */
+/* As table_prefetch_record(), and follows a slot that only points to its record, as those of rare
+ * sizes do. */
 static inline void table_prefetch_contents(const struct table *table, uint64_t hash)
 {
     record_id id = table_prefetch_record(table, hash);
-    if (id && !pool_page_of(&table->pool, id)->exact)
+    if (id && pool_page_of(&table->pool, id)->kind != SLOT_EXACT)
         record_prefetch(table_get(table, id));
 }
 

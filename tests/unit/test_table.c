@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "storage/base/alloc.h"
 #include "storage/base/random.h"
@@ -20,12 +21,12 @@ static struct slice key_text(char text[16], int key)
     return (struct slice){text, (size_t)snprintf(text, 16, "%d", key)};
 }
 
-static struct model *model_new(void)
+static struct model *model_new(bool mixes_sizes)
 {
     keyed_hash_seed(1);
     random_seed(1);
     struct model *model = mem_zalloc(sizeof *model);
-    table_init(&model->table, (struct table_layout){.prefix = sizeof(int), .sized = true});
+    table_init(&model->table, (struct table_layout){sizeof(int), .sized = true, .mixes_sizes = mixes_sizes});
     for (int key = 0; key < KEYS; key++)
         model->tail[key] = ABSENT;
     return model;
@@ -37,12 +38,15 @@ static void model_free(struct model *model)
     mem_free(model);
 }
 
-/* Covers exact slots, padded slots of common sizes, edits of long records, and heap blocks. */
+/* Covers exact and mixed slots, padded slots of common sizes, edits of long records, and both kinds of heap
+ * slot. */
 static int random_tail(void)
 {
     static const struct {
         int least, spread;
-    } long_kinds[] = {{0, 9000}, {300, 20}, {2100, 20}};
+    } long_kinds[] = {{0, 9000}, {300, 20}, {2100, 20}, {0, 260}};
+    if (random_below(2000) == 0)
+        return UINT16_MAX - 20 + (int)random_below(40);
     size_t kind = random_below(20);
     if (kind >= COUNT_OF(long_kinds))
         return (int)random_below(40);
@@ -75,7 +79,12 @@ static void set_key(struct model *model, int key, int tail)
         return;
     }
     if (record.id) {
-        record = table_resize(&model->table, record, hash, record.size - (size_t)old_tail + (size_t)tail);
+        size_t head = record.size - (size_t)old_tail;
+        size_t kept = random_below(2) ? head : record.size;
+        record = table_resize(&model->table, record, hash, head + (size_t)tail, kept);
+        if (kept > head && old_tail > 0 && tail > 0 &&
+            record.data[head + (size_t)MIN(old_tail, tail) - 1] != (char)key)
+            cr_assert_fail("key %d lost its tail", key);
     } else {
         record = table_insert(&model->table, name, hash, (size_t)tail);
         memcpy(record.data, &key, sizeof key);
@@ -102,9 +111,10 @@ static void check_scan(struct model *model)
     }
 }
 
-Test(table, matches_a_model_while_growing_and_shrinking)
+static void grow_and_shrink(bool mixes_sizes)
 {
-    struct model *model = model_new();
+    struct model *model = model_new(mixes_sizes);
+    size_t spare = mem_spare();
     const unsigned removal_percent[] = {5, 50, 97, 10, 100};
     for (size_t phase = 0; phase < COUNT_OF(removal_percent); phase++) {
         for (int step = 0; step < 2 * KEYS; step++)
@@ -120,14 +130,27 @@ Test(table, matches_a_model_while_growing_and_shrinking)
                 cr_assert_fail("key %d was walked %d times", key, model->visits[key]);
         }
         check_scan(model);
+        struct defrag defrag = {.packs = phase % 2 == 0, .budget = SIZE_MAX};
+        cr_assert(table_defragment(&model->table, &defrag, &(struct defrag_cursor){0}, NULL, NULL));
     }
     model_free(model);
+    cr_assert_eq(mem_spare(), spare);
+}
+
+Test(table, matches_a_model_while_growing_and_shrinking)
+{
+    grow_and_shrink(false);
+}
+
+Test(table, matches_a_model_when_it_mixes_sizes)
+{
+    grow_and_shrink(true);
 }
 
 Test(table, a_scan_visits_lasting_keys_once_whatever_else_changes)
 {
     const int lasting = 500;
-    struct model *model = model_new();
+    struct model *model = model_new(false);
     for (int key = 0; key < lasting; key++)
         set_key(model, key, 1);
 
@@ -181,10 +204,10 @@ Test(table, long_records_of_a_common_size_are_not_padded)
 
 Test(table, records_of_several_kilobytes_share_pages_once_their_size_is_common)
 {
-    const size_t count = 20000, size = 2113; /* A heap block would have 2,176 bytes. */
+    const size_t count = 20000, size = 2113;
     struct table table;
     add_numbered(&table, count, size - 1 - sizeof(size_t));
-    cr_assert_lt(table_bytes(&table), count * (size + 45));
+    cr_assert_lt(table_bytes(&table), count * (size + 22));
     table_destroy(&table);
 }
 
@@ -197,8 +220,43 @@ Test(table, long_records_of_rare_sizes_get_no_pages)
         struct slice name = {(const char *)&tail, sizeof(uint32_t)};
         own_bytes += table_insert(&table, name, keyed_hash(name), tail).size;
     }
-    cr_assert_lt(table_bytes(&table), own_bytes + count * 80);
+    cr_assert_lt(table_bytes(&table), own_bytes + count * 28);
     table_destroy(&table);
+}
+
+/* Bytes for each record beyond its own, with every record replaced `laps` times by one of another size. */
+static size_t cost_of_varied_sizes(size_t count, size_t least, size_t most, size_t laps)
+{
+    struct table table;
+    table_init(&table, (struct table_layout){.sized = true, .mixes_sizes = true});
+    size_t own_bytes = 0;
+    for (uint32_t step = 0; step < count * (1 + laps); step++) {
+        uint32_t number = step < count ? step : (uint32_t)random_below(count);
+        struct slice name = {(const char *)&number, sizeof number};
+        size_t head = 1 + name.len, size = least + random_below(most - least + 1);
+        struct record old = table_find(&table, name, keyed_hash(name));
+        own_bytes += size - old.size;
+        if (old.id)
+            table_resize(&table, old, keyed_hash(name), size, head);
+        else
+            table_insert(&table, name, keyed_hash(name), size - head);
+    }
+    size_t cost = (table_bytes(&table) - own_bytes) / count;
+    table_destroy(&table);
+    return cost;
+}
+
+Test(table, records_of_varied_sizes_cost_little_at_any_count)
+{
+    keyed_hash_seed(4);
+    random_seed(4);
+    static const size_t counts[] = {150, 600, 3000, 20000};
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        cr_expect_leq(cost_of_varied_sizes(counts[i], 6, 40, 0), 19, "%zu short records", counts[i]);
+        cr_expect_leq(cost_of_varied_sizes(counts[i], 10, 300, 0), 24, "%zu longer records", counts[i]);
+        cr_expect_leq(cost_of_varied_sizes(counts[i], 6, 40, 9), 25, "%zu replaced short ones", counts[i]);
+        cr_expect_leq(cost_of_varied_sizes(counts[i], 600, 2000, 3), 30, "%zu replaced long ones", counts[i]);
+    }
 }
 
 Test(table, packing_moves_the_last_records_of_a_size_to_a_short_page)
@@ -225,7 +283,7 @@ Test(table, packing_moves_the_last_records_of_a_size_to_a_short_page)
 
 Test(table, random_picks_reach_every_record)
 {
-    struct model *model = model_new();
+    struct model *model = model_new(false);
     for (int key = 0; key < 100; key++)
         set_key(model, key, 0);
     for (int pick = 0; pick < 10000; pick++)
@@ -252,7 +310,7 @@ Test(table, a_large_index_keeps_an_even_load_at_every_size)
 Test(table, random_picks_favour_no_part_of_a_large_table)
 {
     enum { PARTS = 8, PICKS = 80000 };
-    struct model *model = model_new();
+    struct model *model = model_new(false);
     for (int key = 0; key < KEYS; key++)
         set_key(model, key, 0);
     int picks[PARTS] = {0};

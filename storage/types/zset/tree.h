@@ -15,7 +15,7 @@
 #include "storage/table.h"
 #include "storage/types/zset/order.h"
 
-#define ZTREE_LAYOUT ((struct table_layout){.prefix = sizeof(double)})
+#define ZTREE_LAYOUT ((struct table_layout){.prefix = sizeof(double), .mixes_sizes = true})
 
 enum { ZTREE_LEAF_ITEMS = 64 };
 
