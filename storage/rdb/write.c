@@ -160,7 +160,7 @@ static bool write_zset(struct rdb_slicer *slicer, struct buffer *to, const struc
     if (slicer->done == 0)
         rdb_write_length(to, count);
     struct zset_walk walk;
-    zset_walk_start(&walk, zset, 0, count - slicer->done, entry_is_boxed(zset));
+    zset_walk_start(&walk, zset, 0, count - slicer->done, zset_is_skiplist(zset));
     do
         rdb_write_scored(to, zset_walk_next(&walk), slicer->compress);
     while (++slicer->done < count && to->len < stop);

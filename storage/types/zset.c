@@ -14,6 +14,11 @@ static struct ztree *tree_of(const struct entry *entry)
     return entry_is_boxed(entry) ? entry_box(entry) : NULL;
 }
 
+bool zset_is_skiplist(const struct entry *entry)
+{
+    return entry_is_boxed(entry) || entry_form(entry) == ZPACKED_OVERSIZED;
+}
+
 size_t zset_count(const struct entry *entry)
 {
     const struct ztree *tree = tree_of(entry);
@@ -108,7 +113,7 @@ void zset_put(struct entry *entry, const struct zset_slot *slot, double score)
     size_t len = slot->member.len;
     if (tree) {
         zlarge_put(tree, slot, score);
-    } else if (slot->found || zpacked_allows(zpacked_count(entry) + 1, len, entry->size + len)) {
+    } else if (slot->found || zpacked_admit(entry, zpacked_count(entry) + 1, len, entry->size + len)) {
         zpacked_put(entry, slot, score);
     } else {
         make_large(entry, zpacked_count(entry) + 1);
@@ -243,11 +248,11 @@ void zset_load(struct entry *entry, const struct zset_item *items, size_t count)
     if (count == 0)
         return;
     size_t longest = 0, bytes = 0;
-    for (size_t i = 0; i < count && zpacked_allows(count, longest, bytes); i++) {
+    for (size_t i = 0; i < count && zpacked_allows(count, 0, 0); i++) {
         longest = items[i].member.len > longest ? items[i].member.len : longest;
         bytes += items[i].member.len;
     }
-    if (zpacked_allows(count, longest, bytes))
+    if (zpacked_admit(entry, count, longest, bytes))
         zpacked_load(entry, items, count);
     else
         entry_set_box(entry, zlarge_new(items, count, count));
@@ -255,7 +260,7 @@ void zset_load(struct entry *entry, const struct zset_item *items, size_t count)
 
 static const char *zset_encoding(const struct entry *entry)
 {
-    return entry_is_boxed(entry) ? "skiplist" : "listpack";
+    return zset_is_skiplist(entry) ? "skiplist" : "listpack";
 }
 
 static void *box_copy(const void *box, unsigned form)
@@ -279,7 +284,7 @@ static size_t box_bytes(const void *box, unsigned form)
 
 static bool box_defragment(struct entry *zset, struct defrag *defrag, struct defrag_cursor *cursor)
 {
-    return ztree_defragment(entry_box(zset), defrag, cursor);
+    return ztree_defragment(entry_relocate_box(zset, defrag), defrag, cursor);
 }
 
 static const struct value_ops zset_ops = {

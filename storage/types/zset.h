@@ -2,7 +2,8 @@
  * in that order, from 0. Scores are never NaN.
  *
  * A small set is packed into its entry's payload (zset/packed.h). Past the zset-max-listpack limits it
- * becomes a table beside a counted B+tree (zset/tree.h), and stays one.
+ * becomes a table beside a counted B+tree (zset/tree.h), and stays one. As with sets and hashes (block.h), a
+ * few members stay packed even if they are too long for those limits; the set is then "oversized".
  *
  * Members that these functions hand out point into the set, and last until it next changes. Members that
  * are passed in must not point into the set being changed. */
@@ -14,6 +15,9 @@ struct zset_item {
     struct slice member;
     double score;
 };
+
+/* Whether Redis would have the set in its large form, which clients can tell in a few ways. */
+bool zset_is_skiplist(const struct entry *entry);
 
 size_t zset_count(const struct entry *entry);
 

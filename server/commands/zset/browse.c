@@ -50,10 +50,8 @@ static void cmd_zrandmember(struct call *call)
 }
 
 /* In a scan of a large set, and nowhere else, Redis prints scores with "%.17g". */
-static void offer_record(void *context, struct record record)
+static void offer_as_large(struct scan *scan, struct zset_item item)
 {
-    struct scan *scan = context;
-    struct zset_item item = zset_record_item(record);
     if (!scan_selects(scan, item.member))
         return;
     char text[DOUBLE_TEXT_MAX];
@@ -61,10 +59,20 @@ static void offer_record(void *context, struct record record)
     scan_add(scan, (struct slice){text, double_format_17_digits(text, item.score)});
 }
 
+static void offer_record(void *scan, struct record record)
+{
+    offer_as_large(scan, zset_record_item(record));
+}
+
 static void offer_all(struct scan *scan, const struct entry *entry)
 {
     struct zset_walk walk;
     zset_walk_start(&walk, entry, 0, zset_count(entry), false);
+    if (zset_is_skiplist(entry)) {
+        for (const struct zset_item *item; (item = zset_walk_next(&walk));)
+            offer_as_large(scan, *item);
+        return;
+    }
     while (zset_walk_refill(&walk)) {
         size_t count = 0;
         for (size_t i = 0; i < walk.batch_count; i++) {

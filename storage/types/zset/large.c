@@ -37,7 +37,7 @@ static void append_group(struct ztree *tree, const struct zset_item *items, size
 
 struct ztree *zlarge_new(const struct zset_item *items, size_t count, size_t expected)
 {
-    struct ztree *tree = mem_zalloc(sizeof *tree);
+    struct ztree *tree = mem_zalloc_movable(sizeof *tree);
     table_init(&tree->table, ZTREE_LAYOUT);
     table_reserve(&tree->table, expected);
     for (size_t done = 0; done < count; done += GROUP)

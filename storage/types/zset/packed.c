@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "storage/base/number.h"
+#include "storage/types/block.h"
 #include "storage/types/limits.h"
 
 enum { SCORE_SIZE_BITS = 3, PAYLOAD_BYTES_MAX = 1 << 30 };
@@ -54,12 +55,20 @@ static inline double decode_score(struct slice bytes)
     return score;
 }
 
+/* Comparing the bits tells -0 from 0. */
 static size_t score_size(double score)
 {
-    if (fabs(score) >= 0x1p55 || score != (double)(int64_t)score)
+    if (fabs(score) >= 0x1p55 || load_u64(&score) != load_u64(&(double){(double)(int64_t)score}))
         return sizeof(double);
     size_t bits = 64 - (size_t)__builtin_clrsbll((int64_t)score);
     return (bits + 7) / 8;
+}
+
+/* Adding zero turns -0 into 0. */
+static struct zset_item as_stored(const struct entry *entry, struct zset_item item)
+{
+    return (struct zset_item){item.member,
+                              entry_form(entry) == ZPACKED_PLAIN ? item.score + 0.0 : item.score};
 }
 
 static size_t item_size(struct zset_item item)
@@ -102,6 +111,16 @@ bool zpacked_allows(size_t count, size_t longest, size_t bytes)
 {
     return count <= (size_t)type_limits.zset_max_listpack_entries &&
            longest <= (size_t)type_limits.zset_max_listpack_value && bytes <= PAYLOAD_BYTES_MAX;
+}
+
+bool zpacked_admit(struct entry *entry, size_t count, size_t longest, size_t bytes)
+{
+    if (likely(entry_form(entry) == ZPACKED_PLAIN && zpacked_allows(count, longest, bytes)))
+        return true;
+    if (!zpacked_allows(count, 0, bytes) || !block_may_be_oversized(count, bytes))
+        return false;
+    entry_set_form(entry, ZPACKED_OVERSIZED);
+    return true;
 }
 
 size_t zpacked_find(const struct entry *entry, struct zset_slot *slot)
@@ -156,7 +175,7 @@ const char *zpacked_read(const char *from, struct zset_item *items, size_t count
 void zpacked_put(struct entry *entry, const struct zset_slot *slot, double score)
 {
     struct contents set = contents_of(entry);
-    struct zset_bound bound = {{slot->member, score}, BOUND_ITEM};
+    struct zset_bound bound = {as_stored(entry, (struct zset_item){slot->member, score}), BOUND_ITEM};
     size_t rank;
     size_t to = (size_t)(zpacked_seek_bound(entry, &bound, &rank) - entry->payload);
     size_t size = item_size(bound.item);
@@ -196,8 +215,8 @@ void zpacked_load(struct entry *entry, const struct zset_item *items, size_t cou
 {
     size_t size = header_size(count);
     for (size_t i = 0; i < count; i++)
-        size += item_size(items[i]);
+        size += item_size(as_stored(entry, items[i]));
     char *to = varint_write(entry_resize(entry, size), count);
     for (size_t i = 0; i < count; i++)
-        to = write_item(to, items[i]);
+        to = write_item(to, as_stored(entry, items[i]));
 }

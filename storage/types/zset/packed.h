@@ -4,15 +4,20 @@
  *     item      | member length << 3 | score bytes - 1 (varint) | score | member |
  *
  * A score of 1 to 7 bytes is a little-endian signed integer, and one of 8 bytes is a double. As in Redis's
- * small form, -0 is kept as 0. Offsets count from the first item. */
+ * small form, -0 is kept as 0, unless the set is oversized. Offsets count from the first item. */
 #pragma once
 
 #include "storage/types/zset/order.h"
+
+enum zpacked_form { ZPACKED_PLAIN, ZPACKED_OVERSIZED };
 
 size_t zpacked_count(const struct entry *entry);
 
 /* Whether the limits allow a packed set of this many members, longest member and total size. */
 bool zpacked_allows(size_t count, size_t longest, size_t bytes);
+
+/* Whether the set may stay packed at that size. If it must be oversized for that, it is marked so. */
+bool zpacked_admit(struct entry *entry, size_t count, size_t longest, size_t bytes);
 
 /* Returns the member's rank and fills in the slot, or returns the count. */
 size_t zpacked_find(const struct entry *entry, struct zset_slot *slot);
