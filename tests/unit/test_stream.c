@@ -29,12 +29,17 @@ static void release_in_slices(struct stream *stream)
 }
 
 /* Under the sanitizers this moves every block. */
-static void defragment_in_slices(struct stream *stream)
+static struct stream *defragment_in_slices(struct stream *stream)
 {
-    struct entry entry = {.payload = (char *)&stream};
+    struct entry entry;
+    entry_init_detached(&entry, TYPE_STREAM);
+    entry_set_box(&entry, stream);
     struct defrag_cursor cursor = {0};
     for (int slices = 0; !stream_defragment(&entry, &(struct defrag){.budget = 1}, &cursor); slices++)
         CHECK(slices < 10000);
+    stream = stream_of(&entry);
+    mem_free(entry.record.data);
+    return stream;
 }
 
 enum { TREE_IDS = 12000 };
@@ -232,7 +237,7 @@ Test(stream, entries_follow_a_model_with_blocks_of_any_size)
         }
         struct stream *copy = value_ops[TYPE_STREAM]->copy(stream, 0);
         release_in_slices(stream);
-        defragment_in_slices(copy);
+        copy = defragment_in_slices(copy);
         check_entries(copy, present);
         release_in_slices(copy);
     }
@@ -304,7 +309,7 @@ Test(stream, pending_entries_keep_their_owners_and_their_order_of_age)
         present[number] &= model[number].owner != owners[0];
     stream_consumer_remove(group, owners[0]);
     check_pending(group, present, model);
-    defragment_in_slices(stream);
+    stream = defragment_in_slices(stream);
     check_pending(group, present, model);
     release_in_slices(stream);
 }

@@ -26,6 +26,28 @@ def test_the_reports_follow_the_data(client):
     assert b"in chunks" in client("MEMORY", "MALLOC-STATS")
 
 
+@pytest.mark.config("1-epoll")
+@pytest.mark.parametrize("size", [3000, 300_000, 1 << 20])
+def test_a_long_string_counts_for_little_more_than_its_length(client, size):
+    client("SET", "key", b"x" * size)
+    assert size < client("MEMORY", "USAGE", "key") < size + 128
+
+
+@pytest.mark.config("1-epoll")
+@pytest.mark.parametrize("size", [600_000, 3_000_000])
+def test_the_memory_of_very_long_strings_goes_back_to_the_system(start_server, size):
+    client = start_server(*NO_AOF).connect()
+    if client.info("memory")["mem_allocator"] != "mimalloc":
+        pytest.skip("a sanitizer keeps freed memory")
+    empty, total = figure(client, "used_memory_rss"), 200_000_000
+    keys = [f"key{number}" for number in range(total // size)]
+    for key in keys:
+        client("SETRANGE", key, size - 1, "x")
+    client("DEL", *(key for number, key in enumerate(keys) if number % 10))
+    wait_until(lambda: figure(client, "used_memory_rss") - empty < total / 4)
+    assert client.pipeline([["GETRANGE", key, -2, -1] for key in keys[::10]]) == [b"\0x"] * len(keys[::10])
+
+
 def test_the_doctor_warns_of_a_full_server_that_cannot_evict(client):
     assert b"noeviction" not in client("MEMORY", "DOCTOR")
     client("CONFIG", "SET", "maxmemory", 1)
@@ -68,6 +90,44 @@ def test_defragmentation_wins_memory_back_and_keeps_every_kind_of_value(start_se
     assert client("LRANGE", "list", 0, -1) == names[: len(long_values)]
     assert set(client("HPEXPIRE", "hash", 1, "FIELDS", len(kept), *kept)) == {1}
     wait_until(lambda: not client("EXISTS", "hash"))
+
+
+@pytest.mark.config("1-epoll")
+def test_defragmentation_moves_many_small_collections_whole(start_server):
+    client = start_server(*NO_AOF, "--activedefrag", "no").connect()
+    limits = [word for kind in ("set", "zset", "hash") for word in (f"{kind}-max-listpack-entries", 0)]
+    client("CONFIG", "SET", *limits)
+    element = b"x" * 2000
+
+    def fill(number):
+        return [
+            ["SADD", f"set{number}", "member"],
+            ["ZADD", f"zset{number}", number, "member"],
+            ["HSET", f"hash{number}", "field", number],
+            ["RPUSH", f"list{number}", element],
+            ["XADD", f"stream{number}", "1-1", "field", number],
+            ["XGROUP", "CREATE", f"stream{number}", "group", 0],
+        ]
+
+    client.pipeline([command for number in range(3000) for command in fill(number)])
+    kinds = ("set", "zset", "hash", "list", "stream")
+    client("DEL", *(f"{kind}{number}" for number in range(3000) if number % 10 for kind in kinds))
+    wasted = figure(client, "allocator_frag_bytes")
+    client("CONFIG", "SET", "active-defrag-ignore-bytes", 1, "active-defrag-threshold-lower", 0)
+    client("CONFIG", "SET", "activedefrag", "yes")
+    wait_until(lambda: figure(client, "allocator_frag_bytes") < wasted / 3)
+    wait_until(lambda: not figure(client, "active_defrag_running"))
+
+    for number in range(0, 3000, 10):
+        text, stream = b"%d" % number, f"stream{number}"
+        assert client("SMEMBERS", f"set{number}") == [b"member"]
+        assert client("ZSCORE", f"zset{number}", "member") == text
+        assert client("HGET", f"hash{number}", "field") == text
+        assert client("LPOP", f"list{number}") == element
+        usage = client("MEMORY", "USAGE", stream)
+        [[_, entries]] = client("XREADGROUP", "GROUP", "group", "reader", "STREAMS", stream, ">")
+        assert entries == [[b"1-1", [b"field", text]]]
+        assert client("MEMORY", "USAGE", stream) > usage
 
 
 @pytest.mark.config("1-epoll")

@@ -1,9 +1,12 @@
 #include "storage/types/list/block.h"
 
+#include <sys/param.h>
+
 #include "storage/base/alloc.h"
 
 enum {
-    SPARE_MIN = 64,
+    SPARE_MIN = 32,
+    SPARE_DIVISOR = 8,
     SPARE_MAX = 16384, /* A huge element gets no room in proportion. */
 };
 
@@ -33,17 +36,22 @@ static void make_room(struct list_block *block, enum list_end end, size_t size)
 {
     size_t used = list_block_used(block);
     size_t needed = used + size;
-    if (needed + needed / 4 <= block->capacity) {
+    if (needed + needed / SPARE_DIVISOR / 2 <= block->capacity) {
         size_t other = (block->capacity - needed) / 4;
         char *begin = block->memory + (end == LIST_HEAD ? block->capacity - other - used : other);
         block->begin = memmove(begin, block->begin, used);
         block->end = begin + used;
         return;
     }
-    size_t spare = (used / 2 < SPARE_MAX ? used / 2 : SPARE_MAX) + SPARE_MIN;
+    size_t spare = MIN(used / SPARE_DIVISOR, SPARE_MAX) + SPARE_MIN;
     size_t other = spare / 4;
     size_t here = size + spare - other;
     reallocate(block, end == LIST_HEAD ? here : other, end == LIST_HEAD ? other : here);
+}
+
+void list_block_reserve(struct list_block *block, enum list_end end, size_t size)
+{
+    reallocate(block, end == LIST_HEAD ? size : 0, end == LIST_HEAD ? 0 : size);
 }
 
 void list_block_fit(struct list_block *block)

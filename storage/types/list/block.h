@@ -33,6 +33,9 @@ static inline size_t list_block_used(const struct list_block *block)
 /* A new block with a copy of the items, of which there must be some. */
 struct list_block list_block_from(struct items items);
 
+/* Gives the block room for so many bytes of items at that end. */
+void list_block_reserve(struct list_block *block, enum list_end end, size_t size);
+
 void list_block_push(struct list_block *block, enum list_end end, struct slice element);
 void list_block_drop(struct list_block *block, enum list_end end, size_t count);
 

@@ -1,16 +1,20 @@
 #include "storage/types/list/chain.h"
 
+#include <sys/param.h>
+
 #include "storage/base/alloc.h"
 
 /* What Redis adds to an element's length when it judges whether the element fits into a node. */
 enum { ELEMENT_ALLOWANCE_BYTES = 8 };
+
+enum { LONG_LIST_BLOCKS = 8 };
 
 /* Moves the blocks to the middle of a new array with as many spare places as there are blocks. */
 static void rebuild_array(struct chain *chain)
 {
     size_t spare = chain->block_count ? chain->block_count / 2 + 1 : 0;
     size_t capacity = chain->block_count ? chain->block_count + 2 * spare : 1;
-    struct list_block *array = mem_alloc(capacity * sizeof *array);
+    struct list_block *array = mem_alloc_movable(capacity * sizeof *array);
     if (chain->block_count > 0)
         memcpy(array + spare, chain->blocks, chain->block_count * sizeof *array);
     mem_free(chain->array);
@@ -72,7 +76,7 @@ static void renumber(struct chain *chain, size_t first, size_t last)
 
 struct chain *chain_new(struct block_limit limit, struct items items)
 {
-    struct chain *chain = mem_alloc(sizeof *chain);
+    struct chain *chain = mem_alloc_movable(sizeof *chain);
     *chain = (struct chain){.count = items.count, .limit = limit};
     rebuild_array(chain);
     if (items.count > 0)
@@ -110,6 +114,9 @@ bool chain_relocate(struct chain *chain, struct defrag *defrag, size_t *number)
         block->begin = block->memory + offset;
         block->end = block->begin + used;
     }
+    ptrdiff_t first = chain->blocks - chain->array;
+    chain->array = defrag_relocate(defrag, chain->array);
+    chain->blocks = chain->array + first;
     return true;
 }
 
@@ -149,12 +156,22 @@ static bool has_room(const struct chain *chain, size_t number, struct slice elem
                               block->count + 1);
 }
 
-static void add_end_block(struct chain *chain, enum list_end end)
+/* A long list's new block gets at once the room that it is likely to need. A short list's gets a part of
+ * that, so that little of the whole list is spare. */
+static size_t expected_bytes(const struct chain *chain, const struct list_block *full, struct slice element)
+{
+    size_t used = MIN(list_block_used(full), 2 * chain->limit.bytes);
+    size_t whole = MIN(used + 2 * item_size(element), MAX(used, chain->limit.bytes));
+    return MAX(whole * MIN(chain->block_count, LONG_LIST_BLOCKS) / LONG_LIST_BLOCKS, item_size(element));
+}
+
+static void add_end_block(struct chain *chain, enum list_end end, struct slice element)
 {
     struct list_block block = {0};
     if (chain->block_count > 0) {
         struct list_block *full = chain_end_block(chain, end);
         list_block_fit(full);
+        list_block_reserve(&block, end, expected_bytes(chain, full, element));
         block.position = full->position + (end == LIST_HEAD ? 0 : (int64_t)full->count);
     }
     add_block(chain, end == LIST_HEAD ? 0 : chain->block_count, block);
@@ -163,7 +180,7 @@ static void add_end_block(struct chain *chain, enum list_end end)
 void chain_push(struct chain *chain, enum list_end end, struct slice element)
 {
     if (unlikely(!has_room(chain, end == LIST_HEAD ? 0 : chain->block_count - 1, element)))
-        add_end_block(chain, end);
+        add_end_block(chain, end, element);
     struct list_block *block = chain_end_block(chain, end);
     guard_before_change(chain->guard, block);
     list_block_push(block, end, element);

@@ -291,7 +291,7 @@ static void list_prefetch(const void *boxed, unsigned form, struct slice member,
 
 static bool list_defragment(struct entry *list, struct defrag *defrag, struct defrag_cursor *cursor)
 {
-    return defrag->packs || chain_relocate(entry_box(list), defrag, &cursor->place);
+    return defrag->packs || chain_relocate(entry_relocate_box(list, defrag), defrag, &cursor->place);
 }
 
 static const struct value_ops list_ops = {

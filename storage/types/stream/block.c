@@ -12,6 +12,8 @@ enum {
     /* It ends an entry with the count of its items, which include the flags and the two halves of the id. */
     LISTPACK_FIXED_ITEMS = 3,
     FIRST_BYTES_MAX = 8192,
+    GROWTH_DIVISOR = 8,
+    GROWTH_BYTES_MIN = 32,
     SEARCH_PROBES = 10,
 };
 
@@ -132,7 +134,7 @@ struct stream_block *stream_block_append_as(struct stream_block *block, struct s
                     varint_size(id.seq) + (own_names ? varint_size(fields->count) : 0) +
                     packed_items_size(items, item_count, step);
     if (unlikely(needed > block->capacity))
-        block = reallocate(block, needed + needed / 2);
+        block = reallocate(block, needed + needed / GROWTH_DIVISOR + GROWTH_BYTES_MIN);
 
     char *end = varint_write(varint_write(block->data + block->used, ms_step), id.seq);
     if (own_names) {
@@ -154,7 +156,6 @@ struct stream_block *stream_block_append_as(struct stream_block *block, struct s
 
 struct stream_block *stream_block_shrink(struct stream_block *block)
 {
-    /* Movable blocks are whole cache lines. */
     size_t needed = stream_block_content_bytes(block);
     return block->capacity - needed >= CACHE_LINE ? reallocate(block, needed) : block;
 }

@@ -7,6 +7,9 @@
 /* The kind; and the map ids of the last finished group or producer, and of the last finished consumer. */
 enum part { PART_KIND, PART_OWNER, PART_CONSUMER };
 
+/* Each group points to its stream, so one with more of them would take too long to move. */
+enum { MOVED_GROUPS_MAX = 4096 };
+
 struct walk {
     struct defrag *defrag;
     struct defrag_cursor *cursor;
@@ -114,6 +117,19 @@ static bool walk_kind(struct walk walk, struct stream *stream, const struct kind
     return walk_each(walk, owners, PART_OWNER, kind->walk);
 }
 
+static void relocate_stream(struct entry *entry, struct defrag *defrag)
+{
+    struct stream *old = stream_of(entry);
+    if (table_count(&old->groups.table) > MOVED_GROUPS_MAX)
+        return;
+    struct stream *stream = entry_relocate_box(entry, defrag);
+    if (stream == old)
+        return;
+    stream->index.tally = &stream->of_blocks;
+    for (struct map_item item = {0}; map_next(&stream->groups, &item); defrag_spend(defrag, 1))
+        ((struct stream_group *)item.value)->tally.total = &stream->of_groups;
+}
+
 bool stream_defragment(struct entry *entry, struct defrag *defrag, struct defrag_cursor *cursor)
 {
     /* Packing would change the record ids by which consumers know their names, and tokens each other. */
@@ -125,5 +141,6 @@ bool stream_defragment(struct entry *entry, struct defrag *defrag, struct defrag
             return false;
         start_afresh(walk);
     }
+    relocate_stream(entry, defrag);
     return true;
 }

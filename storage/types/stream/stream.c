@@ -1,6 +1,10 @@
 #include "storage/types/stream/stream.h"
 
+#include <sys/param.h>
+
 #include "storage/base/alloc.h"
+
+enum { LONG_STREAM_BLOCKS = 4 };
 
 struct indexed_block {
     struct stream_id base_id;
@@ -9,7 +13,7 @@ struct indexed_block {
 
 struct stream *stream_new(void)
 {
-    struct stream *stream = mem_zalloc(sizeof *stream);
+    struct stream *stream = mem_zalloc_movable(sizeof *stream);
     id_tree_init(&stream->index, sizeof(struct indexed_block), &stream->of_blocks);
     stream->claim_wake_ms = NO_DEADLINE;
     idempotency_init(&stream->idempotency);
@@ -84,7 +88,8 @@ bool stream_relocate_blocks(struct stream *stream, struct defrag *defrag, size_t
                             &(struct relocation){stream, defrag});
 }
 
-/* The new block is a little larger than the last, so that in a steady stream it need not grow. */
+/* The new block is a little larger than the last, so that in a steady stream it need not grow. In a short
+ * stream it starts with a part of that, so that little of the whole is spare. */
 static void start_block(struct stream *stream, struct stream_id id, const struct stream_fields *fields)
 {
     size_t expected_bytes = 0;
@@ -92,6 +97,7 @@ static void start_block(struct stream *stream, struct stream_id id, const struct
         size_t old_bytes = stream_block_bytes(stream->tail);
         replace_tail(stream, stream_block_shrink(stream->tail), old_bytes);
         expected_bytes = stream_block_content_bytes(stream->tail) * 33 / 32;
+        expected_bytes = expected_bytes * MIN(stream->index.count, LONG_STREAM_BLOCKS) / LONG_STREAM_BLOCKS;
     }
     stream_add_block(stream, stream_block_new(id, fields, expected_bytes));
 }
