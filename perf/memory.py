@@ -61,11 +61,15 @@ SHAPES = [
     (1_000_000, 1000, 1000),
 ]
 
+# Counts of strings, and their bytes.
+RETURNS = [(10 * MILLION, 32), (2000, MEBIBYTE), (600, 3 * MILLION)]
+
 SET_IN_SCRIPT = "EVAL \"redis.pcall('SET', KEYS[1], ARGV[1])\" 1 key:{seq} {value}"
 # A command, and the sizes of what it stores: the steady one, and then the changing ones.
 OVERLOADS = {
     "tiny strings": (SET_KEYS, [8, 60, 20]),
     "long strings": (SET_KEYS, [20_000, 300_000, 3000, 100_000]),
+    "very long strings": (SET_KEYS, [MEBIBYTE, 600_000, 1_500_000]),
     "hashes": ("HSET hash:{key} field:{conn}{turn} {value}", [50, 500, 20]),
     "sets": ("SADD set:{key} {conn}{turn}{value}", [50, 500, 20]),
     "sorted sets": ("ZADD zset:{key} {num} {conn}{turn}{value}", [50, 500, 20]),
@@ -209,10 +213,10 @@ class Checks:
             misses += len(missing) if first >= keys else 0
         return {"misses, %": 100 * misses / (2 * keys)}
 
-    def memory_return(self, server: Server) -> Figures:
-        client, keys = Client(server), self.scaled(10 * MILLION)
+    def memory_return(self, server: Server, count: int, value_bytes: int) -> Figures:
+        client, keys = Client(server), self.scaled(count)
         empty_resident, empty_used = server.resident_bytes(), client.used_bytes()
-        self.load(server, SET_KEYS, keys)
+        self.load(server, SET_KEYS, keys, value_bytes=value_bytes)
         self.load(server, "DEL key:{key}", int(keys * 2.303), keys)  # e^-2.303 of the keys are never drawn.
         start, live = time.monotonic(), client.used_bytes() - empty_used
         while server.resident_bytes() - empty_resident > 1.3 * live and time.monotonic() < start + 60:
@@ -294,8 +298,8 @@ def main() -> None:
     for policy in ("allkeys-lru", "allkeys-lfu") if "zipf" in only else []:
         for value_bytes in (64, 1000):
             checks.compare(f"zipf {policy[-3:]} {value_bytes} B", 1, checks.zipf, policy, value_bytes)
-    if "return" in only:
-        checks.check("return", {"resident": 130, "seconds": 60}, checks.memory_return)
+    for count, size in RETURNS if "return" in only else []:
+        checks.check(f"return {size} B", {"resident": 130, "seconds": 60}, checks.memory_return, count, size)
     if "pauses" in only:
         checks.compare("pauses", 0.5, checks.pauses)
     if checks.misses:
