@@ -17,8 +17,7 @@ enum {
     RECORDS_PER_SQUARED_BYTE = 16,
     MIXED_POOL_RECORDS_MIN = 8192,
 
-    /* A smaller pool has no pages for long sizes. If it mixes no sizes, it has them only for very short ones.
-     */
+    /* A smaller pool has no pages for long sizes; or, unless it mixes sizes, for any but very short ones. */
     SMALL_POOL_RECORDS = 1024,
     VERY_SHORT_BYTES = 64,
 
@@ -58,8 +57,8 @@ static const struct pool_class *peek(const struct pool *pool, unsigned number)
 static void grow_classes(struct pool *pool)
 {
     struct pool_class *old = pool->classes;
-    size_t old_places = pool->class_places;
-    pool->class_places = old ? 2 * old_places : FIRST_CLASS_PLACES;
+    size_t old_places = old ? pool->class_places : 0;
+    pool->class_places = MAX(2 * old_places, FIRST_CLASS_PLACES);
     pool->classes = mem_zalloc_movable(pool->class_places * sizeof *old);
     for (size_t place = 0; place < old_places; place++) {
         if (old[place].number)
@@ -70,7 +69,8 @@ static void grow_classes(struct pool *pool)
 
 __attribute__((noinline)) static struct pool_class *add_class(struct pool *pool, unsigned number)
 {
-    if (++pool->class_count * 4 > pool->class_places * 3)
+    pool->class_count++;
+    if (!pool->classes || pool->class_count * 4 > pool->class_places * 3)
         grow_classes(pool);
     struct pool_class *class = place_of(pool, number);
     class->number = (uint16_t)number;
@@ -103,8 +103,9 @@ void class_count_block(struct pool *pool, size_t size, int change)
 /* About how many records have that padded size, in pages or blocks. */
 static size_t padded_count(const struct pool *pool, unsigned step)
 {
-    return step < PADDED_CLASSES ? peek(pool, CLASS_FIRST_PADDED + step)->slots + pool->block_counts[step]
-                                 : 0;
+    if (step >= PADDED_CLASSES)
+        return 0;
+    return peek(pool, CLASS_FIRST_PADDED + step)->slots + pool->block_counts[step];
 }
 
 static bool is_worth_a_page(const struct pool *pool, size_t size, size_t padded_slots)
@@ -117,8 +118,8 @@ static bool is_worth_a_page(const struct pool *pool, size_t size, size_t padded_
         return false;
     if (count >= (size <= VARIED_SIZE_MAX ? size : STEADY_RECORDS))
         return true;
-    return count >=
-           2 * (padded_count(pool, step - NEIGHBOUR_STEPS) + padded_count(pool, step + NEIGHBOUR_STEPS));
+    size_t beside = padded_count(pool, step - NEIGHBOUR_STEPS) + padded_count(pool, step + NEIGHBOUR_STEPS);
+    return count >= 2 * beside;
 }
 
 /* Notes the size, and returns how often it came just before. */
@@ -140,11 +141,10 @@ static unsigned choose_for_short(struct pool *pool, size_t size)
         memset(pool->recent_sizes, (int)size, EXACT_REPEATS);
     if (note_repeats(pool, size) >= EXACT_REPEATS)
         return exact;
-    if (pool->mixes_sizes)
-        return pool->count > MAX(RECORDS_PER_SQUARED_BYTE * size * size, MIXED_POOL_RECORDS_MIN)
-                   ? exact
-                   : CLASS_MIXED;
-    return size <= VERY_SHORT_BYTES || pool->count >= SMALL_POOL_RECORDS ? exact : CLASS_HEAP;
+    if (!pool->mixes_sizes)
+        return size <= VERY_SHORT_BYTES || pool->count >= SMALL_POOL_RECORDS ? exact : CLASS_HEAP;
+    size_t most_mixed = MAX(RECORDS_PER_SQUARED_BYTE * size * size, MIXED_POOL_RECORDS_MIN);
+    return pool->count > most_mixed ? exact : CLASS_MIXED;
 }
 
 static unsigned choose_for_long(const struct pool *pool, size_t size)
@@ -165,6 +165,6 @@ struct pool_class *class_for(struct pool *pool, size_t size)
     const struct pool_class *exact = peek(pool, CLASS_FIRST_EXACT + (unsigned)size);
     if (likely(exact->open_page))
         return (struct pool_class *)exact;
-    return class_numbered(pool, size <= MIXED_SIZE_MAX ? choose_for_short(pool, size)
-                                                       : choose_for_long(pool, size));
+    unsigned number = size <= MIXED_SIZE_MAX ? choose_for_short(pool, size) : choose_for_long(pool, size);
+    return class_numbered(pool, number);
 }

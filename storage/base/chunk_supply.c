@@ -149,8 +149,7 @@ void supply_shed_tail(char *start)
     note->has_shed_tail = true;
 }
 
-/* The next three need the lock. The lowest free place, so that a growing heap's next chunk follows its last.
- */
+/* The next three need the lock. With the lowest place, a growing heap's next chunk follows its last. */
 static size_t lowest_place(void)
 {
     while (supply.first_untaken < supply.ever_used && supply.notes[supply.first_untaken].is_taken)

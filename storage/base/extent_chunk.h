@@ -9,7 +9,7 @@
 #include "storage/base/alloc.h"
 #include "storage/base/hole_bins.h"
 
-enum { LANES = 8 };
+enum { LANES = 64 };
 
 /* Kept apart from the chunk's memory, which may have been returned. Its lane's lock guards changes. */
 struct chunk {
@@ -38,6 +38,9 @@ struct wish {
 
 extern struct chunk *heap_chunks;
 extern struct lane heap_lanes[LANES];
+
+/* Only the first so many have been given to a thread. */
+size_t lanes_in_use(void);
 
 /* Locks order everything here; the atomics are for readers that can do without the latest value. */
 #define PEEK(variable) atomic_load_explicit(&(variable), memory_order_relaxed)

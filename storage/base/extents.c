@@ -26,6 +26,12 @@ void extents_setup(size_t most_bytes)
         extents_space = (struct extents_space){start, count * CHUNK_BYTES};
 }
 
+size_t lanes_in_use(void)
+{
+    size_t count = threads_seen;
+    return MIN(count, LANES);
+}
+
 size_t extent_size(const void *block)
 {
     return length_of(block) - EXTENT_TAG_BYTES;
@@ -40,8 +46,8 @@ struct extents_usage extents_usage(void)
 {
     struct supply_counts supply = supply_counts();
     size_t block_bytes = 0;
-    for (const struct lane *lane = heap_lanes; lane < heap_lanes + LANES; lane++)
-        block_bytes += PEEK(lane->used_bytes);
+    for (size_t i = lanes_in_use(); i-- > 0;)
+        block_bytes += PEEK(heap_lanes[i].used_bytes);
     size_t free_bytes = supply.bytes_in_use > block_bytes ? supply.bytes_in_use - block_bytes : 0;
     return (struct extents_usage){supply.bytes_in_use + supply.bytes_kept, block_bytes, free_bytes,
                                   natural_free_bytes};
@@ -75,12 +81,11 @@ static void *grant(struct wish wish)
         return NULL;
     if (unlikely(!own_lane))
         own_lane = &heap_lanes[threads_seen++ % LANES];
-    for (size_t i = 0; i < LANES; i++) {
-        void *block = alloc_in_lane(&heap_lanes[((size_t)(own_lane - heap_lanes) + i) % LANES], wish);
-        if (block)
-            return block;
-    }
-    char *block = span_alloc(wish);
+    char *block = alloc_in_lane(own_lane, wish);
+    for (size_t i = 1, count = lanes_in_use(); !block && i < count; i++)
+        block = alloc_in_lane(&heap_lanes[((size_t)(own_lane - heap_lanes) + i) % count], wish);
+    if (!block)
+        block = span_alloc(wish);
     if (block)
         return block;
     struct supply_chunk taken = supply_take(wish.most);

@@ -116,7 +116,7 @@ void extents_shed_tails(void)
 {
     if (!extents_space.bytes)
         return;
-    for (struct lane *lane = heap_lanes; lane < heap_lanes + LANES; lane++) {
+    for (struct lane *lane = heap_lanes; lane < heap_lanes + lanes_in_use(); lane++) {
         pthread_mutex_lock(&lane->lock);
         for (unsigned bin = bin_of(SHED_LENGTH_MIN); bin < BINS; bin++) {
             for (struct hole *hole = lane->bins.heads[bin]; hole; hole = hole->next) {

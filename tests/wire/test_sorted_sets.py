@@ -15,14 +15,19 @@ def members(request, client):
     return names
 
 
-def test_a_few_long_members_act_as_a_skiplist_and_take_little_room(client):
+def test_a_few_long_members_take_little_room(client):
+    client("ZADD", "z", 1, b"x" * 100, 2, b"y" * 100)
+    assert client("MEMORY", "USAGE", "z") < 250
+
+
+def test_a_few_long_members_act_as_a_skiplist(client):
     long = b"x" * 65
     client("ZADD", "z", "-0", "early", 0.1, long, "-0", "late")
     assert client("OBJECT", "ENCODING", "z") == b"skiplist"
-    assert client("MEMORY", "USAGE", "z") < 200
     cursor, items = client("ZSCAN", "z", 0)
     assert cursor == b"0"
-    assert dict(zip(items[::2], items[1::2])) == {b"early": b"0", b"late": b"-0", long: b"0.10000000000000001"}
+    scores = dict(zip(items[::2], items[1::2]))
+    assert scores == {b"early": b"0", b"late": b"-0", long: b"0.10000000000000001"}
     client("ZREM", "z", long)
     assert client("OBJECT", "ENCODING", "z") == b"skiplist"
     client("ZADD", "z", *(word for number in range(50) for word in (1, number)))
