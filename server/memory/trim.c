@@ -27,7 +27,10 @@ enum { KEPT_BLOCKS_DIVISOR = 20, KEPT_BUFFER_DIVISOR = 100, KEPT_BUFFER_BYTES_MI
 enum { SHORT_CHUNK_DIVISOR = 128, SHORT_CHUNK_BYTES_MIN = 64 * 1024 };
 
 /* An idle home still runs a batch or two in a tick, for its upkeep. */
-enum { QUIET_BATCHES_MAX = 4, QUIET_TICKS = 3, BUSY_BATCHES_MIN = 256 };
+enum { QUIET_BATCHES_MAX = 4, QUIET_TICKS = 3 };
+
+/* Either makes a burst of work. */
+enum { BUSY_BATCHES_MIN = 256, BUSY_INPUT_BYTES_MIN = 128 * 1024 };
 
 static _Atomic uint64_t requests;
 
@@ -36,6 +39,7 @@ static struct trimmer {
     _Alignas(CACHE_LINE) uint64_t requests_served;
     uint64_t batches_seen;
     uint64_t busy_batches; /* Since it last rested. */
+    uint64_t input_at_rest;
     unsigned ticks;
     unsigned quiet_ticks;
 } trimmers[SHARDS_MAX];
@@ -100,10 +104,14 @@ static void trim_if_rested(struct trimmer *trimmer)
     if (batches > QUIET_BATCHES_MAX) {
         trimmer->busy_batches += batches;
         trimmer->quiet_ticks = 0;
-    } else if (++trimmer->quiet_ticks >= QUIET_TICKS && trimmer->busy_batches >= BUSY_BATCHES_MIN &&
-               mem_trim()) {
+        return;
+    }
+    bool was_busy = trimmer->busy_batches >= BUSY_BATCHES_MIN ||
+                    counters.net_input_bytes - trimmer->input_at_rest >= BUSY_INPUT_BYTES_MIN;
+    if (++trimmer->quiet_ticks >= QUIET_TICKS && was_busy && mem_trim()) {
         extents_shed_tails();
         trimmer->busy_batches = 0;
+        trimmer->input_at_rest = counters.net_input_bytes;
     }
 }
 
