@@ -173,7 +173,7 @@ class Checks:
             value_bytes = sizes.randint(least_bytes, most_bytes)
             self.load(server, item.command.replace("@", letter), turns, value_bytes=value_bytes)
             own_bytes += item.fixed_bytes + NUMBER_BYTES + item.command.count("{value}") * value_bytes
-        time.sleep(0.8)  # Buffers go back.
+        time.sleep(1.5)  # Buffers go back.
         lengths = f"{least_bytes}-{most_bytes}" if least_bytes < most_bytes else least_bytes
         overhead = ((server.resident_bytes() - empty) / turns - own_bytes) / len(letters)
         return {f"{self.scaled(count) // 1000}K x {lengths} B": overhead}
