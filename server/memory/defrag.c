@@ -21,6 +21,9 @@ enum {
     /* Past maxmemory a pass moves only this fraction of it, as what moves may be resident twice for a while.
      */
     MOVED_DIVISOR = 20,
+    /* Near a small maxmemory, where chunks are short, no more than this fraction of the heap passes as the
+     * natural room between long values. */
+    TIGHT_NATURAL_DIVISOR = 40,
     /* Waste is urgent once it passes maxmemory by this fraction. */
     URGENT_DIVISOR = 24,
     /* A batch then brings a slice for each shard, and another for each further fraction like this. */
@@ -79,7 +82,10 @@ size_t defrag_wasted_bytes(void)
 static size_t winnable_bytes(void)
 {
     struct extents_usage extents = extents_usage();
-    return mem_spare() + extents.free_bytes - MIN(extents.free_bytes, extents.natural_free_bytes);
+    size_t natural = MIN(extents.free_bytes, extents.natural_free_bytes);
+    if (supply_chunk_bytes() < CHUNK_BYTES)
+        natural = MIN(natural, extents.block_bytes / TIGHT_NATURAL_DIVISOR);
+    return mem_spare() + extents.free_bytes - natural;
 }
 
 static void start_walk(enum phase kind)

@@ -222,12 +222,13 @@ static struct note *take_kept(void)
     return note;
 }
 
-/* A few are kept, or a block that comes and goes would cost a page fault each time. */
+/* A few are kept, or a block that comes and goes would cost a page fault each time. While chunks are short,
+ * there is still room for one that about fits the latest block. */
 static void keep_or_return(struct note *note)
 {
     pthread_mutex_lock(&supply.lock);
-    size_t usual_bytes = MAX(supply.chunk_bytes, supply.latest_block_bytes);
-    bool is_kept = supply.bytes_kept + note->bytes <= KEPT_CHUNKS_MAX * usual_bytes;
+    size_t most_bytes = MAX(KEPT_CHUNKS_MAX * supply.chunk_bytes, supply.latest_block_bytes * 3 / 2);
+    bool is_kept = supply.bytes_kept + note->bytes <= most_bytes;
     if (is_kept) {
         push(&supply.kept, note);
         supply.bytes_kept += note->bytes;
