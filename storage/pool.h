@@ -1,18 +1,18 @@
 /* Packs a table's records tightly and names each by a 32-bit id.
  *
- * A general allocator rounds small sizes up to 16 bytes, and a pointer takes 8 more. Here a page holds
- * slots of one exact size, so a record costs no header, no length and no rounding:
+ * A general allocator rounds small sizes up to 16 bytes, and a pointer takes 8 more. Here a page holds slots
+ * of one size, so a record of a very common size costs no header, no length and no rounding.
  *
  *     id = page number << 8 | slot number
  *
- *     of a very common size    the slot is the record
- *     of a common size         the slot is up to 8 bytes longer, and its last byte counts them
- *     short, and of any size   the slot holds the record's offset and size in its page
- *     rare, or very long       the slot holds the address and size of a heap block
+ *     exact slot    is the record
+ *     padded slot   is up to 8 bytes longer, and its last byte counts them
+ *     mixed slot    holds the offset and size of a short record, which lies further on in the page
+ *     heap slot     holds the address and size of a heap block
  *
- * A record keeps its id unless it is resized or defragmented. So it does its address, unless the pool mixes
- * sizes: then any record may move when another is made or resized. Records are not aligned. A zeroed pool is
- * empty. One thread at a time may use a pool. */
+ * A record keeps its id and address unless it is resized or defragmented. But in a pool that mixes sizes, any
+ * address may change when a record is made or resized. Records are not aligned. A zeroed pool is empty. One
+ * thread at a time may use a pool. */
 #pragma once
 
 #include "storage/base/check.h"
@@ -46,14 +46,14 @@ struct pool {
     struct pool_class *classes;
     uint16_t *block_counts; /* About how many records of each padded size are in heap blocks. May be NULL. */
     size_t bytes;           /* Of pages and heap blocks. */
-    size_t spare_bytes;     /* Of vacated slots. */
+    size_t spare_bytes;     /* Of vacated slots and dead records. */
     uint32_t count;
     uint32_t page_count;
     uint32_t page_capacity;
     uint32_t unused_page; /* Head of the list of unused page numbers, linked through `note`. */
     uint16_t class_count;
     uint16_t class_places;
-    bool mixes_sizes; /* The owner's choice. Otherwise each short size gets pages, even while it is rare. */
+    bool mixes_sizes;        /* Whether its owner allows mixed slots. */
     uint8_t recent_sizes[8]; /* Of short records that found no exact slot. */
 };
 

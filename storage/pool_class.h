@@ -30,8 +30,9 @@ struct __attribute__((packed)) heap_slot {
     uint16_t size_high;
 };
 
+/* A free one has size 0, or tells of a dead record. */
 struct __attribute__((packed)) mixed_slot {
-    uint16_t offset;
+    uint16_t offset; /* From the page's first slot. */
     uint8_t size;
 };
 

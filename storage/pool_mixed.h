@@ -11,8 +11,7 @@
 /* A page's live bits are one word. */
 enum { MIXED_SLOTS_MAX = 64, MIXED_SIZE_MAX = UINT8_MAX };
 
-/* Follows a page's slots. Offsets count from the first of those. A free one has size 0, or tells of a dead
- * record. */
+/* Follows a page's slots. */
 struct __attribute__((packed)) mixed_counts {
     uint16_t end; /* Of the records, from their start. */
     uint16_t dead_bytes;
