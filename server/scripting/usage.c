@@ -16,7 +16,7 @@ struct scripting_usage scripting_usage(void)
     };
     for (struct map_item item = {0}; map_next(libraries_by_name(), &item);) {
         const struct library *library = item.value;
-        usage.library_source_bytes += mem_size(library->code);
+        usage.library_source_bytes += mem_size(blob_block(library->code));
     }
     return usage;
 }
