@@ -126,36 +126,6 @@ void connection_unpin(struct connection *connection)
     }
 }
 
-/* The run of bytes, or rest of a blob, that starts at `position`. */
-static struct slice piece_at(const struct output *output, const struct send_position *position)
-{
-    size_t end = output->bytes.len;
-    if (position->splice < output->splice_count) {
-        const struct splice *splice = &output->splices[position->splice];
-        if (splice->offset == position->offset)
-            return (struct slice){splice->blob->data + position->blob_offset,
-                                  blob_len(splice->blob) - position->blob_offset};
-        end = splice->offset;
-    }
-    return (struct slice){output->bytes.data + position->offset, end - position->offset};
-}
-
-/* `len` is at most that of the piece at `position`. */
-static void advance(const struct output *output, struct send_position *position, size_t len)
-{
-    position->total += len;
-    if (position->splice == output->splice_count ||
-        output->splices[position->splice].offset > position->offset) {
-        position->offset += len;
-        return;
-    }
-    position->blob_offset += len;
-    if (position->blob_offset == blob_len(output->splices[position->splice].blob)) {
-        position->splice++;
-        position->blob_offset = 0;
-    }
-}
-
 void connection_count_tls(struct connection *connection)
 {
     const struct tls *tls = connection->tls;
@@ -168,9 +138,9 @@ static void seal_record(struct tls *tls)
     char joined[TLS_RECORD_BYTES];
     size_t len = 0;
     while (len < sizeof joined && tls->plain_done.total < output_size(&tls->plain)) {
-        struct slice piece = piece_at(&tls->plain, &tls->plain_done);
+        struct slice piece = output_piece_at(&tls->plain, &tls->plain_done);
         piece.len = piece.len < sizeof joined - len ? piece.len : sizeof joined - len;
-        advance(&tls->plain, &tls->plain_done, piece.len);
+        output_advance(&tls->plain, &tls->plain_done, piece.len);
         if (piece.len == sizeof joined) {
             tls_write(tls, piece);
             return;
@@ -197,7 +167,7 @@ __attribute__((noinline)) static struct output take_sealed(struct connection *co
         seal_record(tls);
     if (tls->plain_done.total == output_size(&tls->plain)) {
         output_free(&tls->plain);
-        tls->plain_done = (struct send_position){0};
+        tls->plain_done = (struct output_position){0};
     }
     struct output sealed = {.bytes = tls->sealed};
     tls->sealed = (struct buffer){0};
@@ -209,15 +179,7 @@ int connection_gather(struct connection *connection, struct iovec *vectors, int 
 {
     if (output_size(&connection->sending) == 0)
         connection->sending = unlikely(connection->tls) ? take_sealed(connection) : take_output(connection);
-    const struct output *sending = &connection->sending;
-    struct send_position position = connection->sent;
-    int count = 0;
-    while (count < max && position.total < output_size(sending)) {
-        struct slice piece = piece_at(sending, &position);
-        vectors[count++] = (struct iovec){(void *)piece.data, piece.len};
-        advance(sending, &position, piece.len);
-    }
-    return count;
+    return output_gather(&connection->sending, connection->sent, vectors, max);
 }
 
 void connection_sent(struct connection *connection, size_t len)
@@ -225,15 +187,10 @@ void connection_sent(struct connection *connection, size_t len)
     connection->sent_bytes += len;
     if (connection->sent.total + len == output_size(&connection->sending)) {
         output_free(&connection->sending);
-        connection->sent = (struct send_position){0};
+        connection->sent = (struct output_position){0};
         return;
     }
-    while (len > 0) {
-        size_t piece_len = piece_at(&connection->sending, &connection->sent).len;
-        size_t step = piece_len < len ? piece_len : len;
-        advance(&connection->sending, &connection->sent, step);
-        len -= step;
-    }
+    output_advance(&connection->sending, &connection->sent, len);
 }
 
 void connection_free_buffers(struct connection *connection)

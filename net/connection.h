@@ -35,12 +35,7 @@ struct connection {
     /* `sending` stays as it is until the kernel has taken all of it; meanwhile `output` collects more. */
     struct output output;
     struct output sending;
-    struct send_position {
-        size_t offset;
-        uint32_t splice;
-        size_t blob_offset;
-        size_t total;
-    } sent;
+    struct output_position sent;
     bool flush_queued;
     bool send_pending; /* The backend will report when the socket has taken more. */
     struct connection *next_to_flush;

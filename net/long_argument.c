@@ -1,18 +1,18 @@
 #include "net/long_argument.h"
 
-void long_argument_begin(struct connection *connection, struct request_progress *progress,
-                         const struct request *request)
+size_t long_argument_begin(struct connection *connection, struct request_progress *progress,
+                           const struct request *request)
 {
     struct long_argument *argument = &connection->long_argument;
     const struct slice awaited = request->awaited;
     /* A length that is merely declared gets no more room than this client has shown that it fills. */
     if (argument->blob || awaited.len < REQUEST_LONG_BYTES || awaited.len > argument->longest_request)
-        return;
+        return 0;
     struct buffer *input = &connection->input;
     size_t start = (size_t)(awaited.data - input->data);
     size_t arrived = input->len - start;
     if (arrived > awaited.len / 2 || connection->later_input.len > 0)
-        return;
+        return 0;
 
     argument->blob = blob_new_movable(awaited.len);
     argument->filled = arrived;
@@ -21,6 +21,7 @@ void long_argument_begin(struct connection *connection, struct request_progress 
     input->len = start;
     progress->gap = (struct request_gap){start - connection->parsed_bytes, argument->blob->data};
     connection_prefer_direct_reads(connection);
+    return awaited.len;
 }
 
 struct blob *long_argument_end(struct connection *connection, struct request_progress *progress,

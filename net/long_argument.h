@@ -11,9 +11,9 @@
 #include "net/request.h"
 
 /* After the request at the connection's `parsed_bytes` was found incomplete. Sets the argument that it ends
- * in aside, if that is worth it. */
-void long_argument_begin(struct connection *connection, struct request_progress *progress,
-                         const struct request *request);
+ * in aside, if that is worth it. Returns the bytes allocated for it. */
+size_t long_argument_begin(struct connection *connection, struct request_progress *progress,
+                           const struct request *request);
 
 /* After a complete request that had a gap or is at least REQUEST_LONG_BYTES long. Returns the blob with its
  * reference, or NULL if there was no gap. */

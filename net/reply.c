@@ -45,11 +45,16 @@ void reply_bulk_integer(struct reply *reply, int64_t value)
     reply_bulk(reply, (struct slice){text, int_format(text, value)});
 }
 
+void resp_append_blob(struct output *output, struct blob *blob)
+{
+    resp_append_header(&output->bytes, '$', blob_len(blob));
+    output_append_blob(output, blob);
+    buffer_append(&output->bytes, SLICE("\r\n"));
+}
+
 void reply_blob(struct reply *reply, struct blob *blob)
 {
-    resp_append_header(&reply->output.bytes, '$', blob_len(blob));
-    output_append_blob(&reply->output, blob);
-    reply_raw(reply, SLICE("\r\n"));
+    resp_append_blob(&reply->output, blob);
 }
 
 void reply_as_new_blob(struct reply *reply, struct slice bytes)

@@ -56,6 +56,8 @@ static ALWAYS_INLINE void resp_append_bulk(struct buffer *buffer, struct slice b
     buffer->len = (size_t)(end - buffer->data);
 }
 
+void resp_append_blob(struct output *output, struct blob *blob);
+
 /* Bytes that are RESP already. */
 static inline void reply_raw(struct reply *reply, struct slice bytes)
 {

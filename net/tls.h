@@ -22,7 +22,7 @@ struct tls {
 
     /* The connection's output while it is being encrypted, a part at a time. */
     struct output plain;
-    struct send_position plain_done;
+    struct output_position plain_done;
 };
 
 struct tls *tls_new(void);

@@ -94,12 +94,7 @@ bool call_covers(const struct call *call, const struct command *command, const s
 
 struct blob *call_argument_blob(const struct call *call, struct slice argument)
 {
-    const struct long_arguments *kept = call->runner->long_arguments;
-    for (uint32_t i = 0; kept && i < kept->count; i++) {
-        if (kept->blobs[i]->data == argument.data && blob_len(kept->blobs[i]) == argument.len)
-            return kept->blobs[i];
-    }
-    return NULL;
+    return runner_argument_blob(call->runner, argument);
 }
 
 uint64_t call_string_limit(const struct call *call)

@@ -38,11 +38,33 @@ void push_send(struct call *call, struct client *client, push_delivery *deliver,
                       push_list_add(&runner->pushes, &(struct push){client, deliver, .payload = payload}));
 }
 
+struct blob *runner_argument_blob(const struct runner *runner, struct slice argument)
+{
+    const struct long_arguments *kept = runner->long_arguments;
+    for (uint32_t i = 0; kept && i < kept->count; i++) {
+        if (kept->blobs[i]->data == argument.data && blob_len(kept->blobs[i]) == argument.len)
+            return kept->blobs[i];
+    }
+    return NULL;
+}
+
+__attribute__((noinline)) static void add_long_argument(struct runner *runner, struct slice argument)
+{
+    struct blob *blob = runner_argument_blob(runner, argument);
+    blob = blob ? blob_retain(blob) : blob_from(argument);
+    resp_append_blob(&runner->effect_output, blob);
+    blob_release(blob);
+}
+
 void runner_add_effect(struct runner *runner, int db, const struct slice *argv, int argc)
 {
-    resp_append_header(&runner->effect_bytes, '*', (uint64_t)argc);
-    for (int i = 0; i < argc; i++)
-        resp_append_bulk(&runner->effect_bytes, argv[i]);
+    resp_append_header(&runner->effect_output.bytes, '*', (uint64_t)argc);
+    for (int i = 0; i < argc; i++) {
+        if (unlikely(argv[i].len >= OUTPUT_NEW_BLOB_MIN))
+            add_long_argument(runner, argv[i]);
+        else
+            resp_append_bulk(&runner->effect_output.bytes, argv[i]);
+    }
     runner_end_effect(runner, db);
 }
 
@@ -51,18 +73,24 @@ void runner_end_effect(struct runner *runner, int db)
     if (runner->effect_count == 0)
         plan_keep_in_order(runner->plan);
     ARRAY_RESERVE(runner->effects, runner->effect_capacity, runner->effect_count + 1);
-    runner->effects[runner->effect_count++] = (struct effect){runner->effect_bytes.len, runner->task, db};
+    runner->effects[runner->effect_count++] =
+        (struct effect){output_mark(&runner->effect_output), runner->task, db};
+}
+
+void runner_drop_effects(struct runner *runner)
+{
+    const size_t kept_bytes_max = 1 << 20;
+    runner->effect_count = 0;
+    output_rewind(&runner->effect_output, (struct output_mark){0});
+    if (runner->effect_output.bytes.capacity > kept_bytes_max)
+        output_free(&runner->effect_output);
 }
 
 void runner_clear(struct runner *runner)
 {
-    const size_t kept_bytes_max = 1 << 20;
     output_clear(&runner->reply.output);
     push_list_clear(&runner->pushes);
-    runner->effect_count = 0;
-    runner->effect_bytes.len = 0;
-    if (runner->effect_bytes.capacity > kept_bytes_max)
-        buffer_free(&runner->effect_bytes);
+    runner_drop_effects(runner);
 }
 
 void runner_trim(struct runner *runner)
@@ -70,8 +98,8 @@ void runner_trim(struct runner *runner)
     const size_t kept_bytes_max = 1024;
     if (runner->reply.output.bytes.capacity > kept_bytes_max)
         output_free(&runner->reply.output);
-    if (runner->effect_bytes.capacity > kept_bytes_max)
-        buffer_free(&runner->effect_bytes);
+    if (runner->effect_output.bytes.capacity > kept_bytes_max)
+        output_free(&runner->effect_output);
     if (runner->effect_capacity * sizeof *runner->effects > kept_bytes_max) {
         mem_free(runner->effects);
         runner->effects = NULL;

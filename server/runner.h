@@ -27,9 +27,9 @@ struct push_list {
 struct push *push_list_add(struct push_list *list, const struct push *push);
 void push_list_clear(struct push_list *list);
 
-/* One command for the journal. Its bytes end at `end` of the runner's `effect_bytes`. */
+/* One command for the journal. It ends at `end` of the runner's `effect_output`. */
 struct effect {
-    size_t end;
+    struct output_mark end;
     uint32_t task;
     int db;
 };
@@ -59,7 +59,7 @@ struct runner {
 
     struct push_list pushes;
     size_t broadcast_capacity; /* Of the latest broadcast's payload. */
-    struct buffer effect_bytes;
+    struct output effect_output;
     struct effect *effects;
     uint32_t effect_count;
     uint32_t effect_capacity;
@@ -74,10 +74,16 @@ static inline void runner_place_push(const struct runner *runner, struct push *p
     push->wake_rank = runner->wake_rank;
 }
 
+/* The blob that holds just these bytes of the batch's input, or NULL. */
+struct blob *runner_argument_blob(const struct runner *runner, struct slice argument);
+
+/* Long arguments are shared with their blobs, or else copied only once on their way through the journal. */
 void runner_add_effect(struct runner *runner, int db, const struct slice *argv, int argc);
 
-/* Makes an effect of what has been appended to `effect_bytes` since the last. */
+/* Makes an effect of what has been appended to `effect_output` since the last. */
 void runner_end_effect(struct runner *runner, int db);
+
+void runner_drop_effects(struct runner *runner);
 
 /* Readies it for another batch. */
 void runner_clear(struct runner *runner);

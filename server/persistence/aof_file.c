@@ -24,7 +24,7 @@ enum { SECOND_US = 1000000, RETRY_US = 100000 };
 
 static struct {
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
-    struct buffer bytes;
+    struct output output;
     _Atomic uint64_t end; /* Changes under the lock. */
 } pending = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 
@@ -34,8 +34,8 @@ static struct {
     int fd;
     off_t size;
     off_t reserved;
-    struct buffer writing;
-    size_t writing_done;
+    struct output writing;
+    struct output_position writing_done;
     uint64_t writing_end;
     uint64_t written;
     int *old_fds; /* Only the syncing thread closes files, so it can use one without the lock. */
@@ -67,12 +67,17 @@ static atomic_int sync_policy;
 static atomic_bool sync_is_requested;
 static sem_t syncer_bell;
 
-static void append(struct slice bytes, uint64_t end_offset)
+static size_t held_bytes(const struct output *output)
+{
+    return output->bytes.capacity + output->spliced_bytes;
+}
+
+static void append(const struct output *units, uint64_t end_offset)
 {
     pthread_mutex_lock(&pending.lock);
-    size_t capacity = pending.bytes.capacity;
-    buffer_append(&pending.bytes, bytes);
-    exempt_resize(capacity, pending.bytes.capacity);
+    size_t held = held_bytes(&pending.output);
+    output_append_range(&pending.output, units, (struct output_mark){0}, output_mark(units));
+    exempt_resize(held, held_bytes(&pending.output));
     atomic_store_explicit(&pending.end, end_offset, memory_order_release);
     pthread_mutex_unlock(&pending.lock);
 }
@@ -105,39 +110,42 @@ static void reserve_room(size_t bytes)
     set_error(&file.room_error, is_full ? error : 0, "reserve space for");
 }
 
-static void free_writing(void)
+static void empty_writing(bool keeps_room)
 {
-    size_t capacity = file.writing.capacity;
-    buffer_free(&file.writing);
-    exempt_resize(capacity, 0);
+    size_t held = held_bytes(&file.writing);
+    if (keeps_room)
+        output_rewind(&file.writing, (struct output_mark){0});
+    else
+        output_free(&file.writing);
+    exempt_resize(held, held_bytes(&file.writing));
+    file.writing_done = (struct output_position){0};
 }
 
+/* What was being written must have been emptied. */
 static void take_pending(void)
 {
-    if (!exempt_may_keep(file.writing.capacity))
-        free_writing();
-    struct buffer spent = {file.writing.data, 0, file.writing.capacity};
+    struct output spent = file.writing;
     pthread_mutex_lock(&pending.lock);
-    file.writing = pending.bytes;
+    file.writing = pending.output;
     file.writing_end = pending.end;
-    pending.bytes = spent;
+    pending.output = spent;
     pthread_mutex_unlock(&pending.lock);
-    file.writing_done = 0;
 }
 
 /* A write that fails half way is taken up there later; until then the file has a torn tail. */
 static bool write_all_pending(void)
 {
     for (uint64_t target = pending.end; file.written < target; file.written = file.writing_end) {
-        if (file.writing_done == file.writing.len)
+        if (output_size(&file.writing) == 0)
             take_pending();
-        size_t before = file.writing_done;
-        reserve_room(file.writing.len - before);
-        int error = file_write_from(file.fd, buffer_slice(&file.writing), &file.writing_done);
-        file.size += (off_t)(file.writing_done - before);
+        size_t before = file.writing_done.total;
+        reserve_room(output_size(&file.writing) - before);
+        int error = file_write_output(file.fd, &file.writing, &file.writing_done);
+        file.size += (off_t)(file.writing_done.total - before);
         set_error(&file.write_error, error, "write to");
         if (error)
             return false;
+        empty_writing(exempt_may_keep(file.writing.bytes.capacity));
     }
     return true;
 }
@@ -312,8 +320,9 @@ static void retire_file(void)
 /* Forgets whatever has not been written. */
 static void restart_at(uint64_t offset)
 {
+    empty_writing(false);
     take_pending();
-    free_writing();
+    empty_writing(false);
     file.committed = file.written = offset;
     pending.end = offset;
     file.write_error = file.room_error = file.sync_error = 0;

@@ -10,22 +10,24 @@
 #include "storage/base/alloc.h"
 #include "storage/rdb/crc64.h"
 
-enum { COPY_BYTES = 256 * 1024, WRITE_BACK_BYTES = 4 << 20 };
+enum { COPY_BYTES = 256 * 1024, WRITE_BACK_BYTES = 4 << 20, WRITE_VECTORS_MAX = 256 };
 
-int file_write_from(int fd, struct slice bytes, size_t *done)
+int file_write_output(int fd, const struct output *output, struct output_position *done)
 {
-    while (*done < bytes.len) {
-        ssize_t written = write(fd, bytes.data + *done, bytes.len - *done);
+    while (done->total < output_size(output)) {
+        struct iovec vectors[WRITE_VECTORS_MAX];
+        ssize_t written = writev(fd, vectors, output_gather(output, *done, vectors, WRITE_VECTORS_MAX));
         if (written < 0 && errno != EINTR)
             return errno;
-        *done += written > 0 ? (size_t)written : 0;
+        output_advance(output, done, written > 0 ? (size_t)written : 0);
     }
     return 0;
 }
 
 int file_write(int fd, struct slice bytes)
 {
-    return file_write_from(fd, bytes, &(size_t){0});
+    struct output output = output_of(bytes);
+    return file_write_output(fd, &output, &(struct output_position){0});
 }
 
 int file_write_at(int fd, struct slice bytes, uint64_t offset)

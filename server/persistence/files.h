@@ -4,12 +4,12 @@
 
 #include <limits.h>
 
-#include "storage/base/buffer.h"
+#include "net/output.h"
 
 enum { FILE_MODE = 0644, FILE_NAME_BYTES = NAME_MAX + 1 };
 
-/* Adds what it managed to write to `*done`, and starts there. */
-int file_write_from(int fd, struct slice bytes, size_t *done);
+/* Starts at `*done`, and moves it past what it managed to write. */
+int file_write_output(int fd, const struct output *output, struct output_position *done);
 int file_write(int fd, struct slice bytes);
 int file_write_at(int fd, struct slice bytes, uint64_t offset);
 

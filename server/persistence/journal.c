@@ -1,9 +1,9 @@
 #include "server/persistence/journal.h"
-#include "server/memory/exempt.h"
 
 #include <sched.h>
 
 #include "server/client.h"
+#include "server/memory/exempt.h"
 #include "server/pipeline/home.h"
 
 /* An effect in this database is not a command: its bytes are a struct mark. */
@@ -18,14 +18,14 @@ struct mark {
 struct source {
     const struct effect *next;
     const struct effect *end;
-    const char *bytes;
-    size_t offset;
+    const struct output *output;
+    struct output_mark start; /* Of the next. */
 };
 
 /* Of the thread that is retiring batches. */
 static struct {
     _Alignas(CACHE_LINE) struct journal_consumer *consumers;
-    struct buffer merged;
+    struct output merged;
     struct buffer marks; /* Those of the unit being merged. */
     int db;
     _Atomic uint64_t offset;
@@ -52,7 +52,7 @@ bool journal_is_halted(void)
 void journal_mark(struct call *call, void (*reached)(void *context), void *context)
 {
     struct mark mark = {reached, context};
-    buffer_append(&call->runner->effect_bytes, (struct slice){(const char *)&mark, sizeof mark});
+    buffer_append(&call->runner->effect_output.bytes, (struct slice){(const char *)&mark, sizeof mark});
     runner_end_effect(call->runner, MARK_DB);
 }
 
@@ -85,20 +85,20 @@ void journal_detach(struct call *call, struct journal_consumer *consumer)
 
 static uint64_t merged_end(void)
 {
-    return atomic_load_explicit(&stream.offset, memory_order_relaxed) + stream.merged.len;
+    return atomic_load_explicit(&stream.offset, memory_order_relaxed) + output_size(&stream.merged);
 }
 
 static void pass_on(void)
 {
-    if (stream.merged.len == 0)
+    if (stream.merged.bytes.len == 0)
         return;
     uint64_t end = merged_end();
     for (struct journal_consumer *each = halted ? NULL : stream.consumers; each; each = each->next)
-        each->append(buffer_slice(&stream.merged), end);
+        each->append(&stream.merged, end);
     atomic_store_explicit(&stream.offset, end, memory_order_release);
-    stream.merged.len = 0;
-    if (!exempt_may_keep(stream.merged.capacity))
-        buffer_free(&stream.merged);
+    output_rewind(&stream.merged, (struct output_mark){0});
+    if (!exempt_may_keep(stream.merged.bytes.capacity))
+        output_free(&stream.merged);
 }
 
 static void reach_marks(void)
@@ -116,8 +116,8 @@ static void reach_marks(void)
 __attribute__((noinline)) static void select_database(int db)
 {
     char digits[INT_TEXT_MAX];
-    buffer_append(&stream.merged, SLICE("*2\r\n$6\r\nSELECT\r\n"));
-    resp_append_bulk(&stream.merged, (struct slice){digits, int_format(digits, db)});
+    buffer_append(&stream.merged.bytes, SLICE("*2\r\n$6\r\nSELECT\r\n"));
+    resp_append_bulk(&stream.merged.bytes, (struct slice){digits, int_format(digits, db)});
     stream.db = db;
 }
 
@@ -127,29 +127,25 @@ static inline size_t merge_task(struct source *source, uint32_t task)
     size_t commands = 0;
     for (; source->next != source->end && source->next->task == task; source->next++) {
         const struct effect *effect = source->next;
-        struct slice bytes = {source->bytes + source->offset, effect->end - source->offset};
-        source->offset = effect->end;
+        struct output_mark start = source->start;
+        source->start = effect->end;
         if (unlikely(effect->db == MARK_DB)) {
-            buffer_append(&stream.marks, bytes);
+            buffer_append(&stream.marks,
+                          (struct slice){source->output->bytes.data + start.offset, sizeof(struct mark)});
             continue;
         }
         if (unlikely(effect->db != stream.db))
             select_database(effect->db);
-        buffer_append(&stream.merged, bytes);
+        output_append_range(&stream.merged, source->output, start, effect->end);
         commands++;
     }
     return commands;
 }
 
-static void wrap_in_transaction(size_t start)
+static void wrap_in_transaction(struct output_mark start)
 {
-    const struct slice multi = SLICE("*1\r\n$5\r\nMULTI\r\n");
-    struct buffer *merged = &stream.merged;
-    buffer_reserve(merged, multi.len);
-    memmove(merged->data + start + multi.len, merged->data + start, merged->len - start);
-    memcpy(merged->data + start, multi.data, multi.len);
-    merged->len += multi.len;
-    buffer_append(merged, SLICE("*1\r\n$4\r\nEXEC\r\n"));
+    output_insert(&stream.merged, start, SLICE("*1\r\n$5\r\nMULTI\r\n"));
+    buffer_append(&stream.merged.bytes, SLICE("*1\r\n$4\r\nEXEC\r\n"));
 }
 
 static void merge_batch(const struct batch *batch, struct source *sources)
@@ -157,7 +153,7 @@ static void merge_batch(const struct batch *batch, struct source *sources)
     const uint32_t count = batch->plan.task_count;
     for (uint32_t index = 0; index < count;) {
         const struct task *first = &batch->tasks[index];
-        size_t start = stream.merged.len;
+        struct output_mark start = output_mark(&stream.merged);
         size_t commands = 0;
         do {
             commands += merge_task(&sources[batch->tasks[index].runner], index);
@@ -182,7 +178,7 @@ static bool open_source(struct source *source, const struct runner *runner)
     if (runner->effect_count == 0)
         return false;
     *source =
-        (struct source){runner->effects, runner->effects + runner->effect_count, runner->effect_bytes.data};
+        (struct source){runner->effects, runner->effects + runner->effect_count, &runner->effect_output};
     return true;
 }
 
@@ -206,8 +202,6 @@ void journal_catch_up(struct call *call)
     while (order_finished_mark(homes.order) != batch->plan.position)
         sched_yield();
     journal_retire(batch);
-    for (unsigned index = 0; index <= shard_count; index++) {
-        batch->runners[index].effect_count = 0;
-        batch->runners[index].effect_bytes.len = 0;
-    }
+    for (unsigned index = 0; index <= shard_count; index++)
+        runner_drop_effects(&batch->runners[index]);
 }

@@ -12,8 +12,8 @@
 struct batch;
 
 struct journal_consumer {
-    /* Whole units only. The bytes are borrowed. `end_offset` is the stream's length with them. */
-    void (*append)(struct slice bytes, uint64_t end_offset);
+    /* Whole units only. They are borrowed. `end_offset` is the stream's length with them. */
+    void (*append)(const struct output *units, uint64_t end_offset);
     struct journal_consumer *next; /* The journal's own. */
 };
 

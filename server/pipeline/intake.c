@@ -43,7 +43,7 @@ static inline bool parse_next(struct batch *batch, struct client *client)
     if (unlikely(status == REQUEST_INVALID))
         refuse_protocol(batch, client, request.error);
     if (unlikely(status == REQUEST_INCOMPLETE))
-        long_argument_begin(connection, &client->progress, &request);
+        batch->input_bytes += (int64_t)long_argument_begin(connection, &client->progress, &request);
     if (unlikely(status != REQUEST_COMPLETE))
         return false;
     if (unlikely(request.size + connection->long_argument.filled >= REQUEST_LONG_BYTES))

@@ -110,14 +110,24 @@ static void publish(struct byte_log *log, uint64_t end)
         doorbell_ring(reader->bell);
 }
 
-uint64_t byte_log_append(struct byte_log *log, struct slice bytes)
+uint64_t byte_log_append_output(struct byte_log *log, const struct output *output)
 {
     pthread_mutex_lock(&log->lock);
-    stage(log, bytes);
+    for (struct output_position position = {0}; position.total < output_size(output);) {
+        struct slice piece = output_piece_at(output, &position);
+        stage(log, piece);
+        output_advance(output, &position, piece.len);
+    }
     uint64_t end = log->staged_end;
     publish(log, end);
     pthread_mutex_unlock(&log->lock);
     return end;
+}
+
+uint64_t byte_log_append(struct byte_log *log, struct slice bytes)
+{
+    struct output output = output_of(bytes);
+    return byte_log_append_output(log, &output);
 }
 
 void byte_log_stage(struct byte_log *log, struct slice bytes)

@@ -10,8 +10,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "net/output.h"
 #include "server/pipeline/doorbell.h"
-#include "storage/base/buffer.h"
 
 struct log_reader {
     struct byte_log *log;  /* NULL unless it is reading. */
@@ -42,8 +42,9 @@ struct byte_log {
 void byte_log_reset(struct byte_log *log, uint64_t offset);
 void byte_log_keep(struct byte_log *log, size_t bytes);
 
-/* Returns the new end. */
+/* Both return the new end. */
 uint64_t byte_log_append(struct byte_log *log, struct slice bytes);
+uint64_t byte_log_append_output(struct byte_log *log, const struct output *output);
 
 /* Appending in two steps. Retracting moves what was staged but not published to `to`. */
 void byte_log_stage(struct byte_log *log, struct slice bytes);

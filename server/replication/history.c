@@ -50,9 +50,9 @@ uint64_t history_offset_of(uint64_t journal_offset)
     return offset;
 }
 
-static void append_journal(struct slice bytes, uint64_t end_offset)
+static void append_journal(const struct output *units, uint64_t end_offset)
 {
-    note_latest(end_offset, byte_log_append(&history.backlog, bytes));
+    note_latest(end_offset, byte_log_append_output(&history.backlog, units));
 }
 
 static struct journal_consumer consumer = {.append = append_journal};

@@ -6,6 +6,7 @@
 #include "server/persistence/snapshot.h"
 #include "server/pipeline/errand.h"
 #include "tests/simulation/chance.h"
+#include "tests/simulation/effects.h"
 #include "tests/simulation/fibers.h"
 
 enum { DISK_STALL_STEPS_MAX = 200 };
@@ -15,9 +16,9 @@ static struct buffer snapshot;
 static size_t stream_bytes_before_snapshot;
 static bool snapshot_is_owed;
 
-static void keep_stream(struct slice bytes, uint64_t end_offset)
+static void keep_stream(const struct output *units, uint64_t end_offset)
 {
-    buffer_append(&stream, bytes);
+    effects_append_range(&stream, units, (struct output_mark){0}, output_mark(units));
     CHECK(stream.len == end_offset);
 }
 

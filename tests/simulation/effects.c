@@ -7,7 +7,7 @@
 
 struct line {
     uint32_t unit;
-    struct slice key;
+    struct buffer key;
     uint32_t task;
     size_t number; /* Keeps one runner's lines in order. */
     struct buffer text;
@@ -47,20 +47,39 @@ void effects_before_call(const struct call *call)
             (void *)live);
 }
 
+void effects_append_range(struct buffer *to, const struct output *from, struct output_mark start,
+                          struct output_mark end)
+{
+    struct output part = {0};
+    output_append_range(&part, from, start, end);
+    output_flatten(&part);
+    buffer_append(to, buffer_slice(&part.bytes));
+    output_free(&part);
+}
+
+struct slice effects_bytes_of(const struct runner *runner, uint32_t index)
+{
+    static struct buffer bytes;
+    bytes.len = 0;
+    struct output_mark start = index > 0 ? runner->effects[index - 1].end : (struct output_mark){0};
+    effects_append_range(&bytes, &runner->effect_output, start, runner->effects[index].end);
+    return buffer_slice(&bytes);
+}
+
 static void parse_effect(const struct runner *runner, uint32_t index, struct arguments *words)
 {
-    size_t start = index > 0 ? runner->effects[index - 1].end : 0;
+    struct slice bytes = effects_bytes_of(runner, index);
     struct request request;
     words->count = 0;
-    CHECK(request_parse(runner->effect_bytes.data + start, runner->effects[index].end - start,
-                        &(struct request_limits){SIZE_MAX / 2}, &(struct request_progress){0}, words,
-                        &request) == REQUEST_COMPLETE);
+    CHECK(request_parse((char *)bytes.data, bytes.len, &(struct request_limits){SIZE_MAX / 2},
+                        &(struct request_progress){0}, words, &request) == REQUEST_COMPLETE);
 }
 
 static void add_line(struct lines *lines, uint32_t unit, const struct effect *effect, struct slice name,
                      const struct slice *arguments, size_t count)
 {
-    struct line line = {unit, count ? arguments[slice_is(name, "xgroup")] : name, effect->task, lines->count};
+    struct line line = {unit, {0}, effect->task, lines->count};
+    buffer_append(&line.key, count ? arguments[slice_is(name, "xgroup")] : name);
     buffer_printf(&line.text, "db%d %.*s", effect->db, SLICE_ARGS(name));
     for (size_t i = 0; i < count; i++)
         buffer_printf(&line.text, " %.*s", SLICE_ARGS(arguments[i]));
@@ -93,7 +112,7 @@ static int compare_lines(const void *a, const void *b)
     const struct line *second = b;
     if (first->unit != second->unit)
         return first->unit < second->unit ? -1 : 1;
-    int by_key = slice_compare(first->key, second->key);
+    int by_key = slice_compare(buffer_slice(&first->key), buffer_slice(&second->key));
     if (by_key)
         return by_key;
     if (first->task != second->task)
@@ -120,6 +139,7 @@ void effects_describe(const struct batch *batch, struct buffer *text)
         bool ends_unit = i + 1 == lines.count || lines.items[i + 1].unit != lines.items[i].unit;
         buffer_append(text, buffer_slice(&lines.items[i].text));
         buffer_append(text, ends_unit ? SLICE("\n\n") : SLICE("\n"));
+        buffer_free(&lines.items[i].key);
         buffer_free(&lines.items[i].text);
     }
     mem_free(lines.items);

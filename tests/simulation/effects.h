@@ -16,3 +16,8 @@ void effects_list_removals(const struct batch *batch, uint32_t task, struct buff
 /* Notes which keys of an UNLINK are alive, so that it can be described without the others, as its pieces are.
  */
 void effects_before_call(const struct call *call);
+
+/* Both copy shared arguments in. The result of the second lasts until its next call. */
+void effects_append_range(struct buffer *to, const struct output *from, struct output_mark start,
+                          struct output_mark end);
+struct slice effects_bytes_of(const struct runner *runner, uint32_t index);

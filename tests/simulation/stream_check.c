@@ -1,5 +1,7 @@
 #include "tests/simulation/stream_check.h"
 
+#include "tests/simulation/effects.h"
+
 #define SELECT_START "*2\r\n$6\r\nSELECT\r\n$1\r\n"
 
 static int selected_db = -1;
@@ -18,9 +20,8 @@ static void take_effect(struct slice *rest, const struct runner *runner, uint32_
         selected_db = rest->data[0] - '0';
         CHECK(take(rest, (struct slice){rest->data, 1}) && take(rest, SLICE("\r\n")));
     }
-    size_t start = index > 0 ? runner->effects[index - 1].end : 0;
     CHECK(selected_db == runner->effects[index].db);
-    CHECK(take(rest, (struct slice){runner->effect_bytes.data + start, runner->effects[index].end - start}));
+    CHECK(take(rest, effects_bytes_of(runner, index)));
 }
 
 /* Returns how many effects there were, without marks. */
