@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import resource
 import shutil
 import time
@@ -287,6 +288,46 @@ def test_a_file_that_cannot_grow_refuses_writes_and_recovers(start, tmp_path, po
     wait_until(lambda: client("SET", "later", 1) == "OK")
     server.kill()
     assert start().connect()("MGET", "unanswered", "refused", "later") == [b"1", None, b"1"]
+
+
+@pytest.mark.parametrize("size", [5000, 300_000])
+def test_long_arguments_are_recorded_as_they_were_sent(start, size):
+    server = start()
+    client = server.connect()
+    values = [random.Random(number).randbytes(size) for number in range(4)]
+    commands = [
+        ["SET", "edited", values[0]],
+        ["SET", "edited", values[1]],
+        ["SETRANGE", "edited", 10, "changed"],
+        ["APPEND", "edited", values[2]],
+        ["MULTI"],
+        ["MSET", "a", values[2], "b", values[3]],
+        ["RPUSH", "list", values[0], "short", values[1]],
+        ["EXEC"],
+        ["EVAL", "for i = 1, 300 do redis.call('SET', i, ARGV[1]:sub(i, i + 4500)) end", 0, values[3]],
+    ]
+    client.pipeline(commands)
+    for command in commands:
+        client(*command)
+    expected = everything(client)
+    server.kill()
+    again = start().connect()
+    assert everything(again) == expected
+    assert again("GET", "edited") == values[1][:10] + b"changed" + values[1][17:] + values[2]
+
+
+def test_a_write_that_failed_within_a_long_value_is_taken_up_there(start, tmp_path):
+    server = start()
+    client, writer, value = server.connect(), server.connect(), random.Random(1).randbytes(500_000)
+    assert client("SET", "padding", value) == "OK"
+    limit = increment(tmp_path).stat().st_size + len(value) // 2
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    writer.send("SET", "torn", value)
+    assert writer.hung_up()
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    wait_until(lambda: client("APPEND", "torn", "!") == len(value) + 1)
+    server.kill()
+    assert start().connect()("GET", "torn") == value + b"!"
 
 
 def test_a_script_cut_short_by_a_shutdown_leaves_nothing(start):
