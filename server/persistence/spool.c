@@ -112,6 +112,12 @@ void spool_finish(struct spool *spool, bool may_stay_in_memory)
     if (spool->file || !may_stay_in_memory) {
         flush(spool);
         buffer_free(&spool->buffer);
+    } else if (spool->buffer.len < spool->buffer.capacity / 2) {
+        /* Compression leaves the room that the whole value would have needed. */
+        struct buffer fitted = {0};
+        buffer_append(&fitted, buffer_slice(&spool->buffer));
+        buffer_free(&spool->buffer);
+        spool->buffer = fitted;
     }
 }
 

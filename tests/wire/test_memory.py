@@ -175,3 +175,24 @@ def test_defragmentation_goes_on_during_a_snapshot_and_loses_it_no_key(start_ser
     loaded = start_server(*NO_AOF, directory=tmp_path).connect()
     assert loaded("DBSIZE") == loaded("EXISTS", *kept) == len(kept)
     assert loaded("MGET", *kept[::50]) == client("MGET", *kept[::50])
+
+
+@pytest.mark.config("1-epoll")
+def test_values_that_a_snapshot_has_compressed_wait_in_little_memory(start_server):
+    server = start_server(*NO_AOF)
+    client = server.connect()
+    client("SET", "key", random.Random(1).randbytes(15_000) + bytes(285_000))
+    client.pipeline([["COPY", "key", number] for number in range(2000)])
+
+    # A replica that reads nothing stops the snapshot part of the way.
+    link = server.connect()
+    assert link("REPLCONF", "capa", "eof") == "OK"
+    link.send("PSYNC", "?", -1)
+    figures = [0]
+
+    def has_stopped():
+        figures.append(figure(client, "mem_not_counted_for_evict"))
+        return len(figures) > 5 and figures[-5] == figures[-1] > 4_000_000
+
+    wait_until(has_stopped)
+    assert max(figures) < 20_000_000
