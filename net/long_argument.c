@@ -1,17 +1,20 @@
 #include "net/long_argument.h"
 
+enum { CREDIT_FACTOR = 16 };
+
 size_t long_argument_begin(struct connection *connection, struct request_progress *progress,
                            const struct request *request)
 {
     struct long_argument *argument = &connection->long_argument;
     const struct slice awaited = request->awaited;
-    /* A length that is merely declared gets no more room than this client has shown that it fills. */
-    if (argument->blob || awaited.len < REQUEST_LONG_BYTES || awaited.len > argument->longest_request)
+    if (argument->blob || awaited.len < REQUEST_LONG_BYTES)
         return 0;
     struct buffer *input = &connection->input;
     size_t start = (size_t)(awaited.data - input->data);
     size_t arrived = input->len - start;
-    if (arrived > awaited.len / 2 || connection->later_input.len > 0)
+    /* A length that is merely declared gets room only in proportion to what this client has sent. */
+    bool is_credible = awaited.len <= argument->longest_request || awaited.len / CREDIT_FACTOR <= arrived;
+    if (!is_credible || arrived > awaited.len / 2 || connection->later_input.len > 0)
         return 0;
 
     argument->blob = blob_new_movable(awaited.len);
