@@ -11,6 +11,10 @@ enum {
     /* The first chunks use ordinary pages, so that a small server stays small. */
     SMALL_CHUNKS = 2,
     KEPT_CHUNKS_MAX = 2,
+    /* A short chunk has room for few such blocks, so that varied lengths would waste much of it. They get
+     * whole chunks, unless the steps must be finer than such a block. */
+    MIDDLING_BYTES_MIN = CHUNK_BYTES / 32,
+    MIDDLING_BYTES_MAX = CHUNK_BYTES / 4,
     RUN_BLOCK_BYTES_MIN = CHUNK_BYTES / 8,
     RUN_CHUNKS_MIN = 16,
     /* From this size on, chunks that are resident before they are needed add little. */
@@ -241,6 +245,9 @@ static void keep_or_return(struct note *note)
 /* A short chunk is made a multiple of its first block, as the next ones are often of the same size. */
 static size_t new_chunk_bytes(size_t block_bytes)
 {
+    bool is_middling = block_bytes >= MIDDLING_BYTES_MIN && block_bytes <= MIDDLING_BYTES_MAX;
+    if (is_middling && supply.chunk_bytes >= MIDDLING_BYTES_MAX)
+        return CHUNK_BYTES;
     size_t bytes = (supply.chunk_bytes + block_bytes - 1) / block_bytes * block_bytes + CHUNK_EDGE_BYTES;
     return bytes < CHUNK_BYTES ? bytes : CHUNK_BYTES;
 }

@@ -54,6 +54,11 @@ char *chunk_carve(char *hole, struct wish wish)
     take_hole(chunk, hole);
     uint32_t skipped = skipped_in(hole, wish);
     uint32_t room = length_of(hole) - skipped, length = room < wish.most ? room : wish.most;
+    if (wish.takes_end) {
+        uint32_t further = room - length - (wish.starts_line ? (room - length) % CACHE_LINE : 0);
+        skipped += further;
+        room -= further;
+    }
     char *block = hole + skipped;
     if (skipped > 0)
         make_hole(chunk, hole, skipped);

@@ -34,6 +34,7 @@ struct wish {
     uint32_t least;
     uint32_t most;
     bool starts_line;
+    bool takes_end; /* Of its hole, and not the start. */
 };
 
 extern struct chunk *heap_chunks;

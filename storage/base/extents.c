@@ -70,8 +70,36 @@ static void *alloc_in_lane(struct lane *lane, struct wish wish)
         return NULL;
     pthread_mutex_lock(&lane->lock);
     char *hole = find_hole(&lane->bins, wish);
+    /* What stays free at a chunk's start can join the end of the one before, for a block that spans them. */
+    wish.takes_end = hole && wish.least >= LONG_LENGTH_MIN && hole == start_of(chunk_of(hole));
     void *block = hole ? chunk_carve(hole, wish) : NULL;
     pthread_mutex_unlock(&lane->lock);
+    return block;
+}
+
+static void *alloc_in_free_room(struct wish wish)
+{
+    char *block = alloc_in_lane(own_lane, wish);
+    for (size_t i = 1, count = lanes_in_use(); !block && i < count; i++)
+        block = alloc_in_lane(&heap_lanes[((size_t)(own_lane - heap_lanes) + i) % count], wish);
+    return block ? block : span_alloc(wish);
+}
+
+static void *alloc_in_new_chunk(struct wish wish)
+{
+    struct supply_chunk taken = supply_take(wish.most);
+    return taken.memory ? span_alloc_in_new_chunk(taken, own_lane, wish) : NULL;
+}
+
+/* If threads opened neighbouring chunks at once, no block would span them, and the first one's end would be
+ * wasted. */
+static void *grow_in_turn(struct wish wish)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    void *block = alloc_in_free_room(wish);
+    block = block ? block : alloc_in_new_chunk(wish);
+    pthread_mutex_unlock(&lock);
     return block;
 }
 
@@ -81,15 +109,10 @@ static void *grant(struct wish wish)
         return NULL;
     if (unlikely(!own_lane))
         own_lane = &heap_lanes[threads_seen++ % LANES];
-    char *block = alloc_in_lane(own_lane, wish);
-    for (size_t i = 1, count = lanes_in_use(); !block && i < count; i++)
-        block = alloc_in_lane(&heap_lanes[((size_t)(own_lane - heap_lanes) + i) % count], wish);
-    if (!block)
-        block = span_alloc(wish);
+    char *block = alloc_in_free_room(wish);
     if (block)
         return block;
-    struct supply_chunk taken = supply_take(wish.most);
-    return taken.memory ? span_alloc_in_new_chunk(taken, own_lane, wish) : NULL;
+    return wish.least >= LONG_LENGTH_MIN ? grow_in_turn(wish) : alloc_in_new_chunk(wish);
 }
 
 void *extent_alloc(size_t least, size_t most)

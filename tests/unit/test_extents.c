@@ -1,9 +1,11 @@
 #include <criterion/criterion.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "storage/base/alloc.h"
 #include "storage/base/extents.h"
 #include "storage/base/random.h"
+#include "storage/base/slice.h"
 
 enum { BLOCKS = 3000, SHORT_CHUNK_BYTES = 128 * 1024, LONG_BYTES = 256 * 1024 };
 
@@ -246,6 +248,41 @@ static size_t free_percent_after_churn(size_t count, size_t least, size_t most)
 Test(extents, the_room_of_a_block_that_spanned_chunks_is_used_again)
 {
     cr_assert_leq(free_percent_after_churn(500, 300000, 300000), 1);
+}
+
+Test(extents, long_blocks_that_go_several_at_a_time_leave_no_scraps)
+{
+    const size_t count = 300, size = 600000, burst = 4;
+    random_seed(4);
+    extents_setup((size_t)1024 * CHUNK_BYTES);
+    for (size_t index = 0; index < count; index++)
+        blocks[index].data = extent_alloc(size, size);
+    for (size_t step = 0; step < 4 * count; step++) {
+        size_t first = random_below(count - burst);
+        for (size_t index = first; index < first + burst; index++)
+            extent_free(blocks[index].data);
+        for (size_t index = first; index < first + burst; index++)
+            blocks[index].data = extent_alloc(size, size);
+    }
+    cr_assert_leq(extents_usage().free_bytes, extents_usage().block_bytes / 25);
+}
+
+static void *make_long_blocks(void *unused)
+{
+    for (int i = 0; i < 60; i++)
+        extent_alloc(700000, 700000);
+    return unused;
+}
+
+Test(extents, threads_that_grow_the_heap_together_leave_no_ends_in_chunks)
+{
+    extents_setup((size_t)1024 * CHUNK_BYTES);
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        cr_assert_eq(pthread_create(&threads[i], NULL, make_long_blocks, NULL), 0);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+    cr_assert_lt(extents_usage().free_bytes, CHUNK_BYTES);
 }
 
 Test(extents, blocks_of_varied_lengths_find_holes_that_fit_closely)
