@@ -95,6 +95,16 @@ __attribute__((noinline)) static bool has_work_for_shards(const struct batch *ba
     return false;
 }
 
+/* Whether a command that would be refused for lack of memory comes behind ones that may have freed some. */
+__attribute__((noinline)) static bool may_find_room(const struct batch *batch, const struct client *client,
+                                                    const struct command *command)
+{
+    if (!command || !(command->flags & CMD_DENYOOM || command->acl & (ACL_SCRIPTING | ACL_TRANSACTION)))
+        return false;
+    return batch->categories & (ACL_WRITE | ACL_SCRIPTING) &&
+           batch->tasks[batch->plan.task_count - 1].client == client;
+}
+
 enum next_step { GO_ON, AFTER_BATCH, WHEN_TOLD };
 
 static inline enum next_step take_command(struct batch *batch, struct client *client, uint32_t first_argument)
@@ -105,6 +115,10 @@ static inline enum next_step take_command(struct batch *batch, struct client *cl
     uint32_t first_task = batch->plan.task_count;
     client->last_command = parsed.command;
 
+    if (unlikely(batch->out_of_memory) && may_find_room(batch, client, parsed.command)) {
+        command_save(&client->postponed, parsed.command, argv, argc);
+        return AFTER_BATCH;
+    }
     enum next_step step = GO_ON;
     enum admission admission = admit(batch, client, parsed);
     if (unlikely(admission == POSTPONED)) {
