@@ -11,6 +11,7 @@
 
 struct guard {
     void (*save_part)(struct guard *guard, void *part);
+    void (*note_owning)(struct guard *guard); /* Called when `owns_box` has been set. */
     bool owns_box; /* The key has let go of the value, so the guard frees it when it ends. */
 };
 

@@ -38,6 +38,7 @@ void value_release(enum value_type type, void *box, unsigned form)
     struct guard **place = value_guard_place(type, box);
     if (place && *place) {
         (*place)->owns_box = true;
+        (*place)->note_owning(*place);
         atomic_fetch_add_explicit(&pending_count, 1, memory_order_relaxed);
     } else {
         reclaim(value_ops[type]->release, box, form);

@@ -6,6 +6,7 @@
 #include "server/expiry.h"
 #include "server/memory/defrag.h"
 #include "server/memory/exempt.h"
+#include "server/memory/held_data.h"
 #include "server/memory/policy.h"
 #include "server/memory/trim.h"
 #include "server/memory/victims.h"
@@ -46,10 +47,12 @@ struct round {
     bool just_surveyed;
     bool exhausted;  /* The last round found nothing to evict... */
     bool unfinished; /* ...or ended over the limit for another reason. */
+    bool is_waiting; /* It ended so because the memory of deleted data has yet to come back. */
     int64_t end_us;
     size_t freed_bytes;
-    size_t owed_bytes;   /* To be freed even when the time is up, so that writes cannot outrun eviction. */
+    size_t added_bytes;  /* What the last batch can have added. */
     size_t lowest_bytes; /* Since the server was last seen within the limit. */
+    struct hurry hurry;
 };
 
 atomic_size_t exempt_total;
@@ -187,12 +190,19 @@ static int64_t round_time_us(void)
     return tenacity < 100 ? (int64_t)(500 * pow(1.15, (double)(tenacity - 10))) : INT64_MAX / 2;
 }
 
+static size_t grace_bytes(void)
+{
+    return (size_t)config.maxmemory / GRACE_DIVISOR + 1;
+}
+
 static void open_round(struct round *round)
 {
     round->is_open = true;
     round->just_surveyed = false;
     round->end_us = clock_steady_us() + round_time_us();
     round->freed_bytes = 0;
+    double excess = (double)eviction_counted_bytes() - (double)config.maxmemory;
+    held_data_set_pace(&round->hurry, round->added_bytes, fmin(fmax(excess / (double)grace_bytes(), 0), 1));
 }
 
 /* Frees what this thread has queued, and says whether to wait for the rest instead of evicting. */
@@ -203,15 +213,14 @@ static bool awaits_garbage(struct round *round)
     size_t bytes = eviction_counted_bytes();
     if (!round->lowest_bytes || bytes < round->lowest_bytes)
         round->lowest_bytes = bytes;
-    return reclaim_pending() > 0 && bytes <= round->lowest_bytes + (size_t)config.maxmemory / GRACE_DIVISOR;
+    return reclaim_pending() > 0 && bytes <= round->lowest_bytes + grace_bytes();
 }
 
-static bool add_next_chores(struct round *round, struct batch *batch)
+static bool add_eviction_chores(struct round *round, struct batch *batch)
 {
-    if (!is_over_limit() || awaits_garbage(round) || !should_evict())
-        return false;
+    /* When the time is up it still frees twice what was added, so that writes cannot outrun eviction. */
     int64_t now_us = clock_steady_us();
-    if (now_us >= round->end_us && round->freed_bytes > round->owed_bytes)
+    if (now_us >= round->end_us && round->freed_bytes > 2 * round->added_bytes)
         return false;
 
     unsigned shard = 0;
@@ -232,6 +241,21 @@ static bool add_next_chores(struct round *round, struct batch *batch)
     return found;
 }
 
+static bool add_next_chores(struct round *round, struct batch *batch)
+{
+    round->is_waiting = false;
+    if (!is_over_limit())
+        return false;
+    if (!limit_is_suspended() && held_data_find(&round->hurry, batch->home)) {
+        round->is_waiting = true;
+        round->lowest_bytes = 0;
+        reclaim_step();
+        return held_data_add_chore(&round->hurry, batch);
+    }
+    round->is_waiting = awaits_garbage(round);
+    return !round->is_waiting && should_evict() && add_eviction_chores(round, batch);
+}
+
 void eviction_begin_turn(const struct home *home)
 {
     /* A survey makes homes ring each other. With nothing to evict, one in every turn could keep all awake. */
@@ -245,7 +269,7 @@ bool eviction_add_chores(struct batch *batch)
     if (!round->is_open) {
         if (!round->is_due && !batch->home->first_ready)
             return false;
-        round->is_due = round->exhausted = round->unfinished = false;
+        round->is_due = round->exhausted = round->unfinished = round->is_waiting = false;
         if (likely(!is_over_limit())) {
             round->lowest_bytes = 0;
             return false;
@@ -256,7 +280,7 @@ bool eviction_add_chores(struct batch *batch)
         return true;
 
     round->is_open = false;
-    round->owed_bytes = 0;
+    round->added_bytes = 0;
     round->unfinished = !round->exhausted && should_evict();
     if (!is_over_limit())
         round->lowest_bytes = 0;
@@ -271,21 +295,22 @@ void eviction_limit_batch(struct batch *batch)
         return;
     mem_settle();
     size_t bytes = eviction_counted_bytes(), limit = (size_t)config.maxmemory;
-    bool cannot_evict = policy_now()->order == EVICT_NOTHING || rounds[batch->home->index].exhausted;
-    batch->out_of_memory = bytes > limit && cannot_evict;
+    const struct round *round = &rounds[batch->home->index];
+    bool cannot_evict = policy_now()->order == EVICT_NOTHING || round->exhausted;
+    batch->out_of_memory = bytes > limit && cannot_evict && !round->is_waiting;
     trim_near_limit(batch->home->index, batch->home->now_us);
     if (batch->out_of_memory)
         return;
     size_t room = bytes < limit ? limit - bytes : 0;
     batch->input_allowance = (int64_t)((room / 2 + limit / OVERSHOOT_DIVISOR) / shard_count + 1);
-    if (!batch->refusing && defrag_add_urgent_chores(batch) &&
-        batch->input_allowance > INPUT_BYTES_WHILE_URGENT)
+    bool is_urgent = !batch->refusing && defrag_add_urgent_chores(batch);
+    if ((is_urgent || round->is_waiting) && batch->input_allowance > INPUT_BYTES_WHILE_URGENT)
         batch->input_allowance = INPUT_BYTES_WHILE_URGENT;
 }
 
 void eviction_note_input(const struct batch *batch)
 {
-    rounds[batch->home->index].owed_bytes = 2 * (size_t)batch->input_bytes;
+    rounds[batch->home->index].added_bytes = (size_t)batch->input_bytes;
 }
 
 bool eviction_is_unfinished(const struct home *home)

@@ -3,8 +3,9 @@
  * A home that finds the server over the limit runs a "round" before it takes more commands: batches of
  * chores, each of which evicts from one shard, whichever has the best victims. So eviction is an entry in the
  * order like any write, needs no joint, and runs on many shards at once. The round ends when there is room,
- * when nothing is left to evict, or when its time is up; the commands are then refused only in the second
- * case. Near the limit batches are small, which bounds how far they can pass it. */
+ * when nothing is left to evict, when deleted data has yet to be freed, or when its time is up; the commands
+ * are then refused only in the second case. Near the limit batches are small, which bounds how far they can
+ * pass it. */
 #pragma once
 
 #include "server/pipeline/home.h"

@@ -15,18 +15,31 @@ struct live_value {
     struct spool spool;
     unsigned shard;
     struct keyspace *keyspace; /* Where it was last stored. Only for comparing. */
+    bool is_orphan;            /* It has lost its key. These come first in the list. */
 };
 
 static struct shard_values {
     _Alignas(CACHE_LINE) atomic_bool remain;
+    atomic_size_t orphan_count;
+    atomic_size_t adopted_count;
     struct live_value *first, *last;
     struct keyspace **adopted;
-    size_t adopted_count, adopted_capacity;
+    size_t adopted_capacity;
 } values_of_shard[SHARDS_MAX];
 
 bool live_values_remain(unsigned shard)
 {
     return values_of_shard[shard].remain;
+}
+
+bool live_values_have_orphans(unsigned shard)
+{
+    return values_of_shard[shard].orphan_count > 0;
+}
+
+bool live_values_hold_keyspaces(unsigned shard)
+{
+    return values_of_shard[shard].adopted_count > 0;
 }
 
 static void join_shard(struct live_value *value, unsigned shard, struct keyspace *keyspace)
@@ -42,11 +55,17 @@ static void join_shard(struct live_value *value, unsigned shard, struct keyspace
         doorbell_ring(&homes.all[shard]->doorbell);
 }
 
+static void unlink_value(struct shard_values *values, const struct live_value *value)
+{
+    *(value->previous ? &value->previous->next : &values->first) = value->next;
+    *(value->next ? &value->next->previous : &values->last) = value->previous;
+}
+
 static void leave_shard(struct live_value *value)
 {
     struct shard_values *values = &values_of_shard[value->shard];
-    *(value->previous ? &value->previous->next : &values->first) = value->next;
-    *(value->next ? &value->next->previous : &values->last) = value->previous;
+    unlink_value(values, value);
+    values->orphan_count -= value->is_orphan;
     if (values->first)
         return;
     values->remain = false;
@@ -59,13 +78,26 @@ static struct buffer *receive(void *context, rdb_rank rank)
     return spool_at(&((struct live_value *)context)->spool, rank);
 }
 
+static void put_orphan_first(void *context)
+{
+    struct live_value *value = context;
+    struct shard_values *values = &values_of_shard[value->shard];
+    unlink_value(values, value);
+    value->previous = NULL;
+    value->next = values->first;
+    *(values->first ? &values->first->previous : &values->last) = value;
+    values->first = value;
+    value->is_orphan = true;
+    values->orphan_count++;
+}
+
 void live_values_add(unsigned shard, int db, const struct entry *entry, bool compress)
 {
     struct live_value *value = mem_zalloc(sizeof *value);
     size_t share = entry_bytes(entry) / WAITING_BUFFER_DIVISOR;
     value->spool.buffer_limit = share < CHUNK_BYTES ? share : CHUNK_BYTES;
     rdb_write_select(spool_at(&value->spool, 0), db);
-    value->writer = rdb_live_start(entry, compress, receive, value);
+    value->writer = rdb_live_start(entry, compress, receive, put_orphan_first, value);
     chunks_add_producer();
     join_shard(value, shard, entry->keyspace);
 }

@@ -7,10 +7,12 @@
 /* Fixes the entry's present state for the snapshot, under the database `db`. */
 void live_values_add(unsigned shard, int db, const struct entry *entry, bool compress);
 
-/* Any thread may ask. */
+/* Any thread may ask these. An orphan is a value that has lost its key. */
 bool live_values_remain(unsigned shard);
+bool live_values_have_orphans(unsigned shard);
+bool live_values_hold_keyspaces(unsigned shard); /* See live_values_adopt(). */
 
-/* Saves a slice of the oldest. Some must remain. */
+/* Saves a slice of an orphan, or else of the oldest. Some must remain. */
 void live_values_step(unsigned shard);
 
 /* Call after a value that may have had another key is stored. */

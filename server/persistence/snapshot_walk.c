@@ -16,10 +16,11 @@ enum { PREPARED_US = 500000 };
 
 /* A keyspace that has unsaved entries. A walk by record id goes round until it has found them all. */
 struct saving {
-    struct keyspace *keyspace;
+    struct keyspace *keyspace; /* NULL once it is done. */
     struct walk *walk;
     size_t unsaved;
     int db; /* When the snapshot began. */
+    record_id after;
     bool is_adopted;
 };
 
@@ -36,13 +37,13 @@ struct walk {
     /* Set while frozen, and cleared by the last step. Other threads read it to ask for steps. */
     _Alignas(CACHE_LINE) atomic_bool is_active;
     atomic_uint slow_count;
+    atomic_uint adopted_count;
 
     _Alignas(CACHE_LINE) unsigned shard;
     bool compress;
     struct saving *savings;
     size_t saving_count;
-    size_t current;
-    record_id after;
+    size_t done_count; /* The savings before this one are done. */
     struct buffer chunk;
     int chunk_db;
     struct slow_value slow[LARGE_KEYS_MAX]; /* In the places where their keys are held. */
@@ -149,9 +150,11 @@ void snapshot_save_entry(const struct entry *entry)
 bool snapshot_adopt(struct keyspace *keyspace)
 {
     struct saving *saving = keyspace->saving;
-    if (saving)
-        saving->is_adopted = true;
-    return saving || live_values_adopt(keyspace);
+    if (!saving)
+        return live_values_adopt(keyspace);
+    saving->is_adopted = true;
+    saving->walk->adopted_count++;
+    return true;
 }
 
 static void begin_large(struct walk *walk, struct saving *saving, struct record record)
@@ -166,15 +169,15 @@ static void begin_large(struct walk *walk, struct saving *saving, struct record 
 static bool walk_group(struct walk *walk, struct saving *saving, size_t *bytes)
 {
     struct record records[GROUP_RECORDS];
-    size_t count = pool_next_many(&saving->keyspace->table.pool, walk->after, records, GROUP_RECORDS);
+    size_t count = pool_next_many(&saving->keyspace->table.pool, saving->after, records, GROUP_RECORDS);
     if (count == 0) {
         /* Defragmentation has moved unsaved records behind the walk. */
-        CHECK(walk->after != 0);
-        walk->after = 0;
+        CHECK(saving->after != 0);
+        saving->after = 0;
     }
     struct entry entry = {.keyspace = saving->keyspace};
     for (size_t i = 0; i < count; i++) {
-        walk->after = records[i].id;
+        saving->after = records[i].id;
         entry_open(&entry, records[i]);
         if ((entry_flags(&entry) & ENTRY_MARK) == saving->keyspace->mark)
             continue;
@@ -200,25 +203,41 @@ static void end_walk(struct walk *walk)
     chunks_end_producer();
 }
 
+/* Those that have been flushed come first, so that their memory comes back. NULL if all are done. */
+static struct saving *next_saving(struct walk *walk)
+{
+    while (walk->done_count < walk->saving_count && !walk->savings[walk->done_count].keyspace)
+        walk->done_count++;
+    for (size_t i = walk->done_count; i < walk->saving_count; i++) {
+        if (walk->savings[i].keyspace && (walk->savings[i].is_adopted || walk->adopted_count == 0))
+            return &walk->savings[i];
+    }
+    return NULL;
+}
+
+static void end_saving(struct saving *saving)
+{
+    saving->keyspace->saving = NULL;
+    if (saving->is_adopted) {
+        keyspace_free_later(saving->keyspace);
+        saving->walk->adopted_count--;
+    }
+    saving->keyspace = NULL;
+}
+
 static void walk_on(struct walk *walk)
 {
     size_t bytes = 0;
     for (size_t records = 0; records < STEP_RECORDS; records += GROUP_RECORDS) {
-        if (walk->current == walk->saving_count) {
+        struct saving *saving = next_saving(walk);
+        if (!saving) {
             end_walk(walk);
             return;
         }
-        struct saving *saving = &walk->savings[walk->current];
-        if (saving->unsaved > 0) {
-            if (!walk_group(walk, saving, &bytes))
-                return;
-            continue;
-        }
-        saving->keyspace->saving = NULL;
-        if (saving->is_adopted)
-            keyspace_free_later(saving->keyspace);
-        walk->current++;
-        walk->after = 0;
+        if (saving->unsaved == 0)
+            end_saving(saving);
+        else if (!walk_group(walk, saving, &bytes))
+            return;
     }
 }
 
@@ -229,13 +248,8 @@ static void unprepare(unsigned shard)
         large_keys_hold(shard, place, 0);
 }
 
-void snapshot_step(unsigned shard)
+static void take_step(struct walk *walk)
 {
-    struct walk *walk = &walks[shard];
-    if (unlikely(walk->prepared_until_us) && clock_steady_us() > walk->prepared_until_us)
-        unprepare(shard);
-    if (!snapshot_wants_step(shard))
-        return;
     for (unsigned place = 0; place < LARGE_KEYS_MAX; place++) {
         if (!walk->slow[place].entry.keyspace)
             continue;
@@ -244,10 +258,33 @@ void snapshot_step(unsigned shard)
         return;
     }
     /* The walk frees keyspaces that were flushed, so it waits for the live values in them. */
-    if (live_values_remain(shard))
-        live_values_step(shard);
+    if (live_values_remain(walk->shard))
+        live_values_step(walk->shard);
     else
         walk_on(walk);
+}
+
+void snapshot_step(unsigned shard)
+{
+    struct walk *walk = &walks[shard];
+    if (unlikely(walk->prepared_until_us) && clock_steady_us() > walk->prepared_until_us)
+        unprepare(shard);
+    if (snapshot_wants_step(shard))
+        take_step(walk);
+}
+
+bool snapshot_holds_deleted(unsigned shard)
+{
+    return live_values_have_orphans(shard) || live_values_hold_keyspaces(shard) ||
+           walks[shard].adopted_count > 0;
+}
+
+void snapshot_step_deleted(unsigned shard)
+{
+    if (live_values_have_orphans(shard))
+        live_values_step(shard);
+    else
+        take_step(&walks[shard]);
 }
 
 bool snapshot_pins_records(unsigned shard)
@@ -287,8 +324,7 @@ static void begin_walk(unsigned shard)
     walk->shard = shard;
     walk->compress = config.rdbcompression;
     walk->savings = mem_alloc((size_t)database_count * sizeof *walk->savings);
-    walk->saving_count = walk->current = 0;
-    walk->after = 0;
+    walk->saving_count = walk->done_count = 0;
     for (int db = 0; db < database_count; db++) {
         struct keyspace *keyspace = database_share(shard, db);
         if (keyspace_count(keyspace) == 0)

@@ -25,3 +25,8 @@ void snapshot_step(unsigned shard);
 
 /* Whether a step would get on now. Any thread may ask. */
 bool snapshot_wants_step(unsigned shard);
+
+/* Whether data that has been deleted or flushed is in memory only because it has yet to be saved. Any thread
+ * may ask. While that is so, the second does a slice of saving it, however slow the sink is. */
+bool snapshot_holds_deleted(unsigned shard);
+void snapshot_step_deleted(unsigned shard);

@@ -24,19 +24,26 @@ bool rdb_live_suits(const struct entry *entry)
     return entry_bytes(entry) - stream->of_blocks.bytes < STREAM_REST_BYTES_MAX;
 }
 
+static void note_owning(struct guard *guard)
+{
+    struct rdb_live *live = (struct rdb_live *)guard;
+    live->on_orphan(live->context);
+}
+
 struct rdb_live *rdb_live_start(const struct entry *entry, bool compress, rdb_receiver *receiver,
-                                void *context)
+                                rdb_orphan_hook *on_orphan, void *context)
 {
     const struct live_kind *kind = kinds[entry_type(entry)];
     struct rdb_live *live = mem_zalloc(kind->size);
     *live = (struct rdb_live){
-        .guard = {kind->save_part},
+        .guard = {kind->save_part, note_owning},
         .kind = kind,
         .box = entry_box(entry),
         .type = entry_type(entry),
         .form = entry_form(entry),
         .compress = compress,
         .receiver = receiver,
+        .on_orphan = on_orphan,
         .context = context,
     };
     struct guard **place = value_guard_place(live->type, live->box);

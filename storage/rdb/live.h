@@ -17,13 +17,16 @@ typedef __uint128_t rdb_rank;
 /* Returns the buffer to which the next bytes, of that rank, are to be appended. */
 typedef struct buffer *rdb_receiver(void *context, rdb_rank rank);
 
+/* Called when the value has lost its key, so that only its writer keeps it in memory. */
+typedef void rdb_orphan_hook(void *context);
+
 struct rdb_live;
 
 /* False for strings, Bloom filters, small forms, and streams whose groups are too large to write at once. */
 bool rdb_live_suits(const struct entry *entry);
 
 struct rdb_live *rdb_live_start(const struct entry *entry, bool compress, rdb_receiver *receiver,
-                                void *context);
+                                rdb_orphan_hook *on_orphan, void *context);
 
 /* Writes about `bytes` more. Returns true once the entry is complete. */
 bool rdb_live_step(struct rdb_live *live, size_t bytes);

@@ -12,6 +12,7 @@ struct rdb_live {
     unsigned form;
     bool compress;
     rdb_receiver *receiver;
+    rdb_orphan_hook *on_orphan;
     void *context;
     size_t unsaved_parts;
 };

@@ -1,5 +1,6 @@
 """Helpers for tests of snapshots and the append-only file."""
 
+import contextlib
 import subprocess
 
 from . import rdb
@@ -46,3 +47,27 @@ def refused_start(config, directory, *flags):
     log = result.stdout + result.stderr
     assert result.returncode == 1 and not SANITIZER_REPORT.search(log), log
     return log
+
+
+@contextlib.contextmanager
+def stalled_snapshot(server, directory):
+    """A replica that reads nothing stops a snapshot part of the way. Afterwards it is saved as dump.rdb."""
+    client, link, waiting = server.connect(), server.connect(), [0]
+
+    def has_stalled():
+        waiting.append(int(client.info("memory")["mem_not_counted_for_evict"]))
+        return len(waiting) > 5 and waiting[-5] == waiting[-1] > 500_000
+
+    assert link("REPLCONF", "capa", "eof") == "OK"
+    link.send("PSYNC", "?", -1)
+    with link.socket.makefile("rb") as stream:
+        while not (header := stream.readline()).startswith(b"$EOF:"):
+            assert header
+        wait_until(has_stalled)
+        yield
+        file, end_mark = bytearray(), header[5:45]
+        while not file.endswith(end_mark):
+            more = stream.read1(1 << 20)
+            assert more, "the snapshot was cut short"
+            file += more
+    (directory / "dump.rdb").write_bytes(file[:-40])

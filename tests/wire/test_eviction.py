@@ -1,7 +1,10 @@
 """maxmemory and its policies, the access counts behind them, and maxmemory-clients."""
 
+import random
+
 import pytest
 from harness import Error, wait_until
+from harness.files import NO_AOF, stalled_snapshot
 
 VALUE = "v" * 1000
 ROOM = 1 << 20
@@ -177,6 +180,60 @@ def test_a_large_value_that_is_still_being_freed_saves_other_keys(client):
     client("CONFIG", "SET", "maxmemory-samples", 64)
     wait_until(lambda: used(client) < limit)
     assert client("EXISTS", "large") == 0 and client("DBSIZE") > 50
+
+
+@pytest.mark.parametrize(
+    "deletion",
+    ["DEL large", "FLUSHALL ASYNC", "MULTI;UNLINK large;EXEC", "EVAL redis.call('DEL',KEYS[1]) 1 large"],
+)
+@pytest.mark.parametrize("write", ["SET key 1", "EVAL redis.call('SET',KEYS[1],1) 1 key"])
+def test_a_write_right_behind_a_large_deletion_is_not_refused(client, deletion, write):
+    client("EVAL", "for i = 1, 50000 do redis.call('SADD', KEYS[1], i .. ARGV[1]) end", 1, "large", "v" * 200)
+    set_limit(client, "noeviction", room=-5 * ROOM)
+    client("CONFIG", "SET", "maxmemory-eviction-tenacity", 0)
+    commands = [command.split() for command in (write, *deletion.split(";"), write, "GET key")]
+    replies = client.pipeline(commands)
+    assert replies[0].code == "OOM" and replies[-1] == b"1"
+
+
+def fill_lists(client, names):
+    """With half a megabyte each, which does not compress."""
+    chance = random.Random(1)
+    commands = [["RPUSH", name, *(chance.randbytes(100_000) for _ in range(5))] for name in names]
+    assert client.pipeline(commands) == [5] * len(names)
+
+
+def test_victims_that_a_snapshot_has_yet_to_save_do_not_empty_the_server(start_server, tmp_path):
+    server = start_server(*NO_AOF)
+    client, old = server.connect(), [f"old{number}" for number in range(80)]
+    fill_lists(client, old)
+    expected = [client("LINDEX", name, -1) for name in old]
+    limit = set_limit(client, "allkeys-lru")
+    with stalled_snapshot(server, tmp_path):
+        for first in range(0, 60, 20):
+            fill_lists(client, [f"new{number}" for number in range(first, first + 20)])
+            assert used(client) < 1.1 * limit
+            assert client("DBSIZE") >= 65
+    loaded = start_server(*NO_AOF, directory=tmp_path).connect()
+    assert [loaded("LINDEX", name, -1) for name in old] == expected
+
+
+@pytest.mark.parametrize("policy", ["noeviction", "allkeys-lru"])
+def test_a_flush_during_a_snapshot_makes_room(start_server, tmp_path, policy):
+    server = start_server(*NO_AOF, "--rdbcompression", "no")
+    client = server.connect()
+    fill(client, "kept", 20_000)
+    client("SELECT", 1)
+    fill(client, "flushed", 20_000)
+    limit = set_limit(client, policy, room=ROOM // 10)
+    with stalled_snapshot(server, tmp_path):
+        assert client("FLUSHDB") == "OK"
+        for part in range(20):
+            assert set(fill(client, f"new{part}:", 500)) == {"OK"}
+            assert used(client) < 1.05 * limit
+        assert client("DBSIZE") > 9500
+    loaded = start_server(*NO_AOF, directory=tmp_path).connect()
+    assert loaded.pipeline([["DBSIZE"], ["SELECT", 1], ["DBSIZE"]]) == [20_000, "OK", 20_000]
 
 
 def test_an_eviction_is_announced_and_spoils_a_watch(server, client):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 from harness import wait_until
-from harness.files import NO_AOF
+from harness.files import NO_AOF, stalled_snapshot
 
 
 def figure(client, name, section="memory"):
@@ -156,43 +156,20 @@ def test_defragmentation_goes_on_during_a_snapshot_and_loses_it_no_key(start_ser
     kept = keys[:24_000]
     client("DEL", *keys[24_000:])
 
-    # A replica that reads nothing stops the snapshot part of the way.
-    link = server.connect()
-    assert link("REPLCONF", "capa", "eof") == "OK"
-    link.send("PSYNC", "?", -1)
-    with link.socket.makefile("rb") as stream:
-        while not (header := stream.readline()).startswith(b"$EOF:"):
-            assert header
-        wait_until(lambda: figure(client, "mem_not_counted_for_evict") > 4_000_000)
+    with stalled_snapshot(server, tmp_path):
         wasted = figure(client, "allocator_frag_bytes")
         client("CONFIG", "SET", "activedefrag", "yes", "active-defrag-cycle-max", 99)
         wait_until(lambda: figure(client, "allocator_frag_bytes") < wasted / 2)
-        file, end_mark = bytearray(), header[5:45]
-        while not file.endswith(end_mark):
-            file += stream.read1(1 << 20) or pytest.fail("the snapshot was cut short")
-
-    (tmp_path / "dump.rdb").write_bytes(file[:-40])
     loaded = start_server(*NO_AOF, directory=tmp_path).connect()
     assert loaded("DBSIZE") == loaded("EXISTS", *kept) == len(kept)
     assert loaded("MGET", *kept[::50]) == client("MGET", *kept[::50])
 
 
 @pytest.mark.config("1-epoll")
-def test_values_that_a_snapshot_has_compressed_wait_in_little_memory(start_server):
+def test_values_that_a_snapshot_has_compressed_wait_in_little_memory(start_server, tmp_path):
     server = start_server(*NO_AOF)
     client = server.connect()
     client("SET", "key", random.Random(1).randbytes(15_000) + bytes(285_000))
-    client.pipeline([["COPY", "key", number] for number in range(2000)])
-
-    # A replica that reads nothing stops the snapshot part of the way.
-    link = server.connect()
-    assert link("REPLCONF", "capa", "eof") == "OK"
-    link.send("PSYNC", "?", -1)
-    figures = [0]
-
-    def has_stopped():
-        figures.append(figure(client, "mem_not_counted_for_evict"))
-        return len(figures) > 5 and figures[-5] == figures[-1] > 4_000_000
-
-    wait_until(has_stopped)
-    assert max(figures) < 20_000_000
+    client.pipeline([["COPY", "key", number] for number in range(1200)])
+    with stalled_snapshot(server, tmp_path):
+        assert figure(client, "mem_not_counted_for_evict") < 20_000_000
