@@ -83,7 +83,8 @@ void mem_limit_kept_blocks(size_t bytes)
 
 __attribute__((noinline)) static void keep_or_return_pages(char *block, size_t size)
 {
-    if (kept_bytes < kept_bytes_max && (size <= EXTENT_BYTES_MAX || kept_bytes < KEPT_HUGE_BYTES_MAX)) {
+    if (kept_bytes + size <= kept_bytes_max &&
+        (size <= EXTENT_BYTES_MAX || kept_bytes < KEPT_HUGE_BYTES_MAX)) {
         kept_bytes += size;
         return;
     }
@@ -140,8 +141,14 @@ void *mem_realloc(void *block, size_t size)
 {
     if (unlikely(extents_hold(block)))
         return mem_realloc_movable(block, size);
-    if (block)
-        count(ALLOCATED, -(int64_t)raw_size(block));
+    size_t old_size = block ? raw_size(block) : 0;
+    if (unlikely(old_size > EXTENT_BYTES_MAX) && size > old_size) {
+        /* mimalloc would copy it too, but keep the old pages. */
+        void *moved = memcpy(mem_alloc(size), block, old_size);
+        mem_free(block);
+        return moved;
+    }
+    count(ALLOCATED, -(int64_t)old_size);
     return counted(raw_realloc(block, size ? size : 1), size);
 }
 
