@@ -49,6 +49,7 @@ struct round {
     bool unfinished; /* ...or ended over the limit for another reason. */
     bool is_waiting; /* It ended so because the memory of deleted data has yet to come back. */
     int64_t end_us;
+    size_t garbage; /* How many values were being freed when it chose not to wait for them. */
     size_t freed_bytes;
     size_t added_bytes;  /* What the last batch can have added. */
     size_t lowest_bytes; /* Since the server was last seen within the limit. */
@@ -131,17 +132,18 @@ static void run_eviction(struct call *call)
     struct round *round = &rounds[call->runner->plan->home];
     struct victims victims = {0};
     struct buffer key = {0};
-    size_t garbage = reclaim_pending();
     int64_t balance = mem_thread_balance();
 
-    /* What a large value gives back shows only later, so it is the chore's last victim. */
+    /* What a large value gives back shows only later, so the chore stops once any home has evicted one. */
     bool goes_on = should_evict();
     size_t keys_left = victims_possible(shard) / CHORE_SHARE_DIVISOR + 1;
     for (unsigned choices = 0; goes_on && choices < CHOICES_PER_CHORE; choices++) {
         victims_choose(&victims, shard, call->now_ms);
         for (unsigned i = 0; goes_on && i < victims.count; i++) {
-            evict(call, shard, &victims.items[i], &key);
-            goes_on = --keys_left > 0 && is_over_limit() && reclaim_pending() <= garbage;
+            goes_on = reclaim_pending() <= round->garbage;
+            if (goes_on)
+                evict(call, shard, &victims.items[i], &key);
+            goes_on &= --keys_left > 0 && is_over_limit();
         }
         goes_on &= victims.count > 0;
     }
@@ -213,7 +215,8 @@ static bool awaits_garbage(struct round *round)
     size_t bytes = eviction_counted_bytes();
     if (!round->lowest_bytes || bytes < round->lowest_bytes)
         round->lowest_bytes = bytes;
-    return reclaim_pending() > 0 && bytes <= round->lowest_bytes + grace_bytes();
+    round->garbage = reclaim_pending();
+    return round->garbage > 0 && bytes <= round->lowest_bytes + grace_bytes();
 }
 
 static bool add_eviction_chores(struct round *round, struct batch *batch)
