@@ -65,17 +65,26 @@ SHAPES = [
 RETURNS = [(10 * MILLION, 32), (2000, MEBIBYTE), (600, 3 * MILLION)]
 
 SET_IN_SCRIPT = "EVAL \"redis.pcall('SET', KEYS[1], ARGV[1])\" 1 key:{seq} {value}"
-# A command, and the sizes of what it stores: the steady one, and then the changing ones.
+
+
+class Overload(NamedTuple):
+    command: str
+    sizes: list[int]  # Of what it stores: the steady one, and then the changing ones.
+    items_per_key: int = 200  # If the command has {key}.
+
+
 OVERLOADS = {
-    "tiny strings": (SET_KEYS, [8, 60, 20]),
-    "long strings": (SET_KEYS, [20_000, 300_000, 3000, 100_000]),
-    "very long strings": (SET_KEYS, [MEBIBYTE, 600_000, 1_500_000]),
-    "hashes": ("HSET hash:{key} field:{conn}{turn} {value}", [50, 500, 20]),
-    "sets": ("SADD set:{key} {conn}{turn}{value}", [50, 500, 20]),
-    "sorted sets": ("ZADD zset:{key} {num} {conn}{turn}{value}", [50, 500, 20]),
-    "lists": ("RPUSH list:{key} {value}", [100, 2000, 30]),
-    "streams": ("XADD stream:{key} * field {value}", [100, 2000, 30]),
-    "scripts": (
+    "tiny strings": Overload(SET_KEYS, [8, 60, 20]),
+    "long strings": Overload(SET_KEYS, [20_000, 300_000, 3000, 100_000]),
+    "very long strings": Overload(SET_KEYS, [MEBIBYTE, 600_000, 1_500_000]),
+    "hashes": Overload("HSET hash:{key} field:{conn}{turn} {value}", [50, 500, 20]),
+    "sets": Overload("SADD set:{key} {conn}{turn}{value}", [50, 500, 20]),
+    "sorted sets": Overload("ZADD zset:{key} {num} {conn}{turn}{value}", [50, 500, 20]),
+    "lists": Overload("RPUSH list:{key} {value}", [100, 2000, 30]),
+    "streams": Overload("XADD stream:{key} * field {value}", [100, 2000, 30]),
+    "long lists": Overload("RPUSH list:{key} {value}", [1000, 300], 5000),
+    "long entries": Overload("XADD stream:{key} * field {value}", [300_000, MEBIBYTE], 4),
+    "scripts": Overload(
         "EVAL \"redis.call('SETRANGE', KEYS[1], ARGV[1], 'x')\" 1 key:{seq} {size}",
         [100_000, 500, 9000],
     ),
@@ -178,14 +187,15 @@ class Checks:
         overhead = ((server.resident_bytes() - empty) / turns - own_bytes) / len(letters)
         return {f"{self.scaled(count) // 1000}K x {lengths} B": overhead}
 
-    def overload(self, server: Server, policy: str, command: str, sizes: list[int]) -> Figures:
+    def overload(self, server: Server, policy: str, load: Overload) -> Figures:
         client, limit, empty = Client(server), self.limit, server.resident_bytes()
         client(f"CONFIG SET maxmemory {limit} maxmemory-policy {policy}")
 
         def write(*sizes: int) -> None:
             for value_bytes in sizes:
                 turns = 2 * limit // (value_bytes + 40)
-                self.load(server, command, turns, turns // 200 + 1 if "{key}" in command else 0, value_bytes)
+                keys = turns // load.items_per_key + 1 if "{key}" in load.command else 0
+                self.load(server, load.command, turns, keys, value_bytes)
 
         def sample() -> Figures:
             resident = server.resident_bytes() - empty
@@ -194,8 +204,8 @@ class Checks:
                 "resident, %": 100 * resident / limit,
             }
 
-        steady = worst_during(lambda: write(sizes[0]), sample, 0.01)
-        changing = worst_during(lambda: write(*sizes[1:]), sample, 0.01)
+        steady = worst_during(lambda: write(load.sizes[0]), sample, 0.01)
+        changing = worst_during(lambda: write(*load.sizes[1:]), sample, 0.01)
         return steady | {name.partition(",")[0] + ", changing": value for name, value in changing.items()}
 
     def zipf(self, server: Server, policy: str, value_bytes: int) -> Figures:
@@ -292,9 +302,9 @@ def main() -> None:
         for policy in POLICIES:
             # The driver would stop at the first refusal.
             command = SET_IN_SCRIPT if policy == "noeviction" else SET_KEYS + " EX 9{num}"
-            checks.check(policy, targets, checks.overload, policy, command, [100, 4000, 300, 1000])
-        for name, (command, sizes) in OVERLOADS.items():
-            checks.check(name, targets, checks.overload, "allkeys-lru", command, sizes)
+            checks.check(policy, targets, checks.overload, policy, Overload(command, [100, 4000, 300, 1000]))
+        for name, load in OVERLOADS.items():
+            checks.check(name, targets, checks.overload, "allkeys-lru", load)
     for policy in ("allkeys-lru", "allkeys-lfu") if "zipf" in only else []:
         for value_bytes in (64, 1000):
             checks.compare(f"zipf {policy[-3:]} {value_bytes} B", 1, checks.zipf, policy, value_bytes)
