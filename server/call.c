@@ -2,6 +2,7 @@
 #include "server/call.h"
 
 #include "server/config.h"
+#include "server/memory/ceiling.h"
 #include "server/observe/observe.h"
 #include "server/persistence/applier.h"
 #include "server/pipeline/freeze.h"
@@ -27,6 +28,7 @@ void call_run(struct call *call)
     const struct command *command = call->command;
     uint32_t errors_before = call->reply->error_count;
     call->reply_start = output_mark(&call->reply->output);
+    size_t earlier_bytes = output_size(&call->reply->output);
     call->changed = false;
     call->journaled = false;
     call->error_is_counted = false;
@@ -36,6 +38,8 @@ void call_run(struct call *call)
         observe_run(call, calls);
     else
         command->run(call);
+    if (unlikely(output_size(&call->reply->output) >= earlier_bytes + CEILING_REPLY_BYTES_MIN))
+        ceiling_check_reply(call, earlier_bytes);
 
     command_stats[command->id].calls += !(call->flags & (CALL_LATER_PIECE | CALL_WOKEN));
     if (unlikely(call->reply->error_count != errors_before))

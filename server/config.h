@@ -88,6 +88,7 @@ struct config {
     int64_t maxmemory_policy;
     int64_t maxmemory_samples;
     int64_t maxmemory_eviction_tenacity;
+    int64_t memory_ceiling;
     int64_t maxmemory_clients; /* Bytes; or, if negative, a percentage of maxmemory. */
     int64_t lfu_log_factor;
     int64_t lfu_decay_time;

@@ -13,6 +13,7 @@
 #include "server/config/machine.h"
 #include "server/config/setting.h"
 #include "server/lifecycle.h"
+#include "server/memory/ceiling.h"
 #include "server/memory/report.h"
 #include "server/pubsub.h"
 #include "server/scripting/usage.h"
@@ -107,6 +108,7 @@ void info_memory(struct info *info)
     memory_write_info(info, totals.bytes);
     info_bytes(info, "total_system_memory", machine_memory());
     info_bytes(info, "cgroup_memory_limit", machine_memory_limit());
+    info_bytes(info, "memory_ceiling", ceiling_bytes());
     write_scripting_memory(info);
     info_number(info, "lazyfree_pending_objects", reclaim_pending());
     info_number(info, "lazyfreed_objects", reclaim_finished());

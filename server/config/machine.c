@@ -121,3 +121,9 @@ uint64_t machine_memory_limit(void)
 {
     return cgroup_memory_limit(own_limits());
 }
+
+uint64_t machine_usable_memory(void)
+{
+    uint64_t limit = machine_memory_limit();
+    return limit ? limit : machine_memory();
+}

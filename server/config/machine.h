@@ -24,3 +24,6 @@ uint64_t cgroup_memory_limit(struct cgroup_limits limits);
 uint64_t machine_memory_limit(void);
 
 uint64_t machine_memory(void);
+
+/* The limit, if there is one, or else the machine's. */
+uint64_t machine_usable_memory(void);

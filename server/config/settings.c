@@ -5,6 +5,7 @@
 #include "server/config/hooks.h"
 #include "server/config/network.h"
 #include "server/config/setting.h"
+#include "server/memory/ceiling.h"
 #include "server/memory/client_eviction.h"
 #include "server/memory/policy.h"
 #include "server/observe/observe.h"
@@ -187,6 +188,8 @@ const struct setting settings[] = {
      .help = "How long eviction may keep commands waiting: 10 is half a millisecond, and 100 has no limit."},
     {"maxmemory-clients", "0", CUSTOM(client_eviction_parse, client_eviction_format), .apply = client_eviction_apply,
      .help = "The limit on all clients' buffers together, in bytes or as a percentage of maxmemory. 0 means none."},
+    {"memory-ceiling", "0", BYTES(&config.memory_ceiling, 0, INT64_MAX), .apply = ceiling_apply,
+     .help = "The used memory at which clients and replicas with large buffers are closed. 0 means 85% of the container's or machine's."},
     {"lfu-log-factor", "10", NUMBER(&config.lfu_log_factor, 0, INT32_MAX),
      .help = "The higher, the more accesses it takes to raise a key's LFU count."},
     {"lfu-decay-time", "1", NUMBER(&config.lfu_decay_time, 0, INT32_MAX),
@@ -301,7 +304,7 @@ const struct setting settings[] = {
     {"repl-disable-tcp-nodelay", "no", ANY_SWITCH, .ignored = "The stream is sent in batches, without delay."},
     {"repl-diskless-sync", "yes", ANY_SWITCH, .ignored = "A snapshot is always streamed if the replica can take that."},
     {"repl-diskless-load", "disabled", CHOICE(NULL, "disabled, on-empty-db, swapdb, flushdb, flush-before-load"),
-     .ignored = "A full sync always loads from the socket, beside the earlier data."},
+     .ignored = "A full sync loads beside the earlier data for as long as both fit under memory-ceiling."},
     {"replica-full-sync-buffer-limit", "0", ANY_BYTES, .ignored = ONE_CHANNEL},
     {"dual-channel-replication-enabled", "no", ANY_SWITCH, .aliases = "repl-rdb-channel", .ignored = ONE_CHANNEL},
 

@@ -1,4 +1,5 @@
-/* maxmemory-clients: a limit on all clients' buffers together, kept by closing the clients with the most. */
+/* Closes the clients with the largest buffers: when all buffers together pass maxmemory-clients, or when they
+ * carry the server past memory-ceiling. */
 #pragma once
 
 #include "server/client.h"
@@ -13,7 +14,7 @@ static inline void client_eviction_note(struct client *client)
         client_eviction_recount(client);
 }
 
-/* If the total is over the limit, adds a frozen chore that closes clients, and returns true. */
+/* If either is passed, adds a frozen chore that closes clients, and returns true. */
 bool client_eviction_add_chore(struct batch *batch);
 
 /* The setting's functions. */

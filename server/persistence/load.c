@@ -42,8 +42,18 @@ void load_begin(struct load *load, struct call *call)
 {
     *load = (struct load){call, config.rdbchecksum, config.aof_load_truncated,
                           (uint64_t)config.aof_load_corrupt_tail_max_size, .logged_us = clock_steady_us()};
+    load_note_start();
+    load_note_bytes(0);
+}
+
+void load_note_start(void)
+{
     progress.started_ms = clock_unix_ms();
-    progress.loaded_bytes = 0;
+}
+
+void load_note_bytes(uint64_t bytes)
+{
+    progress.loaded_bytes = bytes;
 }
 
 void load_expect(uint64_t bytes)
@@ -62,7 +72,7 @@ static bool report_progress(void *context, uint64_t bytes)
 {
     struct input *input = context;
     struct load *load = input->load;
-    progress.loaded_bytes = load->bytes_before + bytes;
+    load_note_bytes(load->bytes_before + bytes);
     int64_t now_us = clock_steady_us();
     if (now_us - load->logged_us >= LOG_INTERVAL_US) {
         load->logged_us = now_us;

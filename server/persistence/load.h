@@ -21,8 +21,10 @@ struct load {
 /* From a frozen call. */
 void load_begin(struct load *load, struct call *call);
 
-/* Sets the bytes that progress is measured against. */
+/* The progress that INFO shows: since when, out of how many bytes, and how many are done. */
+void load_note_start(void);
 void load_expect(uint64_t bytes);
+void load_note_bytes(uint64_t bytes);
 
 /* Replaces all data. Keys that have expired are dropped, unless commands that ran before then may follow. */
 bool load_snapshot(struct load *load, const char *name, bool keep_expired);

@@ -31,10 +31,15 @@ bool persistence_start(void)
     return startup_begin();
 }
 
+static bool has_all_data(void)
+{
+    return startup_is_over() && !server_is_loading;
+}
+
 void persistence_review(struct call *call, void *unused)
 {
     (void)unused;
-    if (!startup_is_over())
+    if (!has_all_data())
         return;
     dump_configure();
     aof_do_due_work(call, !dump_is_saving());
@@ -46,7 +51,7 @@ void persistence_review(struct call *call, void *unused)
 void persistence_tick(bool is_new_second)
 {
     /* Changes can be counted only while frozen, so the save rules are looked at less often. */
-    if (startup_is_over() &&
+    if (has_all_data() &&
         (aof_has_due_work(!dump_is_saving()) || (is_new_second && !aof_is_rewriting() && dump_may_be_due())))
         errand_post(persistence_review, NULL);
 }
@@ -74,11 +79,16 @@ static bool saves_by_default(void)
     return config.save_rule_count > 0 || (config.appendonly && !aof_is_complete());
 }
 
+void persistence_cancel_jobs(void)
+{
+    dump_cancel();
+    aof_cancel_rewrite();
+}
+
 static void cancel_jobs(struct call *call, void *signal_number)
 {
     (void)call;
-    dump_cancel();
-    aof_cancel_rewrite();
+    persistence_cancel_jobs();
     if (final_save == FINAL_SAVE_BY_DEFAULT)
         final_save = saves_by_default() ? FINAL_SAVE_ALWAYS : FINAL_SAVE_NEVER;
     if (final_save != FINAL_SAVE_UNDECIDED)
@@ -104,6 +114,7 @@ bool persistence_finish(void)
         log_write(LOG_WARNING, "The append-only file is incomplete: %s", strerror(error));
     bool saves =
         final_save == FINAL_SAVE_ALWAYS || (final_save == FINAL_SAVE_IF_CHANGED && dump_unsaved_changes());
+    saves &= !server_is_loading;
     if (saves && journal_is_halted()) {
         log_write(LOG_WARNING, "No snapshot is saved, because a script was stopped between its writes");
         return false;

@@ -7,12 +7,15 @@
 
 #define ERR_LOADING "LOADING Redis is loading the dataset in memory"
 
-/* While it is set, only commands with CMD_LOADING are admitted, and nothing expires or is evicted. It changes
- * only while frozen. */
+/* While it is set, only commands with CMD_LOADING are admitted, and nothing expires, is evicted or is saved.
+ * It changes only while frozen. */
 extern bool server_is_loading;
 
 /* Once the homes run: locks the files and starts loading them. Returns false after logging why it cannot. */
 bool persistence_start(void);
+
+/* From a frozen call: gives up a save or rewrite that is running. */
+void persistence_cancel_jobs(void);
 
 /* Before the homes stop: ends the background work. */
 void persistence_stop(int signal_number);

@@ -31,6 +31,7 @@ struct filler {
 struct rdb_fill {
     struct filler fillers[SHARDS_MAX];
     unsigned filler_count;
+    const struct rdb_source *source;
     struct rdb_dataset *dataset;
     struct rdb_chunk chunks[CHUNK_COUNT];
 
@@ -111,6 +112,7 @@ static bool add_record(struct filler *filler, const struct rdb_chunk *chunk, con
 static bool add_records(struct filler *filler, const struct rdb_chunk *chunk)
 {
     filler->now_ms = clock_unix_ms();
+    const struct rdb_source *source = filler->fill->source;
     const struct rdb_records *records = &chunk->records[filler->shard];
     for (size_t i = 0; i < records->count; i++) {
         if (i + LOOKAHEAD < records->count) {
@@ -118,7 +120,13 @@ static bool add_records(struct filler *filler, const struct rdb_chunk *chunk)
             table_prefetch_bucket(&filler->keyspaces[later->db]->table, later->hash);
             __builtin_prefetch(chunk->bytes.data + later->start);
         }
-        if (!add_record(filler, chunk, &records->at[i]))
+        if (unlikely(source->before_key))
+            source->before_key(source->context, records->at[i].len);
+        bool added = add_record(filler, chunk, &records->at[i]);
+        /* At once, since `before_key` may wait on another thread until nothing is left to be freed. */
+        while (reclaim_step())
+            continue;
+        if (!added)
             return false;
     }
     return true;
@@ -153,15 +161,14 @@ static void *run_filler(void *argument)
 
     rdb_reader_free(&filler->reader);
     buffer_free(&filler->key_text);
-    while (reclaim_step())
-        continue;
     mem_settle();
     return NULL;
 }
 
-struct rdb_fill *rdb_fill_start(struct rdb_dataset *dataset, int64_t drop_before_ms)
+struct rdb_fill *rdb_fill_start(struct rdb_dataset *dataset, const struct rdb_source *source)
 {
     struct rdb_fill *fill = mem_zalloc_lines(sizeof *fill);
+    fill->source = source;
     fill->dataset = dataset;
     pthread_mutex_init(&fill->lock, NULL);
     pthread_cond_init(&fill->submitted, NULL);
@@ -171,7 +178,7 @@ struct rdb_fill *rdb_fill_start(struct rdb_dataset *dataset, int64_t drop_before
         filler->fill = fill;
         filler->shard = shard;
         filler->keyspaces = dataset->keyspaces + (size_t)shard * (size_t)database_count;
-        filler->reader.drop_before_ms = drop_before_ms;
+        filler->reader.drop_before_ms = source->drop_before_ms;
         int error = pthread_create(&filler->thread, NULL, run_filler, filler);
         if (error) {
             rdb_fill_finish(fill, &(struct buffer){0});

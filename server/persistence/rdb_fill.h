@@ -35,7 +35,7 @@ struct rdb_chunk {
 struct rdb_fill;
 
 /* Returns NULL, with errno set, if the threads cannot be started. */
-struct rdb_fill *rdb_fill_start(struct rdb_dataset *dataset, int64_t drop_before_ms);
+struct rdb_fill *rdb_fill_start(struct rdb_dataset *dataset, const struct rdb_source *source);
 
 /* Waits for an empty chunk, which must be submitted before another is taken. */
 struct rdb_chunk *rdb_fill_take_chunk(struct rdb_fill *fill);

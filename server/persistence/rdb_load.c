@@ -385,8 +385,7 @@ static uint64_t most_keys_believed(const struct rdb_source *source)
 {
     if (source->size)
         return source->size / BYTES_PER_EXPECTED_KEY;
-    uint64_t limit = machine_memory_limit();
-    return (limit ? limit : machine_memory()) / MEMORY_PER_EXPECTED_KEY;
+    return machine_usable_memory() / MEMORY_PER_EXPECTED_KEY;
 }
 
 bool rdb_load(const struct rdb_source *source, struct rdb_dataset *dataset, struct buffer *error)
@@ -400,7 +399,7 @@ bool rdb_load(const struct rdb_source *source, struct rdb_dataset *dataset, stru
     struct loader loader = {
         .source = source,
         .dataset = dataset,
-        .fill = rdb_fill_start(dataset, source->drop_before_ms),
+        .fill = rdb_fill_start(dataset, source),
         .expectable_keys = most_keys_believed(source),
         .preface = NO_PREFACE,
     };

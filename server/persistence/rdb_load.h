@@ -21,6 +21,9 @@ struct rdb_source {
      * base of an append-only file must. */
     int64_t drop_before_ms;
     bool skip_checksum; /* For rdbchecksum no. A checksum of zero is never checked. */
+    /* Optional. Called on any of the load's threads, before a key that has so many bytes in the RDB is made.
+     */
+    void (*before_key)(void *context, size_t bytes);
 };
 
 struct rdb_dataset {

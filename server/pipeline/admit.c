@@ -36,11 +36,12 @@ static bool needs_disk(const struct batch *batch, const struct client *client, s
            (effective_flags(batch, client, parsed) & CMD_WRITE || strcmp(parsed.command->name, "ping") == 0);
 }
 
-static bool needs_fresh_data(const struct client *client, const struct command *command)
+/* For a flag that lets a command run although the data is not all there. */
+static bool lacks_flag(const struct client *client, const struct command *command, uint32_t flag)
 {
     if (client->transaction && command_is_exec(command))
-        return client->transaction->lacking_flags & CMD_STALE && !client->applier;
-    return !(command->flags & CMD_STALE) && !client->applier;
+        return client->transaction->lacking_flags & flag && !client->applier;
+    return !(command->flags & flag) && !client->applier;
 }
 
 /* Returns false after writing the error. */
@@ -75,9 +76,9 @@ static inline bool check(struct batch *batch, const struct client *client, struc
             "ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are "
             "allowed in this context",
             command->name);
-    else if (unlikely(batch->is_stale) && needs_fresh_data(client, command))
+    else if (unlikely(batch->is_stale) && lacks_flag(client, command, CMD_STALE))
         reply_error(reply, ERR_STALE);
-    else if (unlikely(batch->is_loading) && !(command->flags & CMD_LOADING) && !client->applier)
+    else if (unlikely(batch->is_loading) && lacks_flag(client, command, CMD_LOADING))
         reply_error(reply, ERR_LOADING);
     else if (unlikely(batch->refusing) && !(command->flags & CMD_ALLOW_BUSY) && !client->applier)
         reply_error(reply, busy_error());

@@ -1,11 +1,8 @@
 #include "server/replication/handshake.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "server/replication/replicas.h"
-#include "storage/base/clock.h"
 #include "storage/base/number.h"
 
 /* Valkey picks its RDB version by what a replica says it is, and old ones cannot hold fields' deadlines. */
@@ -91,79 +88,13 @@ bool handshake_run(struct wire *wire, const struct introduction *introduction, s
     return parse_full_answer(line, answer) || wire_fail(wire, "PSYNC was answered with %s", line);
 }
 
-struct download {
-    struct wire *wire;
-    struct snapshot_progress *progress;
-    int64_t last_sign_of_life_us;
-};
-
-static ssize_t read_snapshot(void *context, char *to, size_t len)
+bool handshake_read_snapshot_head(struct wire *wire, struct snapshot_head *head)
 {
-    struct download *download = context;
-    struct snapshot_progress *progress = download->progress;
-    uint64_t left = (uint64_t)(progress->total_bytes - progress->read_bytes);
-    if (progress->total_bytes >= 0 && len > left)
-        len = left;
-    ssize_t received = len ? wire_read(download->wire, to, len) : 0;
-    if (received < 0) {
-        errno = EIO;
-        return -1;
-    }
-    progress->read_bytes += received;
-    progress->last_input_us = download->wire->last_input_us;
-    replication_counters.input_bytes += (uint64_t)received;
-    return received;
-}
-
-/* Empty lines tell the primary that the load is getting on. */
-static bool note_progress(void *context, uint64_t bytes)
-{
-    (void)bytes;
-    struct download *download = context;
-    int64_t now_us = clock_steady_us();
-    if (now_us - download->last_sign_of_life_us < 500000)
-        return true;
-    download->last_sign_of_life_us = now_us;
-    return wire_write(download->wire, SLICE("\n"));
-}
-
-static bool expect_mark(struct wire *wire, const char *mark)
-{
-    char found[REPLICATION_ID_LEN];
-    for (size_t len = 0; len < sizeof found;) {
-        ssize_t received = wire_read(wire, found + len, sizeof found - len);
-        if (received < 0)
-            return false;
-        len += (size_t)received;
-    }
-    return memcmp(found, mark, sizeof found) == 0 || wire_fail(wire, "the snapshot has no end mark");
-}
-
-bool handshake_load_snapshot(struct wire *wire, struct snapshot_progress *progress,
-                             struct rdb_dataset *dataset)
-{
-    char line[WIRE_LINE_MAX], mark[REPLICATION_ID_LEN + 1];
+    char line[WIRE_LINE_MAX];
     if (!wire_read_line(wire, line))
         return false;
-    int64_t size = -1;
-    bool has_mark = take_id(after(line, "$EOF:"), mark);
-    if (!has_mark && !(line[0] == '$' && int_parse(slice_of(line + 1), &size) && size > 0))
-        return wire_fail(wire, "the primary sent %s instead of a snapshot", line);
-    progress->total_bytes = size;
-
-    struct download download = {wire, progress, clock_steady_us()};
-    struct rdb_source source = {read_snapshot, note_progress, &download, has_mark ? 0 : (uint64_t)size};
-    struct buffer error = {0};
-    bool loaded = rdb_load(&source, dataset, &error) ||
-                  wire_fail(wire, "its snapshot is bad %.*s", SLICE_ARGS(buffer_slice(&error)));
-    buffer_free(&error);
-    if (loaded && has_mark) {
-        wire_unread(wire, buffer_slice(&dataset->surplus));
-        loaded = expect_mark(wire, mark);
-    } else if (loaded && dataset->consumed != (uint64_t)size) {
-        loaded = wire_fail(wire, "its snapshot is shorter than announced");
-    }
-    if (!loaded)
-        rdb_dataset_free(dataset);
-    return loaded;
+    head->size = -1;
+    return take_id(after(line, "$EOF:"), head->mark) ||
+           (line[0] == '$' && int_parse(slice_of(line + 1), &head->size) && head->size > 0) ||
+           wire_fail(wire, "the primary sent %s instead of a snapshot", line);
 }

@@ -1,7 +1,6 @@
-/* A replica's side of the protocol, up to the start of the stream. Runs on the link's thread. */
+/* A replica's side of the protocol, up to the start of the stream or snapshot. Runs on the link's thread. */
 #pragma once
 
-#include "server/persistence/rdb_load.h"
 #include "server/replication/history.h"
 #include "server/replication/wire.h"
 
@@ -24,13 +23,10 @@ struct sync_answer {
 
 bool handshake_run(struct wire *wire, const struct introduction *introduction, struct sync_answer *answer);
 
-/* How far a snapshot has come. Any thread may read it. */
-struct snapshot_progress {
-    _Atomic int64_t total_bytes; /* -1 if the primary does not say. */
-    _Atomic int64_t read_bytes;
-    _Atomic int64_t last_input_us;
+/* How a full sync's snapshot ends. */
+struct snapshot_head {
+    int64_t size; /* -1 if the mark follows it instead. */
+    char mark[REPLICATION_ID_LEN + 1];
 };
 
-/* Receives the snapshot of a full sync. On success the caller frees the dataset. */
-bool handshake_load_snapshot(struct wire *wire, struct snapshot_progress *progress,
-                             struct rdb_dataset *dataset);
+bool handshake_read_snapshot_head(struct wire *wire, struct snapshot_head *head);

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "server/config.h"
+#include "server/persistence/files.h"
 #include "server/persistence/persistence.h"
 #include "server/pipeline/errand.h"
 #include "server/replication/failover.h"
@@ -12,6 +14,7 @@
 #include "server/replication/replicas.h"
 #include "server/replication/replication.h"
 #include "server/replication/role.h"
+#include "server/replication/room.h"
 #include "storage/base/alloc.h"
 #include "storage/base/clock.h"
 #include "storage/base/log.h"
@@ -25,6 +28,7 @@ struct attempt {
     char *source;
     bool with_tls;
     bool must_wait; /* The server is still loading its own files. */
+    bool may_lack_room;
     bool was_up;
     enum link_phase next_phase;
     struct introduction introduction;
@@ -80,6 +84,7 @@ static void begin_attempt(struct call *call, void *context)
     attempt->port = replication.primary_port;
     attempt->source = copy_text(replication.source_address);
     attempt->with_tls = config.tls.replication;
+    attempt->may_lack_room = room_may_run_out();
     int64_t own_port = attempt->with_tls ? config.tls_port : config.port;
     attempt->introduction = (struct introduction){
         .user = copy_text(replication.user),
@@ -107,11 +112,10 @@ static void enter_next_phase(struct call *call, void *context)
     set_phase(attempt->next_phase);
 }
 
-static bool enter(struct attempt *attempt, enum link_phase phase)
+static void enter(struct attempt *attempt, enum link_phase phase)
 {
     attempt->next_phase = phase;
     errand_run(enter_next_phase, attempt);
-    return true;
 }
 
 static bool install_snapshot(struct call *call, struct attempt *attempt)
@@ -147,19 +151,40 @@ static void go_up(struct call *call, void *context)
     attempt->was_up = is_applying = true;
 }
 
+/* If the working directory takes no file, the snapshot has to fit beside the earlier data. */
+static bool download(struct attempt *attempt, struct room *room)
+{
+    int fd = attempt->may_lack_room ? file_open_nameless() : -1;
+    if (fd < 0)
+        return download_directly(&attempt->wire, &link_status.snapshot, &attempt->dataset);
+    bool loaded = download_by_file(&attempt->wire, &link_status.snapshot, fd, room, &attempt->dataset);
+    close(fd);
+    return loaded;
+}
+
+static void take_full_sync(struct attempt *attempt)
+{
+    struct room room = {&cancelled};
+    enter(attempt, LINK_SYNCING);
+    if (download(attempt, &room)) {
+        errand_run(go_up, attempt);
+        rdb_dataset_free(&attempt->dataset);
+    }
+    room_finish(&room, attempt->was_up);
+}
+
 static bool synchronise(struct attempt *attempt)
 {
     struct wire *wire = &attempt->wire;
-    if (!wire_connect(wire, attempt->host, attempt->port, attempt->source, attempt->with_tls) ||
-        !enter(attempt, LINK_HANDSHAKE) || !handshake_run(wire, &attempt->introduction, &attempt->answer))
+    if (!wire_connect(wire, attempt->host, attempt->port, attempt->source, attempt->with_tls))
         return false;
-    bool is_full = attempt->answer.is_full;
-    if (is_full && !(enter(attempt, LINK_SYNCING) &&
-                     handshake_load_snapshot(wire, &link_status.snapshot, &attempt->dataset)))
+    enter(attempt, LINK_HANDSHAKE);
+    if (!handshake_run(wire, &attempt->introduction, &attempt->answer))
         return false;
-    errand_run(go_up, attempt);
-    if (is_full)
-        rdb_dataset_free(&attempt->dataset);
+    if (attempt->answer.is_full)
+        take_full_sync(attempt);
+    else
+        errand_run(go_up, attempt);
     return attempt->was_up;
 }
 

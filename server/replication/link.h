@@ -2,7 +2,7 @@
  * Whatever it changes in the server, it changes in errands. */
 #pragma once
 
-#include "server/replication/handshake.h"
+#include "server/replication/download.h"
 
 enum link_phase { LINK_DOWN, LINK_CONNECTING, LINK_HANDSHAKE, LINK_SYNCING, LINK_UP };
 

@@ -164,7 +164,8 @@ static void cmd_replicaof(struct call *call)
 static const struct command role_commands[] = {
     {"replicaof", cmd_replicaof, REPLICAOF_ROW, .since = "5.0.0",
      .summary = "Makes the server a replica of another, or a primary again.",
-     .differs = "During a full sync the earlier data is served, rather than LOADING errors."},
+     .differs = "During a full sync the earlier data is served, rather than LOADING errors, if there is room "
+                "for both."},
     {"slaveof", cmd_replicaof, REPLICAOF_ROW, .since = "1.0.0", .summary = "The older name of REPLICAOF."},
 };
 

@@ -13,10 +13,8 @@ enum { SCRATCH_KEPT_BYTES = 256 * 1024, DEFAULT_LIMIT_DIVISOR = 4 };
 
 __attribute__((noinline)) bool vm_passes_limit(struct vm *vm, size_t bytes)
 {
-    if (!vm->default_limit) {
-        uint64_t limit = machine_memory_limit();
-        vm->default_limit = (limit ? limit : machine_memory()) / DEFAULT_LIMIT_DIVISOR;
-    }
+    if (!vm->default_limit)
+        vm->default_limit = machine_usable_memory() / DEFAULT_LIMIT_DIVISOR;
     bool passes = bytes > (config.script_max_memory ? (size_t)config.script_max_memory : vm->default_limit);
     vm->hit_limit |= passes;
     return passes;

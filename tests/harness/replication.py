@@ -95,3 +95,46 @@ class Relay:
                     return
                 self._allowance -= len(data)
             (near if source is far else far).sendall(data)
+
+
+class StandIn:
+    """A primary that says only what the test makes it say."""
+
+    def __init__(self):
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._listener.settimeout(20)
+        self.address = self._listener.getsockname()
+        self._connections = []
+
+    def accept(self):
+        self._connections.append(self._listener.accept()[0])
+        return self._connections[-1]
+
+    def await_psync(self):
+        """Returns the connection, and the replica's id and offset."""
+        connection = self.accept()
+        while b"PSYNC" not in (request := connection.recv(1024)):
+            connection.sendall(b"+OK\r\n")
+        return connection, request.split()[4], int(request.split()[6])
+
+    def close(self):
+        for each in [self._listener, *self._connections]:
+            each.close()
+
+
+def take_snapshot(server, *options):
+    """Sends SYNC, and returns the connection and the file."""
+    link = server.connect()
+    assert link("REPLCONF", *options) == "OK"
+    link.send("SYNC")
+    with link.socket.makefile("rb", buffering=0) as stream:
+        while (header := stream.readline()) == b"\n":
+            pass
+    file = b""
+    while len(file) < int(header[1:]):
+        file += link.socket.recv(int(header[1:]) - len(file))
+    return link, file
+
+
+def full_sync(file):
+    return b"+FULLRESYNC %s 100\r\n$%d\r\n%s" % (b"a" * 40, len(file), file)
