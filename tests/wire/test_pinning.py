@@ -1,5 +1,6 @@
 """server-cpulist and bio-cpulist."""
 
+import contextlib
 import os
 import subprocess
 
@@ -14,8 +15,13 @@ pytestmark = pytest.mark.config("4-io_uring")
 
 
 def cpus_of_threads(server):
-    threads = (server.proc / "task").iterdir()
-    return {(task / "comm").read_text().strip(): os.sched_getaffinity(int(task.name)) for task in threads}
+    cpus = {}
+    for task in (server.proc / "task").iterdir():
+        with contextlib.suppress(
+            FileNotFoundError, ProcessLookupError
+        ):  # The loading thread may just have ended.
+            cpus[(task / "comm").read_text().strip()] = os.sched_getaffinity(int(task.name))
+    return cpus
 
 
 def started(start_server, *flags):
