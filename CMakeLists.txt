@@ -1,7 +1,14 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(sherd VERSION 0.1.0 LANGUAGES C)
 
-set(CMAKE_C_STANDARD 17)
+# Clang builds only the fuzzers: see scripts/fuzz.
+if(NOT (CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 16)
+   AND NOT (CMAKE_C_COMPILER_ID STREQUAL "Clang" AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 22))
+  message(FATAL_ERROR "sherd needs GCC 16 or later, but ${CMAKE_C_COMPILER} is ${CMAKE_C_COMPILER_ID} "
+                      "${CMAKE_C_COMPILER_VERSION}. Name the compiler in CC, and delete ${PROJECT_BINARY_DIR}.")
+endif()
+
+set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,16 +28,11 @@ pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET liburing ck libxxhash luajit lib
 find_library(MIMALLOC mimalloc REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE SHERD_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes
                     -Wno-missing-field-initializers -ffp-contract=off)
-# GCC 12 can rewrite a loop's stores with a null base address, then conclude that they never happen and drop
-# calls to the function. With link-time optimisation that broke the sorted set's tree.
-add_compile_options(-fno-delete-null-pointer-checks)
-add_link_options(-fno-delete-null-pointer-checks)
 include_directories(${PROJECT_SOURCE_DIR})
-if(SHERD_WERROR)
-  add_compile_options(-Werror)
-endif()
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${SHERD_WERROR})
+set(CMAKE_LINK_WARNING_AS_ERROR ${SHERD_WERROR})
 
 if(SHERD_SANITIZE)
   # The sanitizers must see every allocation, so these builds use their malloc.
@@ -48,13 +50,6 @@ if(SHERD_SANITIZE STREQUAL "thread")
   # Lua's errors unwind C frames, which must then leave TSan's record of the stack too.
   add_compile_options(-fexceptions)
 endif()
-
-# The sandbox is written in Lua, and compiled in as a list of bytes.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS server/scripting/sandbox.lua)
-file(READ server/scripting/sandbox.lua SANDBOX_BYTES HEX)
-string(REGEX REPLACE "(..)" "0x\\1," SANDBOX_BYTES "${SANDBOX_BYTES}")
-file(CONFIGURE OUTPUT generated/sandbox.lua.inc CONTENT "${SANDBOX_BYTES}\n")
-include_directories(${PROJECT_BINARY_DIR}/generated)
 
 file(GLOB_RECURSE CORE_SOURCES CONFIGURE_DEPENDS storage/*.c net/*.c shard/*.c server/*.c)
 list(REMOVE_ITEM CORE_SOURCES ${PROJECT_SOURCE_DIR}/server/main.c)

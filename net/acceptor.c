@@ -44,7 +44,7 @@ void acceptor_replace(enum entrance entrance, struct listeners listeners)
 static int accept_waiting(int listener, bool uses_tls, void (*accepted)(int fd, bool uses_tls))
 {
     for (int i = 0; i < ACCEPTS_PER_POLL; i++) {
-        int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0)
             return errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM ? errno : 0;
         accepted(fd, uses_tls);

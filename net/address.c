@@ -15,7 +15,7 @@ union address {
 /* The family is AF_UNSPEC if the socket has no such address any more. */
 static union address read_address(int fd, bool of_peer)
 {
-    union address address = {.local = {0}};
+    union address address = {};
     socklen_t len = sizeof address;
     if ((of_peer ? getpeername(fd, &address.any, &len) : getsockname(fd, &address.any, &len)) != 0)
         address.any.sa_family = AF_UNSPEC;

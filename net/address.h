@@ -1,8 +1,6 @@
 /* The addresses of a connected socket. */
 #pragma once
 
-#include <stdbool.h>
-
 enum { ADDRESS_TEXT_MAX = 128 };
 
 /* As CLIENT LIST shows them: "127.0.0.1:6379", "[::1]:6379" or "/path/of/socket:0". */

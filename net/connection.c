@@ -108,13 +108,13 @@ void connection_unpin(struct connection *connection)
     if (unparsed == 0) {
         mem_free(input->data);
         *input = connection->later_input;
-        connection->later_input = (struct buffer){0};
+        connection->later_input = (struct buffer){};
         connection->parsed_bytes = 0;
         return;
     }
     /* Only once most of it is parsed, so that a long pipeline is not moved again and again. */
     if (connection->parsed_bytes > unparsed) {
-        struct buffer rest = {0};
+        struct buffer rest = {};
         buffer_append(&rest, (struct slice){input->data + connection->parsed_bytes, unparsed});
         mem_free(input->data);
         *input = rest;
@@ -154,11 +154,11 @@ static void seal_record(struct tls *tls)
 static struct output take_output(struct connection *connection)
 {
     struct output output = connection->output;
-    connection->output = (struct output){0};
+    connection->output = (struct output){};
     return output;
 }
 
-__attribute__((noinline)) static struct output take_sealed(struct connection *connection)
+[[gnu::noinline]] static struct output take_sealed(struct connection *connection)
 {
     struct tls *tls = connection->tls;
     if (output_size(&tls->plain) == 0)
@@ -167,10 +167,10 @@ __attribute__((noinline)) static struct output take_sealed(struct connection *co
         seal_record(tls);
     if (tls->plain_done.total == output_size(&tls->plain)) {
         output_free(&tls->plain);
-        tls->plain_done = (struct output_position){0};
+        tls->plain_done = (struct output_position){};
     }
     struct output sealed = {.bytes = tls->sealed};
-    tls->sealed = (struct buffer){0};
+    tls->sealed = (struct buffer){};
     connection_count_tls(connection);
     return sealed;
 }
@@ -187,7 +187,7 @@ void connection_sent(struct connection *connection, size_t len)
     connection->sent_bytes += len;
     if (connection->sent.total + len == output_size(&connection->sending)) {
         output_free(&connection->sending);
-        connection->sent = (struct output_position){0};
+        connection->sent = (struct output_position){};
         return;
     }
     output_advance(&connection->sending, &connection->sent, len);

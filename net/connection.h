@@ -40,8 +40,9 @@ struct connection {
     bool send_pending; /* The backend will report when the socket has taken more. */
     struct connection *next_to_flush;
 
-    /* NULL on a plain connection. With TLS, `sending` holds records, and the session holds `tls_unsent` bytes
-     * that are on their way from `output` to there. Write nothing to `output` before the handshake has ended.
+    /* nullptr on a plain connection. With TLS, `sending` holds records, and the session holds `tls_unsent`
+     * bytes that are on their way from `output` to there. Write nothing to `output` before the handshake has
+     * ended.
      */
     struct tls *tls;
     size_t tls_unsent;

@@ -48,7 +48,7 @@ enum dialogue_start dialogue_open(struct dialogue *dialogue, struct slice host, 
     if (host.len == 0 || memchr(host.data, '\0', host.len))
         return DIALOGUE_UNREACHABLE;
 
-    char service[INT_TEXT_MAX + 1] = {0};
+    char service[INT_TEXT_MAX + 1] = {};
     int_format(service, number);
     char *name = mem_strndup(host.data, host.len);
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *addresses;

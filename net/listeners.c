@@ -54,7 +54,7 @@ static bool listen_on_host(struct listeners *listeners, const char *host, int po
     snprintf(service, sizeof service, "%d", port);
 
     struct addrinfo *found;
-    int lookup_error = getaddrinfo(everywhere ? NULL : host, service, &hints, &found);
+    int lookup_error = getaddrinfo(everywhere ? nullptr : host, service, &hints, &found);
     if (lookup_error) {
         log_write(LOG_WARNING, "Cannot listen on %s: %s", host, gai_strerror(lookup_error));
         return optional;
@@ -74,7 +74,7 @@ bool listeners_open_tcp(struct listeners *listeners, const char *addresses, int 
     char *hosts = mem_strndup(addresses, strlen(addresses));
     bool listening = true;
     char *rest;
-    for (char *host = strtok_r(hosts, " ", &rest); host && listening; host = strtok_r(NULL, " ", &rest))
+    for (char *host = strtok_r(hosts, " ", &rest); host && listening; host = strtok_r(nullptr, " ", &rest))
         listening = listen_on_host(listeners, host, port, backlog);
     mem_free(hosts);
     return listening;
@@ -109,7 +109,7 @@ void listeners_close(struct listeners *listeners)
     if (listeners->unix_path)
         unlink(listeners->unix_path);
     mem_free(listeners->unix_path);
-    *listeners = (struct listeners){0};
+    *listeners = (struct listeners){};
 }
 
 void socket_keep_alive(int fd, int idle_seconds)

@@ -1,8 +1,6 @@
 /* Listening sockets: those of one port on each of its addresses, or one Unix socket. They do not block. */
 #pragma once
 
-#include <stdbool.h>
-
 enum { LISTENERS_MAX = 32 };
 
 /* A zeroed set listens nowhere. */

@@ -35,6 +35,6 @@ struct blob *long_argument_end(struct connection *connection, struct request_pro
     size_t size = request->size + argument->filled;
     size_t longest = size > argument->longest_request ? size : argument->longest_request;
     *argument = (struct long_argument){.longest_request = longest, .is_expected = true};
-    progress->gap = (struct request_gap){0};
+    progress->gap = (struct request_gap){};
     return blob;
 }

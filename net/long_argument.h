@@ -16,7 +16,7 @@ size_t long_argument_begin(struct connection *connection, struct request_progres
                            const struct request *request);
 
 /* After a complete request that had a gap or is at least REQUEST_LONG_BYTES long. Returns the blob with its
- * reference, or NULL if there was no gap. */
+ * reference, or nullptr if there was no gap. */
 struct blob *long_argument_end(struct connection *connection, struct request_progress *progress,
                                const struct request *request);
 
@@ -25,7 +25,7 @@ static inline struct iovec long_argument_room(const struct connection *connectio
 {
     const struct long_argument *argument = &connection->long_argument;
     if (likely(!argument->blob))
-        return (struct iovec){0};
+        return (struct iovec){};
     return (struct iovec){argument->blob->data + argument->filled,
                           blob_len(argument->blob) - argument->filled};
 }

@@ -36,7 +36,7 @@ struct loop *loop_new(enum loop_backend backend, const struct loop_events *event
     if (loop->wake_fd >= 0 && loop->alarm_fd >= 0 && operations->open(loop))
         return loop;
     free_shell(loop);
-    return NULL;
+    return nullptr;
 }
 
 void loop_free(struct loop *loop)
@@ -58,7 +58,7 @@ void loop_queue_output(struct connection *connection)
         return;
     struct loop *loop = connection->loop;
     connection->flush_queued = true;
-    connection->next_to_flush = NULL;
+    connection->next_to_flush = nullptr;
     *loop->to_flush_end = connection;
     loop->to_flush_end = &connection->next_to_flush;
 }
@@ -142,7 +142,7 @@ void loop_set_alarm(struct loop *loop, int64_t at_us)
         return;
     loop->alarm_us = at_us;
     struct itimerspec alarm = {.it_value = {at_us / 1000000, at_us % 1000000 * 1000 + 1}};
-    CHECK(timerfd_settime(loop->alarm_fd, TFD_TIMER_ABSTIME, &alarm, NULL) == 0);
+    CHECK(timerfd_settime(loop->alarm_fd, TFD_TIMER_ABSTIME, &alarm, nullptr) == 0);
 }
 
 void loop_wake(struct loop *loop)
@@ -163,7 +163,7 @@ static void take_input(struct connection *connection, struct slice bytes)
     connection->loop->events->readable(connection, bytes.len);
 }
 
-__attribute__((noinline)) static void take_sealed_input(struct connection *connection, struct slice bytes)
+[[gnu::noinline]] static void take_sealed_input(struct connection *connection, struct slice bytes)
 {
     struct tls *tls = connection->tls;
     if (connection->input_ended)
@@ -184,7 +184,7 @@ __attribute__((noinline)) static void take_sealed_input(struct connection *conne
     if (tls->failure)
         log_write(LOG_VERBOSE, "TLS failed on a client's connection: %s", tls->failure);
     if (tls->failure || tls_peer_has_closed(tls))
-        loop_on_end(connection, tls->failure != NULL);
+        loop_on_end(connection, tls->failure != nullptr);
 }
 
 void loop_on_input(struct connection *connection, struct slice bytes)

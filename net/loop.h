@@ -19,7 +19,7 @@ struct loop_events {
     void (*secured)(struct connection *connection);
 };
 
-/* Call it on the thread that will use the loop. Returns NULL, with errno set, if the kernel refuses. */
+/* Call it on the thread that will use the loop. Returns nullptr, with errno set, if the kernel refuses. */
 struct loop *loop_new(enum loop_backend backend, const struct loop_events *events);
 
 /* All connections must have been released. */

@@ -83,9 +83,8 @@ static bool forget(struct connection *connection)
     return true;
 }
 
-static void submit(struct loop *loop)
+static void submit(struct loop *)
 {
-    (void)loop;
 }
 
 static void wait_for_events(struct loop *loop, bool block)

@@ -60,7 +60,7 @@ static void enter(struct uring_loop *uring, unsigned wait_for, unsigned flags)
     io_uring_smp_store_release(queue->ktail, queue->sqe_tail);
     uring->instant_sends = 0;
     int result = io_uring_enter((unsigned)uring->ring.enter_ring_fd, io_uring_sq_ready(&uring->ring),
-                                wait_for, flags | uring->enter_flags, NULL);
+                                wait_for, flags | uring->enter_flags, nullptr);
     CHECK(result >= 0 || result == -EINTR || result == -EAGAIN || result == -EBUSY || result == -ENOMEM);
 }
 
@@ -163,14 +163,15 @@ static bool open_uring(struct loop *loop)
         errno = -result;
         return false;
     }
-    uring->buffer_ring = mmap(NULL, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uring->buffer_ring =
+        mmap(nullptr, MAPPED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct io_uring_buf_reg buffers = {.ring_addr = (uintptr_t)uring->buffer_ring,
                                        .ring_entries = BUFFER_COUNT};
     result =
         uring->buffer_ring == MAP_FAILED ? -ENOMEM : io_uring_register_buf_ring(&uring->ring, &buffers, 0);
     /* A seccomp profile may refuse this call alone. */
     if (result >= 0)
-        result = io_uring_enter((unsigned)uring->ring.ring_fd, 0, 0, 0, NULL);
+        result = io_uring_enter((unsigned)uring->ring.ring_fd, 0, 0, 0, nullptr);
     if (result < 0) {
         close_uring(loop);
         errno = -result;
@@ -193,9 +194,9 @@ static void prepare_shared_receive(struct io_uring_sqe *request, const struct co
 {
     /* On a Unix socket, a multishot receive can miss an end of input that arrives with data. */
     if (connection->is_unix)
-        io_uring_prep_recv(request, connection->fd, NULL, 0, 0);
+        io_uring_prep_recv(request, connection->fd, nullptr, 0, 0);
     else
-        io_uring_prep_recv_multishot(request, connection->fd, NULL, 0, 0);
+        io_uring_prep_recv_multishot(request, connection->fd, nullptr, 0, 0);
     request->flags |= IOSQE_BUFFER_SELECT;
     request->buf_group = 0;
 }
@@ -307,7 +308,7 @@ static void on_send(struct connection *connection, int result)
 {
     connection->send_pending = false;
     mem_free(connection->vectored);
-    connection->vectored = NULL;
+    connection->vectored = nullptr;
     if (likely(result > 0))
         loop_on_sent(connection, (size_t)result);
     else if (result != -EAGAIN && result != -EINTR)

@@ -60,7 +60,7 @@ void output_flatten(struct output *output)
 {
     if (output->splice_count == 0)
         return;
-    struct buffer flat = {0};
+    struct buffer flat = {};
     buffer_reserve(&flat, output_size(output));
     size_t offset = 0;
     for (uint32_t i = 0; i < output->splice_count; i++) {
@@ -75,17 +75,17 @@ void output_flatten(struct output *output)
 
 void output_clear(struct output *output)
 {
-    output_rewind(output, (struct output_mark){0});
+    output_rewind(output, (struct output_mark){});
     if (output->bytes.capacity > KEPT_BYTES_MAX)
         buffer_free(&output->bytes);
 }
 
 void output_free(struct output *output)
 {
-    output_rewind(output, (struct output_mark){0});
+    output_rewind(output, (struct output_mark){});
     mem_free(output->bytes.data);
     mem_free(output->splices);
-    *output = (struct output){0};
+    *output = (struct output){};
 }
 
 static bool is_in_blob(const struct output *output, const struct output_position *position)

@@ -14,7 +14,7 @@ struct reply {
 enum { REPLY_HEADER_MAX = 1 + INT_TEXT_MAX + 2 };
 
 /* Writes "<kind><number>\r\n" and returns its end. */
-static ALWAYS_INLINE char *resp_write_header(char *to, char kind, uint64_t number)
+[[gnu::always_inline]] static inline char *resp_write_header(char *to, char kind, uint64_t number)
 {
     *to++ = kind;
     if (number < 10) {
@@ -42,7 +42,7 @@ static inline size_t resp_bulk_room(struct slice bytes)
     return REPLY_HEADER_MAX + bytes.len + 2;
 }
 
-static ALWAYS_INLINE char *resp_write_bulk(char *to, struct slice bytes)
+[[gnu::always_inline]] static inline char *resp_write_bulk(char *to, struct slice bytes)
 {
     to = slice_copy(resp_write_header(to, '$', bytes.len), bytes);
     to[0] = '\r';
@@ -50,7 +50,7 @@ static ALWAYS_INLINE char *resp_write_bulk(char *to, struct slice bytes)
     return to + 2;
 }
 
-static ALWAYS_INLINE void resp_append_bulk(struct buffer *buffer, struct slice bytes)
+[[gnu::always_inline]] static inline void resp_append_bulk(struct buffer *buffer, struct slice bytes)
 {
     char *end = resp_write_bulk(buffer_reserve(buffer, resp_bulk_room(bytes)), bytes);
     buffer->len = (size_t)(end - buffer->data);
@@ -69,7 +69,7 @@ static inline void reply_ok(struct reply *reply)
     reply_raw(reply, SLICE("+OK\r\n"));
 }
 
-static ALWAYS_INLINE void reply_bulk(struct reply *reply, struct slice bytes)
+[[gnu::always_inline]] static inline void reply_bulk(struct reply *reply, struct slice bytes)
 {
     resp_append_bulk(&reply->output.bytes, bytes);
 }
@@ -98,7 +98,7 @@ void reply_push(struct reply *reply, size_t count);
 void reply_as_new_blob(struct reply *reply, struct slice bytes);
 
 /* As reply_bulk(), for bytes that may be long: those are copied once, rather than with each buffer. */
-static ALWAYS_INLINE void reply_long_bulk(struct reply *reply, struct slice bytes)
+[[gnu::always_inline]] static inline void reply_long_bulk(struct reply *reply, struct slice bytes)
 {
     if (unlikely(bytes.len >= OUTPUT_NEW_BLOB_MIN))
         reply_as_new_blob(reply, bytes);
@@ -108,9 +108,11 @@ static ALWAYS_INLINE void reply_long_bulk(struct reply *reply, struct slice byte
 
 /* The text starts with the error's code, as in "ERR syntax error". Line breaks in it become spaces. */
 void reply_error(struct reply *reply, const char *text);
-void reply_errorf(struct reply *reply, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void reply_errorf(struct reply *reply, const char *format, ...);
 
-/* The HELP reply of a container command: a heading, `lines` up to a NULL, and the lines for HELP itself. */
+/* The HELP reply of a container command: a heading, `lines` up to a nullptr, and the lines for HELP itself.
+ */
 void reply_help(struct reply *reply, const char *command, const char *const *lines);
 
 /* For an aggregate whose length is known only afterwards: open it, write the items, and close it. */

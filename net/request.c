@@ -37,8 +37,8 @@ static enum request_status parse_inline(char *input, size_t len, struct argument
 
 enum line_status { LINE_READ, LINE_INCOMPLETE, LINE_TOO_LONG, LINE_NOT_A_NUMBER };
 
-__attribute__((noinline)) static enum line_status read_any_length(const char **position, const char *end,
-                                                                  int64_t *length)
+[[gnu::noinline]] static enum line_status read_any_length(const char **position, const char *end,
+                                                          int64_t *length)
 {
     const char *line = *position;
     const char *line_end = memchr(line, '\r', (size_t)(end - line));
@@ -53,7 +53,8 @@ __attribute__((noinline)) static enum line_status read_any_length(const char **p
 }
 
 /* Reads a line such as "$12\r\n", whatever its first byte, and moves past it. */
-static ALWAYS_INLINE enum line_status read_length(const char **position, const char *end, int64_t *length)
+[[gnu::always_inline]] static inline enum line_status read_length(const char **position, const char *end,
+                                                                  int64_t *length)
 {
     const char *line = *position;
     if (likely(end - line >= 5 && line[0] != '\r')) {
@@ -103,8 +104,8 @@ struct source {
 };
 
 /* Moves `*position` only past a whole argument. */
-static ALWAYS_INLINE enum request_status read_bulk(const char **position, struct source source,
-                                                   struct slice *bulk, struct request *request)
+[[gnu::always_inline]] static inline enum request_status
+read_bulk(const char **position, struct source source, struct slice *bulk, struct request *request)
 {
     const char *end = source.end;
     const struct request_limits *limits = source.limits;
@@ -139,8 +140,7 @@ static ALWAYS_INLINE enum request_status read_bulk(const char **position, struct
 }
 
 /* Carries on checking a request that was incomplete, without collecting its arguments. */
-__attribute__((noinline)) static enum request_status resume_check(struct source source,
-                                                                  struct request *request)
+[[gnu::noinline]] static enum request_status resume_check(struct source source, struct request *request)
 {
     struct request_progress *progress = source.progress;
     const char *position = source.start + progress->checked_bytes;
@@ -164,7 +164,7 @@ static inline enum request_status parse_array(struct source source, struct argum
         return status;
 
     for (; count > 0; count--) {
-        struct slice bulk = {0};
+        struct slice bulk = {};
         status = read_bulk(&position, source, &bulk, request);
         if (unlikely(status != REQUEST_COMPLETE)) {
             source.progress->checked_bytes = (size_t)(position - source.start);

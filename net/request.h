@@ -28,7 +28,7 @@ struct arguments {
     size_t capacity;
 };
 
-static ALWAYS_INLINE void arguments_add(struct arguments *arguments, struct slice argument)
+[[gnu::always_inline]] static inline void arguments_add(struct arguments *arguments, struct slice argument)
 {
     ARRAY_RESERVE(arguments->items, arguments->capacity, arguments->count + 1);
     arguments->items[arguments->count++] = argument;

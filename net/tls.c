@@ -30,9 +30,8 @@ static int write_sealed(BIO *bio, const char *bytes, size_t len, size_t *written
     return 1;
 }
 
-static long control(BIO *bio, int request, long number, void *pointer)
+static long control(BIO *, int request, [[maybe_unused]] long number, [[maybe_unused]] void *pointer)
 {
-    (void)bio, (void)number, (void)pointer;
     return request == BIO_CTRL_FLUSH;
 }
 
@@ -81,7 +80,7 @@ size_t tls_read(struct tls *tls, char plain[TLS_RECORD_BYTES])
         int error = SSL_get_error(tls->session, 0);
         if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_ZERO_RETURN)
             tls->failure = tls_take_error();
-        tls->fed = (struct slice){0};
+        tls->fed = (struct slice){};
     }
     tls->established |= !tls->failure && SSL_is_init_finished(tls->session);
     return len;

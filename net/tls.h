@@ -18,7 +18,7 @@ struct tls {
     struct slice fed;
     struct buffer sealed; /* For the peer. Reading may add to it too. */
     bool established;
-    const char *failure; /* NULL unless the session has failed. */
+    const char *failure; /* nullptr unless the session has failed. */
 
     /* The connection's output while it is being encrypted, a part at a time. */
     struct output plain;

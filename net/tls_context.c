@@ -63,7 +63,7 @@ static bool load_identity(SSL_CTX *context, const struct tls_identity *identity)
     if (SSL_CTX_use_PrivateKey_file(context, identity->key_file, SSL_FILETYPE_PEM) != 1 ||
         SSL_CTX_check_private_key(context) != 1)
         return fail("private key", identity->key_file);
-    SSL_CTX_set_default_passwd_cb_userdata(context, NULL);
+    SSL_CTX_set_default_passwd_cb_userdata(context, nullptr);
     return true;
 }
 
@@ -89,7 +89,7 @@ static bool load_dh_parameters(SSL_CTX *context, const char *path)
     if (!*path)
         return SSL_CTX_set_dh_auto(context, 1) == 1;
     BIO *file = BIO_new_file(path, "r");
-    EVP_PKEY *parameters = file ? PEM_read_bio_Parameters(file, NULL) : NULL;
+    EVP_PKEY *parameters = file ? PEM_read_bio_Parameters(file, nullptr) : nullptr;
     BIO_free(file);
     if (parameters && SSL_CTX_set0_tmp_dh_pkey(context, parameters) == 1)
         return true;
@@ -104,7 +104,7 @@ static bool set_up_accepting(SSL_CTX *context, const struct tls_options *options
         [TLS_AUTH_YES] = SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT,
         [TLS_AUTH_OPTIONAL] = SSL_VERIFY_PEER,
     };
-    SSL_CTX_set_verify(context, verify_modes[options->auth_clients], NULL);
+    SSL_CTX_set_verify(context, verify_modes[options->auth_clients], nullptr);
     if (options->prefer_server_ciphers)
         SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE);
 
@@ -124,7 +124,7 @@ static bool set_up_accepting(SSL_CTX *context, const struct tls_options *options
 /* As in Redis, the peer's certificate must come from the CA, but its name is not checked. */
 static bool set_up_connecting(SSL_CTX *context, const struct tls_options *options)
 {
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
     return set_up_common(context, options, *options->client.cert_file ? &options->client : &options->server);
 }
 
@@ -137,7 +137,7 @@ static const char *missing_option(const struct tls_options *options)
     bool verifies_peers = options->auth_clients != TLS_AUTH_NO || options->replication;
     if (verifies_peers && !*options->ca_cert_file && !*options->ca_cert_dir)
         return "tls-ca-cert-file or tls-ca-cert-dir, for tls-auth-clients or tls-replication,";
-    return NULL;
+    return nullptr;
 }
 
 bool tls_context_load(const struct tls_options *options)

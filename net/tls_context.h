@@ -1,7 +1,6 @@
 /* The certificates and options that new TLS sessions use. Any thread may call these functions. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum tls_client_auth { TLS_AUTH_NO, TLS_AUTH_YES, TLS_AUTH_OPTIONAL };

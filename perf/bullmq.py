@@ -15,7 +15,7 @@ NODE_PROJECT = ROOT / "tests/integration/node"
 
 def run_jobs(contest: Contest, jobs: int, concurrency: int, server: Server) -> Figures:
     before = server.cpu_nanoseconds()
-    output = contest.run_load(["node", ROOT / "perf/bullmq_jobs.js", server.port, jobs, concurrency])
+    output = contest.run_load(["node", ROOT / "perf/bullmq_jobs.mjs", server.port, jobs, concurrency])
     cpu = server.cpu_nanoseconds() - before
     return {"jobs/s": jobs / json.loads(output)["seconds"], "CPU us/job": cpu / jobs / 1000}
 

@@ -63,7 +63,7 @@ static struct slice quoted(struct slice text, size_t most)
 
 static void reply_about_subcommand(struct reply *reply, const char *problem, const struct slice *argv)
 {
-    char container[QUOTED_MAX + 1] = {0};
+    char container[QUOTED_MAX + 1] = {};
     for (size_t i = 0; i < argv[0].len && i < QUOTED_MAX; i++)
         container[i] = (char)toupper((unsigned char)argv[0].data[i]);
     reply_errorf(reply, "ERR %s '%.*s'. Try %s HELP.", problem, SLICE_ARGS(quoted(argv[1], QUOTED_MAX)),
@@ -77,7 +77,7 @@ void reply_unknown_command(struct reply *reply, const struct slice *argv, int ar
         reply_about_subcommand(reply, "unknown subcommand", argv);
         return;
     }
-    struct buffer shown = {0};
+    struct buffer shown = {};
     for (int i = 1; i < argc && shown.len < QUOTED_MAX; i++)
         buffer_printf(&shown, "'%.*s' ", SLICE_ARGS(quoted(argv[i], QUOTED_MAX - shown.len)));
     reply_errorf(reply, "ERR unknown command '%.*s'%s%.*s", SLICE_ARGS(quoted(argv[0], QUOTED_MAX)),

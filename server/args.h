@@ -1,5 +1,5 @@
 /* Reading arguments, and the errors that many commands share. Each arg_ function returns false after putting
- * Redis's error in the reply. Where `error` is a parameter it replaces that text, unless it is NULL. */
+ * Redis's error in the reply. Where `error` is a parameter it replaces that text, unless it is nullptr. */
 #pragma once
 
 #include "server/call.h"

@@ -2,6 +2,7 @@
 #include "server/blocking.h"
 
 #include <math.h>
+#include <stdckdint.h>
 
 #include "server/args.h"
 #include "server/client.h"
@@ -21,7 +22,7 @@ static bool check_timeout(struct call *call, int64_t timeout_ms)
 bool blocking_parse_seconds(struct call *call, struct slice text, int64_t *timeout_ms)
 {
     int64_t whole_seconds;
-    if (int_parse(text, &whole_seconds) && !__builtin_mul_overflow(whole_seconds, 1000, timeout_ms))
+    if (int_parse(text, &whole_seconds) && !ckd_mul(timeout_ms, whole_seconds, 1000))
         return check_timeout(call, *timeout_ms);
 
     long double seconds;
@@ -81,10 +82,10 @@ static void cmd_client_unblock(struct call *call)
         return;
     }
     int64_t id;
-    if (!arg_integer(call, call->argv[2], &id, NULL))
+    if (!arg_integer(call, call->argv[2], &id, nullptr))
         return;
     struct client *client = client_with_id((uint64_t)id);
-    const char *error = with_error ? "UNBLOCKED client unblocked via CLIENT UNBLOCK" : NULL;
+    const char *error = with_error ? "UNBLOCKED client unblocked via CLIENT UNBLOCK" : nullptr;
     reply_integer(call->reply, client && client->waiter && waiter_interrupt(call, client->waiter, error));
 }
 

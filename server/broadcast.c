@@ -41,7 +41,7 @@ void audience_remove(struct blob **audience, size_t place)
 {
     if (member_count(*audience) == 1) {
         blob_release(*audience);
-        *audience = NULL;
+        *audience = nullptr;
         return;
     }
     struct blob *blob = *audience = blob_reserve(*audience, blob_len(*audience));
@@ -58,15 +58,15 @@ shard_set audience_homes(const struct blob *audience)
 static struct push *joinable_push(struct runner *runner, const struct blob *audience, size_t size)
 {
     if (runner->pushes.count == 0 || runner->wake_rank || ((const struct batch *)runner->plan)->has_listeners)
-        return NULL;
+        return nullptr;
     struct push *last = &runner->pushes.items[runner->pushes.count - 1];
     bool adjacent = last->audience == audience && last->task + 1 >= runner->task && !last->wake_rank;
     /* Where a unit of several tasks ends, other shards may serve the waiters that it woke. */
     const struct task_need *needs = runner->plan->needs;
     if (adjacent && last->task != runner->task && needs[last->task].continues &&
         !needs[runner->task].continues)
-        return NULL;
-    return adjacent && blob_len(last->payload) + size <= JOINED_BYTES_MAX ? last : NULL;
+        return nullptr;
+    return adjacent && blob_len(last->payload) + size <= JOINED_BYTES_MAX ? last : nullptr;
 }
 
 void broadcast_send(struct call *call, struct blob *audience, const struct slice *parts, size_t part_count)
@@ -123,7 +123,7 @@ static struct blob *copy_as_resp3(const struct blob *messages)
 void broadcast_deliver(const struct push *push, unsigned home_index)
 {
     const struct member *members = audience_in(push->audience)->members;
-    struct blob *resp3 = NULL;
+    struct blob *resp3 = nullptr;
     for (size_t i = 0, count = member_count(push->audience); i < count; i++) {
         struct client *client = members[i].client;
         if (members[i].home_index != home_index || !client_takes_pushes(client))

@@ -5,7 +5,7 @@
 
 #include "server/runner.h"
 
-/* An audience is a blob, so that pushes can share it; it is copied if it changes meanwhile. NULL is empty.
+/* An audience is a blob, so that pushes can share it; it is copied if it changes meanwhile. nullptr is empty.
  * Members are numbered from zero, and removing one moves the last into its place. */
 void audience_add(struct blob **audience, struct client *client);
 void audience_remove(struct blob **audience, size_t place);

@@ -11,7 +11,7 @@
 #include "server/stats.h"
 #include "server/tracking.h"
 
-__attribute__((noinline)) static void count_failure(const struct call *call)
+[[gnu::noinline]] static void count_failure(const struct call *call)
 {
     const struct buffer *bytes = &call->reply->output.bytes;
     size_t start = call->reply->last_error_offset + 1;
@@ -78,9 +78,8 @@ struct key_shards {
     shard_set shards;
 };
 
-static void add_key_shard(void *context, int index, unsigned key_flags)
+static void add_key_shard(void *context, int index, [[maybe_unused]] unsigned key_flags)
 {
-    (void)key_flags;
     struct key_shards *keys = context;
     keys->shards |= shard_bit(route_key(keys->argv[index]).shard);
 }

@@ -47,7 +47,7 @@ struct call {
     const struct command *command;
     uint32_t flags;
 
-    /* Only its id may be read, unless the row's flags say otherwise. NULL for the server's own work. */
+    /* Only its id may be read, unless the row's flags say otherwise. nullptr for the server's own work. */
     struct client *client;
 
     /* The rest is not for handlers. */
@@ -115,7 +115,7 @@ void call_detach(struct call *call, struct entry *entry);
 /* Reporting changes. */
 
 /* Call after every change to a key. It serves WATCH, blocked clients, client tracking and the journal, and
- * publishes `event` unless that is NULL. */
+ * publishes `event` unless that is nullptr. */
 void call_changed(struct call *call, struct slice key, enum event_class class, const char *event);
 
 /* As call_changed(), but it counts as `count` changes towards the save rules, rather than as one. Redis
@@ -156,7 +156,7 @@ bool call_is_journaling(const struct call *call);
 void call_side_effect(struct call *call, const struct slice *argv, int argc, enum event_class class,
                       const char *event);
 
-/* The blob that holds exactly this argument, to be stored instead of a copy; or NULL. It is borrowed. */
+/* The blob that holds exactly this argument, to be stored instead of a copy; or nullptr. It is borrowed. */
 struct blob *call_argument_blob(const struct call *call, struct slice argument);
 
 /* Limits. */

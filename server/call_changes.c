@@ -60,9 +60,8 @@ void call_wake(struct call *call, struct slice key)
         waiters_key_changed(call, share, key);
 }
 
-bool call_is_journaling(const struct call *call)
+bool call_is_journaling(const struct call *)
 {
-    (void)call;
     return journal_is_on;
 }
 
@@ -80,7 +79,7 @@ void call_side_effect(struct call *call, const struct slice *argv, int argc, enu
         runner_add_effect(call->runner, call->db, argv, argc);
     /* It is the server's doing, so even a client that ignores its own changes (NOLOOP) hears of it. */
     struct client *client = call->client;
-    call->client = NULL;
+    call->client = nullptr;
     counters.changes++;
     report(call, argv[1], class, event, true);
     call->client = client;

@@ -15,8 +15,7 @@ static bool is_same_argument(const struct routed_key *routed, struct slice key)
     return routed->data == key.data && routed->len == key.len;
 }
 
-__attribute__((noinline)) static struct share *locate_anew(struct call *call, struct slice key,
-                                                           uint64_t *hash)
+[[gnu::noinline]] static struct share *locate_anew(struct call *call, struct slice key, uint64_t *hash)
 {
     struct routed_key routed = route_key(key);
     CHECK(call->held & shard_bit(routed.shard));
@@ -24,7 +23,7 @@ __attribute__((noinline)) static struct share *locate_anew(struct call *call, st
     return share_at(routed.shard, call->db);
 }
 
-ALWAYS_INLINE struct share *call_locate(struct call *call, struct slice key, uint64_t *hash)
+[[gnu::always_inline]] inline struct share *call_locate(struct call *call, struct slice key, uint64_t *hash)
 {
     if (call->next_key != call->keys_end && is_same_argument(call->next_key, key)) {
         if (unlikely(call->next_key == call->fetched_keys_end))
@@ -39,7 +38,8 @@ ALWAYS_INLINE struct share *call_locate(struct call *call, struct slice key, uin
 }
 
 /* The usual case: the command asks for its next key, whose record prefetching has found. */
-static ALWAYS_INLINE bool find_guessed(struct call *call, struct slice key, struct entry *entry)
+[[gnu::always_inline]] static inline bool find_guessed(struct call *call, struct slice key,
+                                                       struct entry *entry)
 {
     struct routed_key *routed = call->next_key;
     if (routed == call->fetched_keys_end || !is_same_argument(routed, key) ||
@@ -51,15 +51,15 @@ static ALWAYS_INLINE bool find_guessed(struct call *call, struct slice key, stru
     return true;
 }
 
-__attribute__((flatten, noinline)) static bool find_by_hash(struct call *call, struct slice key,
-                                                            struct entry *entry)
+[[gnu::flatten, gnu::noinline]] static bool find_by_hash(struct call *call, struct slice key,
+                                                         struct entry *entry)
 {
     uint64_t hash;
     struct share *share = call_locate(call, key, &hash);
     return keyspace_find(share->keyspace, key, hash, entry);
 }
 
-__attribute__((flatten)) bool call_peek(struct call *call, struct slice key, struct entry *entry)
+[[gnu::flatten]] bool call_peek(struct call *call, struct slice key, struct entry *entry)
 {
     if (!likely(find_guessed(call, key, entry)) && !find_by_hash(call, key, entry))
         return false;
@@ -87,7 +87,7 @@ bool call_inspect(struct call *call, struct slice key, struct entry *entry)
     return false;
 }
 
-__attribute__((flatten)) bool call_read(struct call *call, struct slice key, struct entry *entry)
+[[gnu::flatten]] bool call_read(struct call *call, struct slice key, struct entry *entry)
 {
     if (!call_inspect(call, key, entry))
         return false;
@@ -96,7 +96,7 @@ __attribute__((flatten)) bool call_read(struct call *call, struct slice key, str
     return true;
 }
 
-__attribute__((flatten)) bool call_write(struct call *call, struct slice key, struct entry *entry)
+[[gnu::flatten]] bool call_write(struct call *call, struct slice key, struct entry *entry)
 {
     if (!call_peek(call, key, entry))
         return false;
@@ -182,16 +182,14 @@ void call_store(struct call *call, struct slice key, struct entry *detached)
     access_inherit(detached, call->now_ms);
 }
 
-void call_delete(struct call *call, struct entry *entry)
+void call_delete(struct call *, struct entry *entry)
 {
-    (void)call;
     snapshot_before_change(entry);
     keyspace_remove(entry);
 }
 
-void call_detach(struct call *call, struct entry *entry)
+void call_detach(struct call *, struct entry *entry)
 {
-    (void)call;
     snapshot_before_change(entry);
     keyspace_detach(entry);
 }

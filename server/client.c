@@ -13,11 +13,11 @@
 static void visit_clients(bool (*visit)(void *context, struct client *client), void *context,
                           bool even_killed)
 {
-    struct client *next[SHARDS_MAX] = {0};
+    struct client *next[SHARDS_MAX] = {};
     for (unsigned index = 0; index < shard_count; index++)
         next[index] = homes.all[index]->first_client;
     for (;;) {
-        struct client **oldest = NULL;
+        struct client **oldest = nullptr;
         for (unsigned index = 0; index < shard_count; index++) {
             if (next[index] && (!oldest || next[index]->id < (*oldest)->id))
                 oldest = &next[index];
@@ -46,10 +46,10 @@ struct client *client_with_id(uint64_t id)
     for (unsigned index = 0; index < shard_count; index++) {
         for (struct client *client = homes.all[index]->first_client; client; client = client->next) {
             if (client->id == id)
-                return client->killed ? NULL : client;
+                return client->killed ? nullptr : client;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 size_t clients_connected(void)

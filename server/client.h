@@ -28,17 +28,17 @@ struct client {
     bool no_evict;
     /* Nothing more is parsed, and it is closed once its replies have been sent. Any thread may read it. */
     _Atomic bool close_after_reply;
-    char *name; /* These three are NULL until set. */
+    char *name; /* These three are nullptr until set. */
     char *library_name;
     char *library_version;
-    struct user *user; /* Never NULL. server/acl/acl.h says when it may change. */
+    struct user *user; /* Never nullptr. server/acl/acl.h says when it may change. */
     bool is_monitor;
 
-    /* Each is NULL unless the client is using that feature. */
+    /* Each is nullptr unless the client is using that feature. */
     struct transaction *transaction;
     struct watcher *watcher;
     struct waiter *waiter;
-    /* Atomic because its home thread may ask whether it is NULL while a SUBSCRIBE runs elsewhere. */
+    /* Atomic because its home thread may ask whether it is nullptr while a SUBSCRIBE runs elsewhere. */
     struct subscriber *_Atomic subscriber;
     struct tracker *tracker;
     struct replica *replica;

@@ -48,7 +48,7 @@ static inline size_t first_slot(uint64_t signature, size_t len)
 static inline const struct command *find_name(struct slice name)
 {
     if (unlikely(name.len == 0))
-        return NULL;
+        return nullptr;
     uint64_t signature = signature_of(name);
     for (size_t slot = first_slot(signature, name.len); name_index[slot].command;
          slot = (slot + 1) % INDEX_SIZE) {
@@ -57,7 +57,7 @@ static inline const struct command *find_name(struct slice name)
             (found->signature_suffices || slice_is(name, found->command->spelling)))
             return found->command;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void index_command(const struct command *command)
@@ -118,7 +118,7 @@ void command_table_setup(void)
         /* A container sorts before its subcommands. */
         const char *bar = strchr(command->name, '|');
         const struct command *parent =
-            bar ? command_named((struct slice){command->name, (size_t)(bar - command->name)}) : NULL;
+            bar ? command_named((struct slice){command->name, (size_t)(bar - command->name)}) : nullptr;
         if (parent) {
             command->parent = parent;
             commands[parent->id].has_subcommands = true;
@@ -173,15 +173,14 @@ const char *command_rename(struct slice old, struct slice new)
         if (*commands[id].spelling)
             index_command(&commands[id]);
     }
-    return NULL;
+    return nullptr;
 }
 
-__attribute__((noinline)) static const struct command *find_subcommand(struct slice container,
-                                                                       struct slice word)
+[[gnu::noinline]] static const struct command *find_subcommand(struct slice container, struct slice word)
 {
-    char name[COMMAND_NAME_MAX] = {0};
+    char name[COMMAND_NAME_MAX] = {};
     if (container.len + 1 + word.len > sizeof name)
-        return NULL;
+        return nullptr;
     char *bar = slice_copy(name, container);
     *bar = '|';
     return find_name((struct slice){name, (size_t)(slice_copy(bar + 1, word) - name)});
@@ -191,7 +190,7 @@ const struct command *command_lookup(const struct slice *argv, int argc)
 {
     const struct command *command = find_name(argv[0]);
     if (unlikely(!command || command->parent))
-        return NULL;
+        return nullptr;
     if (unlikely(command->has_subcommands && argc > 1))
         return find_subcommand(slice_of(command->name), argv[1]);
     return command;

@@ -160,10 +160,10 @@ struct command {
 
 /* Registers an array of rows before main() runs. A container needs a row of its own, without `run` unless
  * it also works without a subcommand. `group_name` is COMMAND DOCS's. */
-#define COMMAND_FAMILY(group_name, rows)                           \
-    __attribute__((constructor)) static void register_##rows(void) \
-    {                                                              \
-        command_register(group_name, rows, COUNT_OF(rows));        \
+#define COMMAND_FAMILY(group_name, rows)                    \
+    [[gnu::constructor]] static void register_##rows(void)  \
+    {                                                       \
+        command_register(group_name, rows, COUNT_OF(rows)); \
     }
 
 void command_register(const char *group, const struct command *rows, size_t count);
@@ -172,18 +172,18 @@ void command_register(const char *group, const struct command *rows, size_t coun
 void command_table_setup(void);
 
 /* For rename-command, before the server starts: makes a command answer only to `new`, or to nothing if that
- * is empty. Returns NULL, or the reason for failure. */
+ * is empty. Returns nullptr, or the reason for failure. */
 const char *command_rename(struct slice old, struct slice new);
 
 /* Rows by id, in order of name, subcommands included. */
 size_t command_count(void);
 const struct command *command_at(size_t id);
 
-/* By a name in any letter case, such as "GET" or "config|get". NULL if there is none. It knows nothing of
+/* By a name in any letter case, such as "GET" or "config|get". nullptr if there is none. It knows nothing of
  * renaming, so that ACL rules keep their meaning. */
 const struct command *command_named(struct slice name);
 
-/* The row that these arguments ask for. NULL if the command or subcommand is unknown. */
+/* The row that these arguments ask for. nullptr if the command or subcommand is unknown. */
 const struct command *command_lookup(const struct slice *argv, int argc);
 
 static inline bool command_arity_fits(const struct command *command, int argc)

@@ -2,7 +2,6 @@
  * network code read them without a lock. config/settings.c declares their names, defaults and bounds. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -38,7 +37,7 @@ struct output_limit {
     int64_t soft_seconds;
 };
 
-/* Numbers and choices are int64_t, switches are bool, and texts are never NULL. */
+/* Numbers and choices are int64_t, switches are bool, and texts are never nullptr. */
 struct config {
     /* Fixed at start. */
     int64_t shards; /* Never zero once the configuration is loaded. */

@@ -21,8 +21,8 @@ size_t database_size(int db);
 void database_flush(struct call *call, int db, bool in_background);
 
 /* Puts keyspaces[shard * database_count + db] in the place of each share, and frees the old keys in the
- * background. Watchers, waiters and tracking clients are told, unless `call` is NULL because nobody is being
- * served yet. Nothing is journaled. */
+ * background. Watchers, waiters and tracking clients are told, unless `call` is nullptr because nobody is
+ * being served yet. Nothing is journaled. */
 void databases_replace(struct call *call, struct keyspace *const *keyspaces);
 
 /* Exchanges two databases, and reports that as call_changed() would. */

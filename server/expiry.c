@@ -17,7 +17,7 @@ enum {
 };
 
 struct sweep {
-    _Alignas(CACHE_LINE) int db;
+    alignas(CACHE_LINE) int db;
     unsigned slices_left;
     int64_t period;
 };

@@ -22,4 +22,4 @@ extern bool expiry_in_background;
 bool expiry_may_remove(const struct call *call);
 
 /* Removes a key whose deadline has passed, if the call may, and reports that. */
-void expiry_remove(struct call *call, struct slice key, struct entry *entry) __attribute__((noinline));
+[[gnu::noinline]] void expiry_remove(struct call *call, struct slice key, struct entry *entry);

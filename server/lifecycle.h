@@ -1,8 +1,6 @@
 /* Starting and stopping the server. */
 #pragma once
 
-#include <stdbool.h>
-
 /* The Redis version whose behaviour sherd matches, which INFO and HELLO report. */
 #define REDIS_VERSION "8.8.0"
 

@@ -57,12 +57,12 @@ static bool read_list(const char *text, cpu_set_t *cpus)
 
 const char *pinning_check_server_cpus(void)
 {
-    return read_list(config.server_cpulist, &(cpu_set_t){0}) ? NULL : BAD_LIST;
+    return read_list(config.server_cpulist, &(cpu_set_t){}) ? nullptr : BAD_LIST;
 }
 
 const char *pinning_check_background_cpus(void)
 {
-    return read_list(config.bio_cpulist, &(cpu_set_t){0}) ? NULL : BAD_LIST;
+    return read_list(config.bio_cpulist, &(cpu_set_t){}) ? nullptr : BAD_LIST;
 }
 
 /* A list from another machine, or from outside a container, may name CPUs that this process cannot use. */

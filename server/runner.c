@@ -45,10 +45,10 @@ struct blob *runner_argument_blob(const struct runner *runner, struct slice argu
         if (kept->blobs[i]->data == argument.data && blob_len(kept->blobs[i]) == argument.len)
             return kept->blobs[i];
     }
-    return NULL;
+    return nullptr;
 }
 
-__attribute__((noinline)) static void add_long_argument(struct runner *runner, struct slice argument)
+[[gnu::noinline]] static void add_long_argument(struct runner *runner, struct slice argument)
 {
     struct blob *blob = runner_argument_blob(runner, argument);
     blob = blob ? blob_retain(blob) : blob_from(argument);
@@ -81,7 +81,7 @@ void runner_drop_effects(struct runner *runner)
 {
     const size_t kept_bytes_max = 1 << 20;
     runner->effect_count = 0;
-    output_rewind(&runner->effect_output, (struct output_mark){0});
+    output_rewind(&runner->effect_output, (struct output_mark){});
     if (runner->effect_output.bytes.capacity > kept_bytes_max)
         output_free(&runner->effect_output);
 }
@@ -102,11 +102,11 @@ void runner_trim(struct runner *runner)
         output_free(&runner->effect_output);
     if (runner->effect_capacity * sizeof *runner->effects > kept_bytes_max) {
         mem_free(runner->effects);
-        runner->effects = NULL;
+        runner->effects = nullptr;
         runner->effect_capacity = 0;
     }
     if (runner->pushes.capacity * sizeof *runner->pushes.items > kept_bytes_max) {
         mem_free(runner->pushes.items);
-        runner->pushes = (struct push_list){0};
+        runner->pushes = (struct push_list){};
     }
 }

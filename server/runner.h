@@ -42,7 +42,7 @@ struct long_arguments {
 };
 
 struct runner {
-    _Alignas(CACHE_LINE) struct reply reply;
+    alignas(CACHE_LINE) struct reply reply;
     struct plan *plan;
     const struct long_arguments *long_arguments; /* The batch's, if there is one. */
     uint32_t task;                               /* The one running. */
@@ -74,7 +74,7 @@ static inline void runner_place_push(const struct runner *runner, struct push *p
     push->wake_rank = runner->wake_rank;
 }
 
-/* The blob that holds just these bytes of the batch's input, or NULL. */
+/* The blob that holds just these bytes of the batch's input, or nullptr. */
 struct blob *runner_argument_blob(const struct runner *runner, struct slice argument);
 
 /* Long arguments are shared with their blobs, or else copied only once on their way through the journal. */

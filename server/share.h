@@ -39,7 +39,7 @@ static inline void route_key_into(struct routed_key *routed, struct slice key)
 
 static inline struct routed_key route_key(struct slice key)
 {
-    struct routed_key routed = {0};
+    struct routed_key routed = {};
     route_key_into(&routed, key);
     return routed;
 }

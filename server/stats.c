@@ -15,8 +15,8 @@ struct thread_stats {
     struct thread_stats *next;
 };
 
-_Thread_local struct counters counters;
-_Thread_local struct command_stats *command_stats;
+thread_local struct counters counters;
+thread_local struct command_stats *command_stats;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* Guards the threads, and adding a code. */
 static struct thread_stats *threads;
@@ -83,7 +83,7 @@ void stats_count_error(struct slice text)
 
 struct counters stats_total(void)
 {
-    uint64_t sums[sizeof(struct counters) / sizeof(uint64_t)] = {0};
+    uint64_t sums[sizeof(struct counters) / sizeof(uint64_t)] = {};
     pthread_mutex_lock(&lock);
     for (const struct thread_stats *thread = threads; thread; thread = thread->next) {
         for (size_t i = 0; i < COUNT_OF(sums); i++)
@@ -97,7 +97,7 @@ struct counters stats_total(void)
 
 struct command_stats stats_of_command(size_t id)
 {
-    struct command_stats total = {0};
+    struct command_stats total = {};
     pthread_mutex_lock(&lock);
     for (const struct thread_stats *thread = threads; thread; thread = thread->next) {
         total.calls += thread->commands[id].calls;

@@ -50,8 +50,8 @@ struct counters {
 };
 
 /* This thread's. */
-extern _Thread_local struct counters counters;
-extern _Thread_local struct command_stats *command_stats; /* By command id. */
+extern thread_local struct counters counters;
+extern thread_local struct command_stats *command_stats; /* By command id. */
 
 static inline void stats_count_tasks(shard_set held, uint32_t count)
 {

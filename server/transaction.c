@@ -8,8 +8,8 @@
 /* Finished transactions are kept with their buffers, so that the usual small one allocates nothing. */
 enum { SPARES_MAX = 256, SPARE_BYTES_MAX = 512 };
 
-static _Thread_local struct transaction *spares;
-static _Thread_local size_t spare_count;
+static thread_local struct transaction *spares;
+static thread_local size_t spare_count;
 
 /* | command id (varint) | argument count (varint) | packed argument ... | */
 void command_save(struct buffer *saved, const struct command *command, const struct slice *argv, int argc)
@@ -74,14 +74,14 @@ static void drop_watcher(struct client *client)
 {
     if (client->watcher)
         home_drop_watcher(client->home, client->watcher);
-    client->watcher = NULL;
+    client->watcher = nullptr;
 }
 
 void transaction_discard(struct client *client)
 {
     if (client->transaction)
         transaction_free(client->transaction);
-    client->transaction = NULL;
+    client->transaction = nullptr;
     drop_watcher(client);
 }
 
@@ -128,7 +128,7 @@ static void cmd_exec(struct call *call)
     if (transaction->watcher) {
         intact = watch_is_intact(call, transaction->watcher);
         watch_free(transaction->watcher);
-        transaction->watcher = NULL;
+        transaction->watcher = nullptr;
     }
     call->runner->abandon_unit = !intact;
     if (intact)

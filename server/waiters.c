@@ -20,7 +20,7 @@ struct wait_queue {
 };
 
 /* For the replies of commands that are run again. */
-static _Thread_local struct reply late_reply;
+static thread_local struct reply late_reply;
 
 static void join_queue(struct waiter *waiter, struct slice key)
 {
@@ -36,7 +36,7 @@ static void join_queue(struct waiter *waiter, struct slice key)
         return;
 
     struct wait_link *link = &waiter->links[waiter->link_count++];
-    *link = (struct wait_link){waiter, queue, queue->last, NULL};
+    *link = (struct wait_link){waiter, queue, queue->last, nullptr};
     *(queue->last ? &queue->last->next : &queue->first) = link;
     queue->last = link;
     queue->loss_waiters += waiter->wake_on_loss;
@@ -135,7 +135,7 @@ static void mark_ready(struct runner *runner, struct wait_queue *queue)
     queue->is_ready = true;
     /* A key that a woken command makes ready comes after all that were ready before. */
     queue->rank = runner->wake_rank ? runner->wake_rank + runner->plan->task_count : runner->task + 1;
-    queue->next_ready = NULL;
+    queue->next_ready = nullptr;
     *(runner->first_ready ? &runner->last_ready->next_ready : &runner->first_ready) = queue;
     runner->last_ready = queue;
 }
@@ -147,7 +147,7 @@ void waiters_key_changed(struct call *call, struct share *share, struct slice ke
 
 void waiters_keyspace_replaced(struct call *call, struct share *share)
 {
-    for (struct map_item item = {0}; map_next(&share->awaited, &item);)
+    for (struct map_item item = {}; map_next(&share->awaited, &item);)
         mark_ready(call->runner, item.value);
 }
 
@@ -156,7 +156,7 @@ size_t blocking_loss_key_count(void)
     size_t count = 0;
     for (unsigned shard = 0; shard < shard_count; shard++) {
         for (int db = 0; db < database_count; db++) {
-            for (struct map_item item = {0}; map_next(&share_at(shard, db)->awaited, &item);)
+            for (struct map_item item = {}; map_next(&share_at(shard, db)->awaited, &item);)
                 count += ((const struct wait_queue *)item.value)->loss_waiters > 0;
         }
     }

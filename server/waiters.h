@@ -19,7 +19,7 @@ struct waiter {
     size_t timer_place; /* Zero when it has no timer running. */
 
     struct waiter *next_listed;
-    struct waiter **link_in_list; /* NULL unless it is in a list. */
+    struct waiter **link_in_list; /* nullptr unless it is in a list. */
 
     /* Set if it waits for copies of its client's writes, rather than for keys: see replication/wait.h. */
     void (*reply_on_timeout)(const struct waiter *waiter, struct reply *reply);
@@ -52,10 +52,10 @@ void waiters_keyspace_replaced(struct call *call, struct share *share);
 void waiters_serve(const struct call *after);
 
 /* These need the waiter's shards, and do nothing if it has ended. The first replies as for a timeout, or with
- * `error` if that is not NULL, and returns whether it did. The second is for a client that is closing. */
+ * `error` if that is not nullptr, and returns whether it did. The second is for a client that is closing. */
 bool waiter_interrupt(struct call *call, struct waiter *waiter, const char *error);
 void waiter_cancel(struct waiter *waiter);
 
-/* For its home thread. Freeing takes it out of the list again, and accepts NULL. */
+/* For its home thread. Freeing takes it out of the list again, and accepts nullptr. */
 void waiter_join_list(struct waiter *waiter, struct waiter **first);
 void waiter_free(struct waiter *waiter);

@@ -38,7 +38,7 @@ void watch_add(struct call *call, struct watcher **watcher, struct slice key)
         return;
 
     struct watch *watch = mem_alloc(sizeof *watch);
-    *watch = (struct watch){*watcher, (*watcher)->first, NULL, first, share, .db = call->db};
+    *watch = (struct watch){*watcher, (*watcher)->first, nullptr, first, share, .db = call->db};
     watch->key = map_put(&share->watched, key, watch);
     if (first)
         first->previous_on_key = watch;
@@ -102,7 +102,7 @@ void watch_key_changed(struct share *share, struct slice key)
 
 void watch_keyspace_replaced(struct share *share, struct keyspace *incoming, int64_t now_ms)
 {
-    for (struct map_item item = {0}; map_next(&share->watched, &item);) {
+    for (struct map_item item = {}; map_next(&share->watched, &item);) {
         uint64_t hash = keyed_hash(item.name);
         struct entry entry;
         /* A key that leaves was alive when it was watched, so it has changed even if it has expired. */

@@ -14,7 +14,7 @@ struct watcher {
     struct watcher *next_dropped;
 };
 
-/* Makes the watcher if `*watcher` is NULL. */
+/* Makes the watcher if `*watcher` is nullptr. */
 void watch_add(struct call *call, struct watcher **watcher, struct slice key);
 
 /* Both need the watcher's shards. */

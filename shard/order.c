@@ -14,14 +14,14 @@ enum { LOOK_AHEAD_TASKS = 8 };
 struct slot {
     _Atomic shard_set shards;
     atomic_uint home;
-    struct plan *plan;      /* Once the batch has ended: NULL if it has been handed back. */
+    struct plan *plan;      /* Once the batch has ended: nullptr if it has been handed back. */
     _Atomic uint64_t ended; /* The batch's position plus one, once all its parts have run. */
 };
 
 struct shard_state {
     /* Taking it acquires, and letting go releases, the shard's data and the fields below. It stays set while
      * the shard is on loan to a joint. */
-    _Alignas(CACHE_LINE) atomic_bool held;
+    alignas(CACHE_LINE) atomic_bool held;
     uint64_t position;
     uint32_t item;        /* How far into its part of the batch at `position` it is. */
     uint64_t changes_end; /* The position after the latest batch that changed it, until that is retired. */
@@ -31,14 +31,14 @@ struct order {
     struct order_hooks hooks;
     _Atomic uint64_t epoch;
 
-    _Alignas(CACHE_LINE) struct short_lock append_lock;
+    alignas(CACHE_LINE) struct short_lock append_lock;
     /* A publisher stores this and then tries `held`; a holder clears `held` and then loads this. Both are
      * sequentially consistent, so one of the two sees that there is work. */
     _Atomic uint64_t tail;
 
     /* Every batch before this has ended and been handed back. `retiring` guards moving it, and pairs with
      * the slots' `ended` as `held` does with `tail`. */
-    _Alignas(CACHE_LINE) _Atomic uint64_t finished_mark;
+    alignas(CACHE_LINE) _Atomic uint64_t finished_mark;
     atomic_bool retiring;
 
     struct shard_state shards[SHARDS_MAX];
@@ -115,7 +115,7 @@ static void end_batch(struct order *order, struct plan *plan)
     uint64_t position = plan->position;
     struct slot *slot = slot_at(order, position);
     if (!atomic_load_explicit(&plan->in_order, memory_order_relaxed)) {
-        slot->plan = NULL;
+        slot->plan = nullptr;
         order->hooks.hand_back(plan);
     }
     slot->ended = position + 1;

@@ -88,5 +88,5 @@ void plan_free(struct plan *plan)
     mem_free(plan->needs);
     mem_free(plan->joint_tasks.items);
     mem_free(plan->joints);
-    *plan = (struct plan){0};
+    *plan = (struct plan){};
 }

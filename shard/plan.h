@@ -27,7 +27,7 @@ struct task_list {
 };
 
 /* Set in a part's item that is the number of a joint, not of a task. */
-#define ITEM_IS_JOINT (UINT32_C(1) << 31)
+constexpr uint32_t ITEM_IS_JOINT = UINT32_C(1) << 31;
 
 struct joint {
     shard_set shards;

@@ -48,12 +48,12 @@ void mailbox_post(struct mailbox *mailbox, struct letter *letter)
 struct letter *mailbox_collect(struct mailbox *mailbox)
 {
     if (!ck_pr_load_ptr(&mailbox->stack.head))
-        return NULL;
+        return nullptr;
     ck_stack_entry_t *newest = ck_stack_batch_pop_upmc(&mailbox->stack);
     ck_pr_fence_acquire();
     note_acquire(mailbox);
 
-    ck_stack_entry_t *oldest = NULL;
+    ck_stack_entry_t *oldest = nullptr;
     while (newest) {
         ck_stack_entry_t *older = newest->next;
         newest->next = oldest;

@@ -25,7 +25,7 @@ struct mailbox {
 
 void mailbox_post(struct mailbox *mailbox, struct letter *letter);
 
-/* Takes all letters and returns the oldest, or NULL. */
+/* Takes all letters and returns the oldest, or nullptr. */
 struct letter *mailbox_collect(struct mailbox *mailbox);
 
 /* The next letter of those collected together. Ask before freeing or posting this one again. */

@@ -4,7 +4,6 @@
  * Relocating offers each movable block to mem_relocate(), which changes only addresses. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 struct defrag {

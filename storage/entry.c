@@ -56,7 +56,7 @@ void entry_init_detached(struct entry *entry, enum value_type type)
     struct record record = {.size = ENTRY_HEADER_BYTES + 1};
     record.data = mem_zalloc(record.size);
     record.data[0] = (char)type;
-    *entry = (struct entry){0};
+    *entry = (struct entry){};
     entry_open(entry, record);
 }
 

@@ -41,13 +41,13 @@ enum {
 };
 
 /* Later than every real deadline. */
-#define NO_DEADLINE INT64_MAX
+constexpr int64_t NO_DEADLINE = INT64_MAX;
 
 struct entry {
     char *payload;
     size_t size; /* Of the payload. */
     struct record record;
-    struct keyspace *keyspace; /* NULL when detached. */
+    struct keyspace *keyspace; /* nullptr when detached. */
     uint64_t hash;
 };
 
@@ -146,7 +146,7 @@ static inline struct slice entry_key(const struct entry *entry)
 }
 
 /* Points the handle at a record whose flags and key are in place. */
-static ALWAYS_INLINE void entry_open(struct entry *entry, struct record record)
+[[gnu::always_inline]] static inline void entry_open(struct entry *entry, struct record record)
 {
     entry->record = record;
     struct slice key = entry_key(entry);

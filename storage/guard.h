@@ -5,8 +5,6 @@
  * stream's block. Adding a new part needs no call. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "storage/base/check.h"
 
 struct guard {

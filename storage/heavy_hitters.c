@@ -22,7 +22,7 @@ static int by_value(const void *a, const void *b)
 
 static void forget_up_to(struct heavy_hitters *hitters, uint64_t weight)
 {
-    for (struct map_item item = {0}; map_next(&hitters->tallies, &item);) {
+    for (struct map_item item = {}; map_next(&hitters->tallies, &item);) {
         if (upper_bound(item.value) <= weight)
             mem_free(map_remove(&hitters->tallies, item.name));
     }
@@ -32,7 +32,7 @@ static void forget_lighter_half(struct heavy_hitters *hitters)
 {
     uint64_t bounds[HEAVY_HITTERS_MAX];
     size_t count = 0;
-    for (struct map_item item = {0}; map_next(&hitters->tallies, &item);)
+    for (struct map_item item = {}; map_next(&hitters->tallies, &item);)
         bounds[count++] = upper_bound(item.value);
     qsort(bounds, count, sizeof *bounds, by_value);
     hitters->forgotten_weight = bounds[HEAVY_HITTERS_MAX / 2];
@@ -55,7 +55,7 @@ void heavy_hitters_add(struct heavy_hitters *hitters, struct slice name, uint64_
 size_t heavy_hitters_rank(const struct heavy_hitters *hitters, struct heavy_hitter *top, size_t count,
                           size_t capacity)
 {
-    for (struct map_item item = {0}; map_next(&hitters->tallies, &item);) {
+    for (struct map_item item = {}; map_next(&hitters->tallies, &item);) {
         uint64_t weight = ((const struct tally *)item.value)->seen;
         size_t place = count;
         for (; place > 0 && top[place - 1].weight < weight; place--) {

@@ -10,13 +10,13 @@
 enum { NOTE_SHIFT = 7 };
 static int64_t note_epoch_ms;
 
-__attribute__((constructor)) static void choose_note_epoch(void)
+[[gnu::constructor]] static void choose_note_epoch(void)
 {
     note_epoch_ms = clock_unix_ms() - (int64_t)365 * 24 * 3600 * 1000;
 }
 
 /* Versions need only differ among the keyspaces that one group of commands can meet. */
-#define VERSION_SPACING UINT64_C(0x9e3779b97f4a7c15)
+static constexpr uint64_t VERSION_SPACING = 0x9e3779b97f4a7c15;
 static _Atomic uint64_t keyspaces_made;
 
 /* Passing over a page costs about this fraction of reading a record. */
@@ -47,9 +47,8 @@ struct keyspace *keyspace_new(void)
     return keyspace;
 }
 
-static bool release_keyspace(void *box, unsigned form, size_t *budget)
+static bool release_keyspace(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     /* Looking at a record costs about this fraction of freeing a block. */
     const unsigned records_per_unit = 16;
     struct keyspace *keyspace = box;
@@ -281,9 +280,8 @@ void keyspace_visit_expiring(struct keyspace *keyspace, size_t wanted, size_t bu
     }
 }
 
-static void carry_note(void *context, struct record from, struct record to)
+static void carry_note(void *context, struct record, struct record to)
 {
-    (void)from;
     struct entry entry = {.keyspace = context};
     entry_open(&entry, to);
     entry_note_deadline(&entry);
@@ -305,8 +303,8 @@ bool keyspace_defragment(struct keyspace *keyspace, struct defrag *defrag,
             return false;
         defrag_spend(defrag, 1);
         cursor->done_id = record.id;
-        cursor->value = (struct defrag_cursor){0};
+        cursor->value = (struct defrag_cursor){};
     }
-    *cursor = (struct keyspace_defrag_cursor){0};
+    *cursor = (struct keyspace_defrag_cursor){};
     return true;
 }

@@ -36,12 +36,13 @@ struct keyspace_guess {
 };
 
 /* Stands where the flags of a record were. No value has its type. */
-#define RECORD_VACATED ((char)ENTRY_TYPE_MASK)
-_Static_assert((int)TYPE_COUNT <= (int)ENTRY_TYPE_MASK, "one type number must stay free");
+constexpr char RECORD_VACATED = ENTRY_TYPE_MASK;
+static_assert((int)TYPE_COUNT <= (int)ENTRY_TYPE_MASK, "one type number must stay free");
 
 /* Opens the guessed record if it is the key's. False says nothing about whether the key exists. */
-static ALWAYS_INLINE bool keyspace_confirm(struct keyspace *keyspace, struct slice key, uint64_t hash,
-                                           const struct keyspace_guess *guess, struct entry *entry)
+[[gnu::always_inline]] static inline bool keyspace_confirm(struct keyspace *keyspace, struct slice key,
+                                                           uint64_t hash, const struct keyspace_guess *guess,
+                                                           struct entry *entry)
 {
     if (guess->version != keyspace->version || guess->record.data[0] == RECORD_VACATED)
         return false;

@@ -10,9 +10,9 @@ static void *value_of(struct record record)
 void *map_get(const struct map *map, struct slice name)
 {
     if (map_count(map) == 0)
-        return NULL;
+        return nullptr;
     struct record record = table_find(&map->table, name, keyed_hash(name));
-    return record.id ? value_of(record) : NULL;
+    return record.id ? value_of(record) : nullptr;
 }
 
 struct slice map_put(struct map *map, struct slice name, void *value)
@@ -31,7 +31,7 @@ void *map_vacate(struct map *map, struct slice name)
     uint64_t hash = keyed_hash(name);
     struct record record = table_find(&map->table, name, hash);
     if (!record.id)
-        return NULL;
+        return nullptr;
     void *value = value_of(record);
     table_remove(&map->table, record.id, hash);
     return value;

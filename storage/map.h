@@ -16,10 +16,10 @@ struct map_item {
 
 void *map_get(const struct map *map, struct slice name);
 
-/* Adds the name or replaces its value, which must not be NULL. Returns the map's own copy of the name. */
+/* Adds the name or replaces its value, which must not be nullptr. Returns the map's own copy of the name. */
 struct slice map_put(struct map *map, struct slice name, void *value);
 
-/* Returns the removed value, or NULL. */
+/* Returns the removed value, or nullptr. */
 void *map_remove(struct map *map, struct slice name);
 
 /* The same, but the map keeps a little memory when it becomes empty, until map_clear(). This is for a map
@@ -28,7 +28,7 @@ void *map_vacate(struct map *map, struct slice name);
 
 void map_clear(struct map *map);
 
-/* for (struct map_item item = {0}; map_next(map, &item);) visits every item. It may remove any of them. */
+/* for (struct map_item item = {}; map_next(map, &item);) visits every item. It may remove any of them. */
 bool map_next(const struct map *map, struct map_item *item);
 
 static inline size_t map_count(const struct map *map)

@@ -149,7 +149,7 @@ struct record pool_next(const struct pool *pool, record_id after)
             return pool_get(pool, (record_id)id);
         id += live ? (unsigned)__builtin_ctzll(live) : 64 - id % 64;
     }
-    return (struct record){0};
+    return (struct record){};
 }
 
 size_t pool_next_many(const struct pool *pool, record_id after, struct record *records, size_t most)
@@ -193,7 +193,7 @@ bool pool_release(struct pool *pool, size_t *budget)
     mem_free(pool->pages);
     mem_free(pool->classes);
     mem_free(pool->block_counts);
-    *pool = (struct pool){0};
+    *pool = (struct pool){};
     return true;
 }
 

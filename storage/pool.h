@@ -34,7 +34,7 @@ struct record {
 enum slot_kind { SLOT_UNUSED, SLOT_EXACT, SLOT_PADDED, SLOT_MIXED, SLOT_HEAP };
 
 struct pool_page {
-    char *slots; /* NULL when the page number is unused. */
+    char *slots; /* nullptr when the page number is unused. */
     uint16_t slot_size;
     uint8_t kind; /* enum slot_kind */
     /* For the pool's owner: the keyspace keeps the page's earliest deadline here. Starts as UINT32_MAX. */
@@ -44,9 +44,10 @@ struct pool_page {
 struct pool {
     struct pool_page *pages; /* Page 0 is never used. */
     struct pool_class *classes;
-    uint16_t *block_counts; /* About how many records of each padded size are in heap blocks. May be NULL. */
-    size_t bytes;           /* Of pages and heap blocks. */
-    size_t spare_bytes;     /* Of vacated slots and dead records. */
+    uint16_t
+        *block_counts;  /* About how many records of each padded size are in heap blocks. May be nullptr. */
+    size_t bytes;       /* Of pages and heap blocks. */
+    size_t spare_bytes; /* Of vacated slots and dead records. */
     uint32_t count;
     uint32_t page_count;
     uint32_t page_capacity;
@@ -98,7 +99,7 @@ static inline char *pool_slot(const struct pool *pool, record_id id)
     return page->slots + (size_t)(id % POOL_PAGE_SLOTS) * page->slot_size;
 }
 
-static ALWAYS_INLINE struct record pool_get(const struct pool *pool, record_id id)
+[[gnu::always_inline]] static inline struct record pool_get(const struct pool *pool, record_id id)
 {
     const struct pool_page *page = pool_page_of(pool, id);
     if (unlikely(page->kind != SLOT_EXACT))

@@ -67,7 +67,7 @@ static void grow_classes(struct pool *pool)
     mem_free(old);
 }
 
-__attribute__((noinline)) static struct pool_class *add_class(struct pool *pool, unsigned number)
+[[gnu::noinline]] static struct pool_class *add_class(struct pool *pool, unsigned number)
 {
     pool->class_count++;
     if (!pool->classes || pool->class_count * 4 > pool->class_places * 3)
@@ -79,7 +79,7 @@ __attribute__((noinline)) static struct pool_class *add_class(struct pool *pool,
 
 struct pool_class *class_numbered(struct pool *pool, unsigned number)
 {
-    struct pool_class *class = pool->classes ? place_of(pool, number) : NULL;
+    struct pool_class *class = pool->classes ? place_of(pool, number) : nullptr;
     return likely(class && class->number) ? class : add_class(pool, number);
 }
 

@@ -24,14 +24,14 @@ struct pool_class {
 };
 
 /* Only the slots of CLASS_LONG_HEAP have the last field. */
-struct __attribute__((packed)) heap_slot {
+struct [[gnu::packed]] heap_slot {
     struct short_address block;
     uint16_t size_low;
     uint16_t size_high;
 };
 
 /* A free one has size 0, or tells of a dead record. */
-struct __attribute__((packed)) mixed_slot {
+struct [[gnu::packed]] mixed_slot {
     uint16_t offset; /* From the page's first slot. */
     uint8_t size;
 };

@@ -12,7 +12,7 @@
 enum { MIXED_SLOTS_MAX = 64, MIXED_SIZE_MAX = UINT8_MAX };
 
 /* Follows a page's slots. */
-struct __attribute__((packed)) mixed_counts {
+struct [[gnu::packed]] mixed_counts {
     uint16_t end; /* Of the records, from their start. */
     uint16_t dead_bytes;
 };

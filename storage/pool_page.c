@@ -57,7 +57,7 @@ static uint32_t take_page_number(struct pool *pool)
         pool->pages = mem_realloc_movable(pool->pages, (page + page / 2 + 3) * sizeof *pool->pages);
         pool->page_capacity = (uint32_t)(mem_size(pool->pages) / sizeof *pool->pages);
     }
-    pool->pages[0] = (struct pool_page){0};
+    pool->pages[0] = (struct pool_page){};
     pool->page_count = page + 1;
     return page;
 }
@@ -114,7 +114,7 @@ void page_free(struct pool *pool, uint32_t page)
     mem_free(page_block(header));
 }
 
-__attribute__((noinline)) static void add_page(struct pool *pool, struct pool_class *class)
+[[gnu::noinline]] static void add_page(struct pool *pool, struct pool_class *class)
 {
     size_t slot_size = class_slot_size(class->number);
     size_t capacity;

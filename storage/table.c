@@ -5,12 +5,13 @@
 #include "storage/base/random.h"
 #include "storage/table_bucket.h"
 
-_Static_assert(sizeof(struct bucket) == 64, "a bucket is one cache line");
+static_assert(sizeof(struct bucket) == 64, "a bucket is one cache line");
 
-ALWAYS_INLINE struct record table_find(const struct table *table, struct slice key, uint64_t hash)
+[[gnu::always_inline]] inline struct record table_find(const struct table *table, struct slice key,
+                                                       uint64_t hash)
 {
     if (unlikely(!table->directory))
-        return (struct record){0};
+        return (struct record){};
     const struct table_segment *segment = &table->directory[place_of(table, hash)];
     uint8_t tag = tag_of(hash);
     unsigned index = home_bucket(segment, hash);
@@ -26,7 +27,7 @@ ALWAYS_INLINE struct record table_find(const struct table *table, struct slice k
             break;
         index = next_bucket(segment, index);
     }
-    return (struct record){0};
+    return (struct record){};
 }
 
 bool table_may_contain(const struct table *table, uint64_t hash)
@@ -262,7 +263,7 @@ static inline bool guess_in_bucket(struct table_guess *guess, const struct bucke
 
 void table_guess_records(struct table_guess *guesses, size_t count)
 {
-    static const _Alignas(64) struct bucket no_bucket;
+    static const alignas(64) struct bucket no_bucket;
     const struct bucket *buckets[TABLE_GUESSES_MAX];
     for (size_t i = 0; i < count; i++) {
         const struct table *table = guesses[i].table;

@@ -97,7 +97,8 @@ void table_guess_records(struct table_guess *guesses, size_t count);
 /* The cursor's stage once table_defragment() has finished. Later ones are for the table's owner. */
 enum { DEFRAG_TABLE_DONE = 2 };
 
-/* Returns false if the budget ran out first. `moved` may be NULL, if nobody else keeps the records' ids. */
+/* Returns false if the budget ran out first. `moved` may be nullptr, if nobody else keeps the records' ids.
+ */
 bool table_defragment(struct table *table, struct defrag *defrag, struct defrag_cursor *cursor,
                       record_moved *moved, void *context);
 
@@ -116,7 +117,7 @@ static inline size_t table_count(const struct table *table)
     return table->pool.count;
 }
 
-static ALWAYS_INLINE struct record table_get(const struct table *table, record_id id)
+[[gnu::always_inline]] static inline struct record table_get(const struct table *table, record_id id)
 {
     return pool_get(&table->pool, id);
 }
@@ -128,7 +129,7 @@ static inline struct record table_next(const struct table *table, record_id afte
     return pool_next(&table->pool, after);
 }
 
-static ALWAYS_INLINE struct slice table_key(const struct table *table, struct record record)
+[[gnu::always_inline]] static inline struct slice table_key(const struct table *table, struct record record)
 {
     const char *key = record.data + table->layout.prefix;
     uint64_t len = record.size - table->layout.prefix;

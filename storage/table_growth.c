@@ -11,7 +11,7 @@ struct refugees {
     struct refugee {
         uint64_t hash;
         record_id id;
-    } * items;
+    } *items;
     size_t count;
 };
 
@@ -125,7 +125,7 @@ static void split_segment(struct table *table, uint64_t hash)
     size_t place = (size_t)(head - table->directory);
     size_t half = places_spanned(table, head) / 2;
 
-    struct refugees refugees = {0};
+    struct refugees refugees = {};
     evacuate_segment(table, head, &refugees);
     size_t upper_count = 0;
     for (size_t i = 0; i < refugees.count; i++)
@@ -137,7 +137,7 @@ static void split_segment(struct table *table, uint64_t hash)
 
 static void refit_segment(struct table *table, struct table_segment *head)
 {
-    struct refugees refugees = {0};
+    struct refugees refugees = {};
     evacuate_segment(table, head, &refugees);
     install_segment(table, (size_t)(head - table->directory), head->depth, refugees.count);
     resettle(table, &refugees);
@@ -164,7 +164,7 @@ static bool merge_segment(struct table *table, struct table_segment *head)
         head->count + buddy->count > top_buckets(table, place, head->depth - 1U) * REBUILT_LOAD * 3 / 4)
         return false;
 
-    struct refugees refugees = {0};
+    struct refugees refugees = {};
     evacuate_segment(table, head, &refugees);
     evacuate_segment(table, buddy, &refugees);
     install_segment(table, place & ~span, head->depth - 1U, refugees.count);
@@ -201,7 +201,7 @@ static bool release_index(struct table *table, size_t *budget)
         table->deepest_segments += (uint32_t)places_spanned(table, head);
     }
     mem_free(table->directory);
-    table->directory = NULL;
+    table->directory = nullptr;
     table->depth = 0;
     table->deepest_segments = 0;
     return true;

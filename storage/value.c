@@ -16,8 +16,8 @@ struct garbage {
 
 const struct value_ops *value_ops[TYPE_COUNT];
 
-static _Thread_local struct garbage *queue;
-static _Thread_local size_t owed_budget;
+static thread_local struct garbage *queue;
+static thread_local size_t owed_budget;
 static atomic_size_t pending_count;
 static atomic_size_t finished_count;
 
@@ -49,7 +49,7 @@ void value_end_guard(enum value_type type, void *box, unsigned form)
 {
     struct guard **place = value_guard_place(type, box);
     bool is_released = (*place)->owns_box;
-    *place = NULL;
+    *place = nullptr;
     if (is_released) {
         value_release(type, box, form);
         atomic_fetch_sub_explicit(&pending_count, 1, memory_order_relaxed);
@@ -73,7 +73,7 @@ bool reclaim_step(void)
         atomic_fetch_sub_explicit(&pending_count, 1, memory_order_relaxed);
         atomic_fetch_add_explicit(&finished_count, 1, memory_order_relaxed);
     }
-    return queue != NULL;
+    return queue != nullptr;
 }
 
 size_t reclaim_pending(void)

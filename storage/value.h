@@ -20,7 +20,7 @@ struct value_ops {
     bool (*release)(void *box, unsigned form, size_t *budget);
     size_t (*bytes)(const void *box, unsigned form);
 
-    /* Optional, for boxed values. `member` is what a command is about to look up, or has NULL data. */
+    /* Optional, for boxed values. `member` is what a command is about to look up, or has nullptr data. */
     void (*prefetch)(const void *box, unsigned form, struct slice member, enum prefetch_stage stage);
 
     /* Optional, for boxed values, whose box it may replace. Returns false if the budget ran out first. */
@@ -36,17 +36,17 @@ struct value_ops {
 extern const struct value_ops *value_ops[TYPE_COUNT];
 
 /* Registers a type's operations before main() runs. */
-#define VALUE_TYPE(type, ops)                                     \
-    __attribute__((constructor)) static void register_##ops(void) \
-    {                                                             \
-        value_ops[type] = &(ops);                                 \
+#define VALUE_TYPE(type, ops)                             \
+    [[gnu::constructor]] static void register_##ops(void) \
+    {                                                     \
+        value_ops[type] = &(ops);                         \
     }
 
-/* Of a boxed value; NULL if its type takes no guard. */
+/* Of a boxed value; nullptr if its type takes no guard. */
 static inline struct guard **value_guard_place(enum value_type type, void *box)
 {
     size_t offset = value_ops[type]->guard_offset;
-    return offset ? (struct guard **)((char *)box + offset) : NULL;
+    return offset ? (struct guard **)((char *)box + offset) : nullptr;
 }
 
 /* Frees a box through reclaim(). One that has a guard counts as pending until value_end_guard(). */

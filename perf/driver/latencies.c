@@ -7,9 +7,10 @@ void latencies_add(struct latencies *latencies, double seconds)
 {
     if (latencies->count == latencies->capacity) {
         latencies->capacity = 2 * latencies->capacity + (1 << 20);
-        latencies->seconds = realloc(latencies->seconds, latencies->capacity * sizeof seconds);
-        if (!latencies->seconds)
+        double *grown = realloc(latencies->seconds, latencies->capacity * sizeof seconds);
+        if (!grown)
             err(1, "realloc");
+        latencies->seconds = grown;
     }
     latencies->seconds[latencies->count++] = seconds;
 }

@@ -140,7 +140,7 @@ static bool serve_events_within(struct driver *driver, double seconds, bool keep
 {
     struct epoll_event events[EVENTS_PER_WAIT];
     struct timespec timeout = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
-    int count = epoll_pwait2(driver->poller, events, EVENTS_PER_WAIT, &timeout, NULL);
+    int count = epoll_pwait2(driver->poller, events, EVENTS_PER_WAIT, &timeout, nullptr);
     for (int i = 0; i < count; i++) {
         struct connection *connection = events[i].data.ptr;
         receive(driver, connection);
@@ -185,7 +185,7 @@ static struct connection *open_connections(struct driver *driver, int *count)
     size_t total = 0;
     for (int i = 0; i < load->group_count; i++)
         total += load->groups[i].connections;
-    struct connection *connections = total > 0 ? calloc(total, sizeof *connections) : NULL;
+    struct connection *connections = total > 0 ? calloc(total, sizeof *connections) : nullptr;
     if (!connections)
         errx(1, "cannot make %zu connections", total);
 
@@ -263,7 +263,7 @@ struct load_result load_run(const struct load *load)
     while (driver.replies_due > 0)
         serve_events(&driver, false);
 
-    driver.result = (struct load_result){0};
+    driver.result = (struct load_result){};
     double cpu_before = server_cpu_seconds(load);
     if (load->rate)
         run_paced(&driver, connections, count);

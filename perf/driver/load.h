@@ -1,8 +1,6 @@
 /* Runs a load against a server on loopback, from one thread. Exits on any error, hang-up or long silence. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "perf/driver/latencies.h"
 #include "perf/driver/pattern.h"
 

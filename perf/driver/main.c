@@ -13,14 +13,14 @@ static const char usage[] =
     "a GROUP is: --connections N [--depth N] [--once COMMAND]... [--run COMMAND]...";
 
 static const struct option options[] = {
-    {"port", required_argument, NULL, 'p'},   {"seconds", required_argument, NULL, 's'},
-    {"turns", required_argument, NULL, 't'},  {"keys", required_argument, NULL, 'k'},
-    {"bytes", required_argument, NULL, 'b'},  {"connections", required_argument, NULL, 'c'},
-    {"depth", required_argument, NULL, 'd'},  {"once", required_argument, NULL, 'o'},
-    {"run", required_argument, NULL, 'r'},    {"items", required_argument, NULL, 'i'},
-    {"pid", required_argument, NULL, 'P'},    {"seed", required_argument, NULL, 'S'},
-    {"rate", required_argument, NULL, 'R'},   {"tls", no_argument, NULL, 'T'},
-    {"finish-turns", no_argument, NULL, 'f'}, {0},
+    {"port", required_argument, nullptr, 'p'},   {"seconds", required_argument, nullptr, 's'},
+    {"turns", required_argument, nullptr, 't'},  {"keys", required_argument, nullptr, 'k'},
+    {"bytes", required_argument, nullptr, 'b'},  {"connections", required_argument, nullptr, 'c'},
+    {"depth", required_argument, nullptr, 'd'},  {"once", required_argument, nullptr, 'o'},
+    {"run", required_argument, nullptr, 'r'},    {"items", required_argument, nullptr, 'i'},
+    {"pid", required_argument, nullptr, 'P'},    {"seed", required_argument, nullptr, 'S'},
+    {"rate", required_argument, nullptr, 'R'},   {"tls", no_argument, nullptr, 'T'},
+    {"finish-turns", no_argument, nullptr, 'f'}, {},
 };
 
 static double parse_number(const char *text, double least, double most)
@@ -55,7 +55,7 @@ static void add_command(struct command_list *list, const char *text, const struc
 
 static void parse_arguments(struct load *load, int argc, char **argv)
 {
-    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, "", options, nullptr)) != -1;) {
         switch (option) {
         case 'p':
             load->port = parse_number(optarg, 1, UINT16_MAX);

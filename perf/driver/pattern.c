@@ -1,7 +1,6 @@
 #include "perf/driver/pattern.h"
 
 #include <err.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,7 +79,7 @@ static bool take_hole(struct compiler *compiler, const char **text, FILE *out)
 static void take_file(const char **text, FILE *out)
 {
     char *path = strndup(*text, strcspn(*text, "}"));
-    FILE *file = path ? fopen(path, "rb") : NULL;
+    FILE *file = path ? fopen(path, "rb") : nullptr;
     if (!file)
         err(2, "%s", *text);
     char block[BUFSIZ];
@@ -145,7 +144,7 @@ void pattern_compile(struct pattern *pattern, const char *text, const struct dat
     struct word words[MAX_WORDS];
     int count = split_words(text, words);
 
-    *pattern = (struct pattern){0};
+    *pattern = (struct pattern){};
     struct compiler compiler = {pattern, sizes, .index_digits = 1};
     for (uint64_t power = 10; power < sizes->items; power *= 10) {
         pattern->least_index = power;

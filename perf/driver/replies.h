@@ -1,7 +1,6 @@
 /* Counts RESP2 or RESP3 replies in a stream of bytes without keeping them. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 struct reply_scanner {

@@ -66,8 +66,8 @@ void wire_start_stamping(struct wire wire)
 
 size_t wire_receive_stamped(struct wire wire, char *bytes, size_t room, double *arrived_at)
 {
-    struct timespec stamp = {0};
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof stamp)];
+    struct timespec stamp = {};
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof stamp)];
     struct msghdr message = {.msg_iov = &(struct iovec){bytes, room},
                              .msg_iovlen = 1,
                              .msg_control = control,

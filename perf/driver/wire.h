@@ -9,7 +9,7 @@ struct wire {
     SSL *tls;
 };
 
-/* `tls` is NULL for a plain connection. The server's certificate is not checked. */
+/* `tls` is nullptr for a plain connection. The server's certificate is not checked. */
 struct wire wire_open(int port, SSL_CTX *tls);
 void wire_close(struct wire wire);
 

@@ -87,7 +87,7 @@ void acl_log_in_by_certificate(struct client *client, struct slice username)
 bool acl_log_in(struct call *call, struct slice username, struct slice password)
 {
     /* A missing user costs the same time as a wrong password. */
-    static const struct user missing = {0};
+    static const struct user missing = {};
     struct user *user = user_named(username);
     if (!user_accepts_password(user ? user : &missing, password)) {
         enum acl_context context = call->flags & CALL_IN_TRANSACTION ? ACL_IN_EXEC : ACL_AT_TOP_LEVEL;

@@ -34,5 +34,5 @@ const struct category_name *category_named(struct slice name)
         if (slice_is(name, category_names[i].name))
             return &category_names[i];
     }
-    return NULL;
+    return nullptr;
 }

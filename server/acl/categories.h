@@ -11,5 +11,5 @@ struct category_name {
 extern const struct category_name category_names[];
 extern const size_t category_count;
 
-/* In any letter case. NULL if there is none. */
+/* In any letter case. nullptr if there is none. */
 const struct category_name *category_named(struct slice name);

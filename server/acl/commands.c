@@ -67,7 +67,7 @@ static void cmd_acl_deluser(struct call *call)
 static void reply_rules(struct reply *reply, const char *name, const struct selector *selector,
                         void (*describe)(const struct selector *, struct buffer *))
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     describe(selector, &text);
     if (text.len > 0)
         text.len--;
@@ -121,7 +121,7 @@ static void cmd_acl_list(struct call *call)
 {
     reply_array(call->reply, users_count());
     for (size_t i = 0; i < users_count(); i++) {
-        struct buffer line = {0};
+        struct buffer line = {};
         user_describe(user_at(i), &line);
         reply_bulk(call->reply, buffer_slice(&line));
         buffer_free(&line);
@@ -154,7 +154,7 @@ static void cmd_acl_load(struct call *call)
 {
     if (!has_acl_file(call))
         return;
-    struct buffer error = {0};
+    struct buffer error = {};
     if (acl_file_load(call->client, &error))
         reply_ok(call->reply);
     else
@@ -219,7 +219,7 @@ static void cmd_acl_genpass(struct call *call)
 {
     int64_t bits = GENPASS_BITS;
     if (!has_at_most_one_argument(call) ||
-        (call->argc == 3 && !arg_integer(call, call->argv[2], &bits, NULL)))
+        (call->argc == 3 && !arg_integer(call, call->argv[2], &bits, nullptr)))
         return;
     if (bits <= 0 || bits > GENPASS_BITS_MAX) {
         reply_errorf(
@@ -243,7 +243,7 @@ static void cmd_acl_log(struct call *call)
     if (call->argc == 3 && slice_is(call->argv[2], "reset")) {
         acl_log_clear();
         reply_ok(call->reply);
-    } else if (call->argc == 2 || arg_integer(call, call->argv[2], &count, NULL)) {
+    } else if (call->argc == 2 || arg_integer(call, call->argv[2], &count, nullptr)) {
         acl_log_reply(call->reply, count < 0 ? 0 : (size_t)count);
     }
 }
@@ -256,7 +256,7 @@ static void reply_verdict(struct reply *reply, const struct user *user, const st
         reply_ok(reply);
         return;
     }
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_printf(&text, "User %s has no permissions to ", user->name);
     if (denial.reason == DENIED_COMMAND) {
         buffer_printf(&text, "run the '%s' command", command->name);
@@ -291,7 +291,7 @@ static void cmd_acl_dryrun(struct call *call)
 #define ON_ALL_NODES "request_policy:all_nodes response_policy:all_succeeded"
 
 static const struct command acl_commands[] = {
-    {"acl", NULL, .arity = -2, .since = "6.0.0", .summary = "Manages users and their permissions."},
+    {"acl", nullptr, .arity = -2, .since = "6.0.0", .summary = "Manages users and their permissions."},
     {"acl|cat", cmd_acl_cat, .arity = -2, .flags = OPEN, .since = "6.0.0", .syntax = "[category]",
      .summary = "Lists the categories, or the commands in one."},
     {"acl|deluser", cmd_acl_deluser, .arity = -3, .flags = CHANGES, .since = "6.0.0", .tips = ON_ALL_NODES,

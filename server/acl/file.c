@@ -98,8 +98,8 @@ static bool read_line(const struct arguments *words, struct declared_users *decl
 
 static bool read_users(struct slice text, struct declared_users *declared, struct buffer *error)
 {
-    struct arguments words = {0};
-    struct buffer cause = {0};
+    struct arguments words = {};
+    struct buffer cause = {};
     struct slice line;
     for (size_t number = 1; text_next_line(&text, &line); number++) {
         if (line.len == 0 || line.data[0] == '#')
@@ -135,8 +135,8 @@ static void replace_users(struct declared_users *declared, struct client *curren
 
 bool acl_file_load(struct client *current, struct buffer *error)
 {
-    struct buffer text = {0};
-    struct declared_users declared = {0};
+    struct buffer text = {};
+    struct declared_users declared = {};
     const char *unreadable = text_file_read(config.aclfile, &text);
     if (unreadable)
         buffer_printf(error, "Error loading ACLs, opening file '%s': %s", config.aclfile, unreadable);
@@ -154,8 +154,8 @@ bool acl_file_load(struct client *current, struct buffer *error)
 /* Whether the user's rules, split at blanks as files split them, mean the same. */
 static bool rules_read_back(const struct user *user)
 {
-    struct buffer line = {0}, line_again = {0};
-    struct arguments words = {0};
+    struct buffer line = {}, line_again = {};
+    struct arguments words = {};
     user_describe(user, &line);
     size_t opening = strlen("user ") + strlen(user->name);
     split_at_blanks((struct slice){line.data + opening, line.len - opening}, &words);
@@ -183,12 +183,12 @@ const char *acl_saving_refusal(void)
             return "a selector has a rule that ends in ')', which a file cannot hold; in a pattern, write "
                    "'[)]'";
     }
-    return NULL;
+    return nullptr;
 }
 
 bool acl_file_save(void)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     for (size_t i = 0; i < users_count(); i++) {
         user_describe(user_at(i), &text);
         buffer_append(&text, SLICE("\n"));
@@ -204,7 +204,7 @@ bool acl_file_save(void)
 static bool is_implied(struct slice description)
 {
     struct user implied;
-    struct buffer text = {0};
+    struct buffer text = {};
     users_init_default(&implied);
     user_describe(&implied, &text);
     bool same = slice_equal(buffer_slice(&text), description);
@@ -215,8 +215,8 @@ static bool is_implied(struct slice description)
 
 void acl_append_config_lines(struct buffer *text)
 {
-    struct buffer line = {0};
-    struct arguments words = {0};
+    struct buffer line = {};
+    struct arguments words = {};
     for (size_t i = 0; i < users_count(); i++) {
         line.len = 0;
         user_describe(user_at(i), &line);

@@ -10,11 +10,11 @@ struct client;
 bool acl_declare_user(const struct slice *words, size_t count, struct buffer *error);
 
 /* Replaces all users by those in config.aclfile. On failure it changes nothing, and appends the file, line
- * and cause to `error`. `current` is NULL before the server starts. */
+ * and cause to `error`. `current` is nullptr before the server starts. */
 bool acl_file_load(struct client *current, struct buffer *error);
 
-/* Why the users would not load as they are from the file that they are saved in, or NULL. Ask before the next
- * two. */
+/* Why the users would not load as they are from the file that they are saved in, or nullptr. Ask before the
+ * next two. */
 const char *acl_saving_refusal(void);
 
 /* On failure errno says why. */

@@ -75,7 +75,7 @@ static struct log_entry *take_entry(enum denial_reason reason, enum acl_context 
 void acl_log_add(const struct client *client, enum denial_reason reason, enum acl_context context,
                  struct slice object, struct slice username)
 {
-    struct buffer client_info = {0};
+    struct buffer client_info = {};
     if (context == ACL_AT_TOP_LEVEL || context == ACL_WHILE_QUEUING)
         client_describe(client, &client_info);
     else

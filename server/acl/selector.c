@@ -44,12 +44,12 @@ static void patterns_clear(struct patterns *list)
     for (size_t i = 0; i < list->count; i++)
         mem_free(list->items[i].text);
     mem_free(list->items);
-    *list = (struct patterns){0};
+    *list = (struct patterns){};
 }
 
 static struct patterns patterns_copy(const struct patterns *from)
 {
-    struct patterns copy = {0};
+    struct patterns copy = {};
     for (size_t i = 0; i < from->count; i++)
         patterns_add(&copy, slice_of(from->items[i].text), from->items[i].detail);
     return copy;
@@ -100,7 +100,7 @@ static const char *add_key_pattern(struct selector *selector, struct slice rule)
         return BAD_SYNTAX;
     struct slice pattern = after(rule, tilde < rule.len ? tilde + 1 : rule.len);
     patterns_find_or_add(&selector->keys, pattern)->detail |= permission;
-    return NULL;
+    return nullptr;
 }
 
 static const char *add_channel_pattern(struct selector *selector, struct slice pattern)
@@ -111,7 +111,7 @@ static const char *add_channel_pattern(struct selector *selector, struct slice p
     if (!text_fits_one_word(pattern))
         return BAD_SYNTAX;
     patterns_find_or_add(&selector->channels, pattern);
-    return NULL;
+    return nullptr;
 }
 
 /* A rule replaces earlier ones for the same name, and for that command's subcommands. */
@@ -152,7 +152,7 @@ static const char *set_category(struct selector *selector, struct slice name, bo
         if (command_at(id)->acl & category->bit)
             set_allowed(selector, id, allow);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* "select|0" allows a command that has no subcommands, with that first argument only. */
@@ -160,7 +160,7 @@ static const char *allow_first_argument(struct selector *selector, struct slice 
 {
     const char *bar = memrchr(name.data, '|', name.len);
     const struct command *command =
-        bar ? command_named((struct slice){name.data, (size_t)(bar - name.data)}) : NULL;
+        bar ? command_named((struct slice){name.data, (size_t)(bar - name.data)}) : nullptr;
     if (!command)
         return UNKNOWN_NAME;
     if (command->parent)
@@ -171,7 +171,7 @@ static const char *allow_first_argument(struct selector *selector, struct slice 
     if (command->has_subcommands)
         return UNKNOWN_NAME;
     patterns_add(&selector->first_args, argument, command->id);
-    return NULL;
+    return nullptr;
 }
 
 static const char *set_command(struct selector *selector, struct slice name, bool allow)
@@ -183,7 +183,7 @@ static const char *set_command(struct selector *selector, struct slice name, boo
         if (id == command->id || command_at(id)->parent == command)
             set_allowed(selector, id, allow);
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *apply_command_rule(struct selector *selector, struct slice name, bool allow)
@@ -219,7 +219,7 @@ const char *selector_apply(struct selector *selector, struct slice rule)
         /* Valkey writes "alldbs" into the files that it saves. Here every user has all databases anyway. */
         return BAD_SYNTAX;
     }
-    return NULL;
+    return nullptr;
 }
 
 void selector_describe_commands(const struct selector *selector, struct buffer *text)

@@ -49,7 +49,7 @@ void selector_init(struct selector *selector);
 void selector_init_copy(struct selector *selector, const struct selector *from);
 void selector_free(struct selector *selector);
 
-/* Returns NULL, or Redis's words for what is wrong with the rule. */
+/* Returns nullptr, or Redis's words for what is wrong with the rule. */
 const char *selector_apply(struct selector *selector, struct slice rule);
 
 struct denial selector_check(const struct selector *selector, const struct command *command,

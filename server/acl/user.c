@@ -63,7 +63,7 @@ static struct password digest_of(struct slice text)
 static bool parse_digest(struct slice hex, struct password *password)
 {
     static const char digits[] = "0123456789abcdef";
-    *password = (struct password){0};
+    *password = (struct password){};
     if (hex.len != PASSWORD_HEX_LEN)
         return false;
     for (size_t i = 0; i < hex.len; i++) {
@@ -81,7 +81,7 @@ static struct password *find_password(const struct user *user, const struct pass
         if (CRYPTO_memcmp(&user->passwords[i], password, sizeof *password) == 0)
             return &user->passwords[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 /* '>' adds and '<' removes a password; '#' and '!' do the same by its digest. */
@@ -98,20 +98,20 @@ static const char *apply_password_rule(struct user *user, char sign, struct slic
     if (sign == '>' || sign == '#') {
         if (!found)
             append_password(user, password);
-        return NULL;
+        return nullptr;
     }
     if (!found)
         return "The password you are trying to remove from the user does not exist";
     user->password_count--;
     memmove(found, found + 1, (size_t)(user->passwords + user->password_count - found) * sizeof *found);
-    return NULL;
+    return nullptr;
 }
 
 static const char *apply_selector(struct user *user, struct slice rules)
 {
     struct selector *selector = add_selector(user);
     selector_init(selector);
-    const char *error = NULL;
+    const char *error = nullptr;
     for (struct slice rule; !error && text_next_word(&rules, &rule);)
         error = selector_apply(selector, rule);
     return error;
@@ -133,7 +133,7 @@ static bool ends_selector(struct slice word)
 static const char *apply_rule(struct user *user, struct slice rule)
 {
     if (rule.len == 0)
-        return NULL;
+        return nullptr;
     char sign = rule.data[0];
     if (sign == '>' || sign == '<' || sign == '#' || sign == '!')
         return apply_password_rule(user, sign, (struct slice){rule.data + 1, rule.len - 1});
@@ -154,7 +154,7 @@ static const char *apply_rule(struct user *user, struct slice rule)
     } else {
         return selector_apply(&user->selectors[0], rule);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Joins the words of the rule at words[*next]. Returns false if its parenthesis is never closed. */
@@ -176,7 +176,7 @@ static bool take_rule(const struct slice *words, size_t count, size_t *next, str
 
 bool user_apply(struct user *user, const struct slice *words, size_t count, struct rule_error *error)
 {
-    *error = (struct rule_error){0};
+    *error = (struct rule_error){};
     for (size_t next = 0; next < count;) {
         if (!take_rule(words, count, &next, &error->rule))
             return false;

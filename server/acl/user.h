@@ -32,7 +32,7 @@ void user_init_copy(struct user *user, const struct user *from);
 void user_free(struct user *user);
 
 struct rule_error {
-    const char *cause;  /* NULL if a parenthesis is never closed. */
+    const char *cause;  /* nullptr if a parenthesis is never closed. */
     struct buffer rule; /* The caller frees it. */
 };
 

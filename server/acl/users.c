@@ -55,7 +55,7 @@ const char *users_apply_requirepass(void)
 {
     if (user_count > 0)
         user_set_password(&default_user, slice_of(config.requirepass));
-    return NULL;
+    return nullptr;
 }
 
 size_t users_count(void)
@@ -72,7 +72,7 @@ struct user *user_named(struct slice name)
 {
     size_t position = position_of(name);
     return position < user_count && slice_equal(slice_of(users[position]->name), name) ? users[position]
-                                                                                       : NULL;
+                                                                                       : nullptr;
 }
 
 void users_store(struct user *user)

@@ -36,14 +36,14 @@ static void cmd_client_setinfo(struct call *call)
         reply_errorf(call->reply, "ERR Unrecognized option '%.*s'", SLICE_ARGS(option));
         return;
     }
-    char spelling[sizeof "lib-name"] = {0};
+    char spelling[sizeof "lib-name"] = {};
     memcpy(spelling, option.data, option.len);
     if (!client_check_label(call, value, spelling))
         return;
     char **field =
         slice_is(option, "lib-name") ? &call->client->library_name : &call->client->library_version;
     mem_free(*field);
-    *field = value.len > 0 ? mem_strndup(value.data, value.len) : NULL;
+    *field = value.len > 0 ? mem_strndup(value.data, value.len) : nullptr;
     reply_ok(call->reply);
 }
 
@@ -228,7 +228,7 @@ static bool parse_kill_option(struct call *call, const struct slice pair[2], str
     } else if (slice_is(pair[0], "laddr")) {
         filter->local = &pair[1];
     } else if (slice_is(pair[0], "skipme") && (slice_is(pair[1], "yes") || slice_is(pair[1], "no"))) {
-        filter->skipped = slice_is(pair[1], "yes") ? call->client : NULL;
+        filter->skipped = slice_is(pair[1], "yes") ? call->client : nullptr;
     } else {
         reply_error(call->reply, ERR_SYNTAX);
         return false;
@@ -289,7 +289,7 @@ static void cmd_client_kill(struct call *call)
     "avg-pipeline-len-* are left out."
 
 static const struct command client_commands[] = {
-    {"client", NULL, .arity = -2, .since = "2.4.0", .summary = "Inspects and manages connections."},
+    {"client", nullptr, .arity = -2, .since = "2.4.0", .summary = "Inspects and manages connections."},
     {"client|getname", cmd_client_getname, .arity = 2, .flags = OWN, .acl = ACL_CONNECTION, .since = "2.6.9",
      .summary = "Returns the connection's name."},
     {"client|help", help_from_rows, .arity = 2, .flags = CMD_LOADING | CMD_STALE, .acl = ACL_CONNECTION,

@@ -29,7 +29,7 @@ bool client_check_label(struct call *call, struct slice text, const char *what)
 
 void client_set_name(struct client *client, struct slice name)
 {
-    char *old = client->name, *new = name.len > 0 ? mem_strndup(name.data, name.len) : NULL;
+    char *old = client->name, *new = name.len > 0 ? mem_strndup(name.data, name.len) : nullptr;
     pthread_mutex_lock(&names_lock);
     client->name = new;
     pthread_mutex_unlock(&names_lock);

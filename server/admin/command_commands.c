@@ -105,7 +105,7 @@ static bool passes_filter(const struct command *command, struct slice filter, st
 {
     if (slice_is(filter, "pattern"))
         return glob_match_nocase(argument, slice_of(command->name));
-    const struct category_name *category = slice_is(filter, "aclcat") ? category_named(argument) : NULL;
+    const struct category_name *category = slice_is(filter, "aclcat") ? category_named(argument) : nullptr;
     return category && (command->acl & category->bit);
 }
 
@@ -153,7 +153,7 @@ static void reply_keys(struct call *call, bool with_flags)
     struct key_listing listing = {call->reply, call->argv + 2, with_flags};
     int argc = call->argc - 2;
     const struct command *command = command_lookup(listing.argv, argc);
-    const char *error = NULL;
+    const char *error = nullptr;
     if (!command)
         error = "ERR Invalid command specified";
     else if (command_key_spec_count(command) == 0 || (command->keys[0].flags & KEY_NOT_KEY))

@@ -43,7 +43,7 @@ struct key_range {
 
 static struct key_range key_range_of(const struct command *command)
 {
-    struct key_range range = {0};
+    struct key_range range = {};
     for (const struct key_spec *spec = command->keys; spec < command->keys + command_key_spec_count(command);
          spec++) {
         int last = spec->last < 0 ? spec->last : spec->index + spec->last;

@@ -30,7 +30,7 @@ static void cmd_echo(struct call *call)
 static void cmd_select(struct call *call)
 {
     int64_t db;
-    if (!arg_integer_between(call, call->argv[1], INT32_MIN, INT32_MAX, &db, NULL))
+    if (!arg_integer_between(call, call->argv[1], INT32_MIN, INT32_MAX, &db, nullptr))
         return;
     if (db < 0 || db >= database_count) {
         reply_error(call->reply, ERR_DB_INDEX);

@@ -38,7 +38,7 @@ static void debug_sleep(struct call *call)
     double seconds;
     if (double_parse(call->argv[2], &seconds) && seconds > 0 && seconds < INT32_MAX) {
         struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
-        nanosleep(&left, NULL);
+        nanosleep(&left, nullptr);
     }
     reply_ok(call->reply);
 }
@@ -61,9 +61,8 @@ static void debug_error(struct call *call)
     reply_errorf(call->reply, "%.*s", SLICE_ARGS(call->argv[2]));
 }
 
-static void debug_panic(struct call *call)
+static void debug_panic(struct call *)
 {
-    (void)call;
     log_write(LOG_WARNING, "DEBUG PANIC was called");
     abort();
 }
@@ -94,7 +93,7 @@ static void populate_key(struct call *call, struct slice key, int64_t number, si
     string_assign(&entry, (struct slice){text, size && size < len ? size : len}, STRING_WHOLE);
     if (size > len)
         string_extend(&entry, size);
-    call_changed(call, key, EVENT_STRING, NULL);
+    call_changed(call, key, EVENT_STRING, nullptr);
     if (call_is_journaling(call))
         call_journal(call, (struct slice[]){SLICE("SET"), key, string_bytes(&entry)}, 3);
 }
@@ -102,11 +101,11 @@ static void populate_key(struct call *call, struct slice key, int64_t number, si
 static void debug_populate(struct call *call)
 {
     int64_t count, size = 0;
-    if (!arg_count(call, call->argv[2], &count, NULL) ||
+    if (!arg_count(call, call->argv[2], &count, nullptr) ||
         (call->argc == 5 &&
-         !arg_integer_between(call, call->argv[4], 0, config.proto_max_bulk_len, &size, NULL)))
+         !arg_integer_between(call, call->argv[4], 0, config.proto_max_bulk_len, &size, nullptr)))
         return;
-    struct buffer key = {0};
+    struct buffer key = {};
     for (int64_t number = 0; number < count; number++) {
         key.len = 0;
         buffer_append(&key, call->argc > 3 ? call->argv[3] : SLICE("key"));

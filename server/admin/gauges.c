@@ -15,7 +15,7 @@ static atomic_size_t memory_peak;
 static atomic_size_t memory_at_start;
 
 static struct thread_gauge {
-    _Alignas(CACHE_LINE) _Atomic uint64_t commands_per_second;
+    alignas(CACHE_LINE) _Atomic uint64_t commands_per_second;
     _Atomic uint64_t input_per_second;
     _Atomic uint64_t output_per_second;
 
@@ -50,7 +50,7 @@ void gauges_sample(unsigned thread)
 
 struct traffic gauges_traffic_per_second(void)
 {
-    struct traffic sum = {0};
+    struct traffic sum = {};
     for (const struct thread_gauge *gauge = gauges; gauge < gauges + SHARDS_MAX; gauge++) {
         sum.commands += gauge->commands_per_second;
         sum.input_bytes += gauge->input_per_second;

@@ -16,7 +16,7 @@ static char *upper_case(const char *name)
 void help_from_rows(struct call *call)
 {
     const struct command *container = call->command->parent;
-    struct buffer text = {0}; /* The lines, each ended by a zero. */
+    struct buffer text = {}; /* The lines, each ended by a zero. */
     size_t count = 0;
     for (size_t id = 0; id < command_count(); id++) {
         const struct command *row = command_at(id);

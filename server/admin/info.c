@@ -34,7 +34,7 @@ void info_bytes(struct info *info, const char *name, uint64_t bytes)
 
 static const struct section {
     const char *title;
-    void (*write)(struct info *info); /* NULL for a section that is always empty. */
+    void (*write)(struct info *info); /* nullptr for a section that is always empty. */
     bool only_if_asked;
 } sections[] = {
     {"Server", info_server},
@@ -45,7 +45,7 @@ static const struct section {
     {"Replication", info_replication},
     {"CPU", info_cpu},
     {"Hotkeys", info_hotkeys},
-    {"Modules", NULL},
+    {"Modules", nullptr},
     {"Commandstats", info_commandstats, .only_if_asked = true},
     {"Errorstats", info_errorstats},
     {"Latencystats", info_latencystats, .only_if_asked = true},

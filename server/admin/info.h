@@ -12,8 +12,8 @@ struct info {
 /* Appends the sections that INFO would give for these arguments. */
 void info_write(struct info *info, const struct slice *names, int name_count);
 
-void info_field(struct info *info, const char *name, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]]
+void info_field(struct info *info, const char *name, const char *format, ...);
 void info_number(struct info *info, const char *name, uint64_t value);
 
 /* Two fields: NAME, and NAME_human in the style of "1.50M". */

@@ -25,7 +25,7 @@
 
 void info_server(struct info *info)
 {
-    struct utsname system = {0};
+    struct utsname system = {};
     uname(&system);
     char executable[PATH_MAX];
     ssize_t executable_len = readlink("/proc/self/exe", executable, sizeof executable);
@@ -71,7 +71,7 @@ static bool add_client(void *context, struct client *client)
 
 void info_clients(struct info *info)
 {
-    struct client_totals totals = {0};
+    struct client_totals totals = {};
     clients_visit(add_client, &totals);
     info_number(info, "connected_clients", clients_connected());
     info_number(info, "cluster_connections", 0);
@@ -103,7 +103,7 @@ static void write_scripting_memory(struct info *info)
 
 void info_memory(struct info *info)
 {
-    struct client_totals totals = {0};
+    struct client_totals totals = {};
     clients_visit(add_client, &totals);
     memory_write_info(info, totals.bytes);
     info_bytes(info, "total_system_memory", machine_memory());
@@ -121,7 +121,7 @@ static void write_seconds(struct info *info, const char *name, struct timeval ti
 
 void info_cpu(struct info *info)
 {
-    struct rusage own = {0}, children = {0};
+    struct rusage own = {}, children = {};
     getrusage(RUSAGE_SELF, &own);
     getrusage(RUSAGE_CHILDREN, &children);
     write_seconds(info, "used_cpu_sys", own.ru_stime);

@@ -137,7 +137,7 @@ void info_shards(struct info *info)
         wake_ups += homes.all[index]->doorbell.wake_ups;
     info_number(info, "thread_wake_ups", wake_ups);
     for (unsigned shard = 0; shard < shard_count; shard++) {
-        struct key_totals totals = {0};
+        struct key_totals totals = {};
         for (int db = 0; db < database_count; db++)
             add_share(&totals, shard, db);
         buffer_printf(&info->text,
@@ -146,7 +146,7 @@ void info_shards(struct info *info)
                       total.shard_loads[shard].joint_tasks);
     }
     for (unsigned index = 0; index < shard_count; index++) {
-        struct timespec used = {0};
+        struct timespec used = {};
         clock_gettime(homes.all[index]->cpu_clock, &used);
         buffer_printf(&info->text, "thread%u:clients=%zu,used_cpu=%ld.%06ld\r\n", index,
                       (size_t)homes.all[index]->client_count, (long)used.tv_sec, used.tv_nsec / 1000);
@@ -156,7 +156,7 @@ void info_shards(struct info *info)
 void info_keyspace(struct info *info)
 {
     for (int db = 0; db < database_count; db++) {
-        struct key_totals totals = {0};
+        struct key_totals totals = {};
         for (unsigned shard = 0; shard < shard_count; shard++)
             add_share(&totals, shard, db);
         if (totals.keys == 0)

@@ -55,8 +55,8 @@ static void catch_crashes(void)
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         /* A sanitizer's own handler reports more. */
         struct sigaction action = {.sa_handler = report_crash, .sa_flags = (int)SA_RESETHAND}, old;
-        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
-            sigaction(signals[i], &action, NULL);
+        if (sigaction(signals[i], nullptr, &old) == 0 && old.sa_handler == SIG_DFL)
+            sigaction(signals[i], &action, nullptr);
     }
 }
 
@@ -96,7 +96,7 @@ void process_end(void)
 size_t process_resident_bytes(void)
 {
     /* The second number is the resident pages. */
-    char line[128] = {0};
-    const char *second = pread(memory_status_fd, line, sizeof line - 1, 0) > 0 ? strchr(line, ' ') : NULL;
-    return second ? strtoull(second, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE) : 0;
+    char line[128] = {};
+    const char *second = pread(memory_status_fd, line, sizeof line - 1, 0) > 0 ? strchr(line, ' ') : nullptr;
+    return second ? strtoull(second, nullptr, 10) * (size_t)sysconf(_SC_PAGESIZE) : 0;
 }

@@ -21,7 +21,7 @@ static void cmd_lolwut(struct call *call)
 {
     int64_t version;
     if (call->argc >= 3 && slice_is(call->argv[1], "version") &&
-        !arg_integer(call, call->argv[2], &version, NULL))
+        !arg_integer(call, call->argv[2], &version, nullptr))
         return;
     reply_verbatim(call->reply, "txt", SLICE("sherd " SHERD_VERSION ", Redis ver. " REDIS_VERSION "\n"));
 }

@@ -56,7 +56,7 @@ static struct node word_node(struct slice word)
 static void add_word(struct node *block, struct slice word)
 {
     struct node node = word_node(word);
-    struct node *last = block->count ? &block->children[block->count - 1] : NULL;
+    struct node *last = block->count ? &block->children[block->count - 1] : nullptr;
     if (node.kind == NODE_VALUE && last && last->kind == NODE_TOKEN && !last->optional) {
         last->kind = NODE_VALUE;
         last->name = word;
@@ -160,13 +160,13 @@ static const char *type_of(const struct writer *writer, const struct node *node)
     static const char *const kinds[] = {
         [NODE_TOKEN] = "pure-token", [NODE_BLOCK] = "block", [NODE_ONE_OF] = "oneof"};
     static const char *const keys[] = {"key", "key1", "key2",    "newkey",    "source", "destination",
-                                       "src", "dst",  "destkey", "sourcekey", NULL};
-    static const char *const integers[] = {"count", "numkeys", "numfields",    "offset", "index", "cursor",
-                                           "limit", "seconds", "milliseconds", "db",     "bits",  "rank",
-                                           "len",   NULL};
+                                       "src", "dst",  "destkey", "sourcekey", nullptr};
+    static const char *const integers[] = {"count",  "numkeys", "numfields", "offset",       "index",
+                                           "cursor", "limit",   "seconds",   "milliseconds", "db",
+                                           "bits",   "rank",    "len",       nullptr};
     static const char *const doubles[] = {"score", "longitude", "latitude", "radius",
-                                          "width", "height",    NULL};
-    static const char *const times[] = {"unix-time-seconds", "unix-time-milliseconds", NULL};
+                                          "width", "height",    nullptr};
+    static const char *const times[] = {"unix-time-seconds", "unix-time-milliseconds", nullptr};
 
     if (node->kind != NODE_VALUE)
         return kinds[node->kind];

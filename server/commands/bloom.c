@@ -10,7 +10,7 @@
 
 #define DEFAULT_SHAPE ((struct bloom_shape){.error_rate = 0.01, .capacity = 100, .expansion = 2})
 /* RedisBloom lowers any higher rate to this. */
-#define ERROR_RATE_CAP 0.25
+static constexpr double ERROR_RATE_CAP = 0.25;
 
 enum { CHUNK_BYTES_MAX = 1 << 20 };
 
@@ -23,10 +23,10 @@ static void store_new(struct call *call, struct bloom *bloom)
 
 static void report_change(struct call *call)
 {
-    call_changed(call, call->argv[1], EVENT_MODULE, NULL);
+    call_changed(call, call->argv[1], EVENT_MODULE, nullptr);
 }
 
-/* The key must be missing. NULL after an error reply. */
+/* The key must be missing. nullptr after an error reply. */
 static struct bloom *create(struct call *call, struct bloom_shape shape)
 {
     if (shape.error_rate > ERROR_RATE_CAP)
@@ -40,14 +40,14 @@ static struct bloom *create(struct call *call, struct bloom_shape shape)
     return bloom;
 }
 
-/* For commands to which a missing key is an error. NULL after an error reply. */
+/* For commands to which a missing key is an error. nullptr after an error reply. */
 static const struct bloom *read_existing(struct call *call)
 {
     struct entry entry;
     enum key_state state = call_read_as(call, call->argv[1], TYPE_BLOOM, &entry);
     if (state == KEY_MISSING)
         reply_error(call->reply, ERR_NOT_FOUND);
-    return state == KEY_FOUND ? entry_box(&entry) : NULL;
+    return state == KEY_FOUND ? entry_box(&entry) : nullptr;
 }
 
 /* BF.RESERVE. */
@@ -148,7 +148,7 @@ static void insert(struct call *call, struct insertion insertion)
     if (!bloom)
         return;
 
-    struct output_mark opened = insertion.as_array ? reply_open(call->reply) : (struct output_mark){0};
+    struct output_mark opened = insertion.as_array ? reply_open(call->reply) : (struct output_mark){};
     bool changed = false, has_room = true;
     int next = insertion.first_item;
     while (has_room && next < call->argc) {
@@ -310,14 +310,14 @@ static void cmd_info(struct call *call)
 /* Dumps. The first chunk is the description, with the iterator 1. The rest are pieces of the layers' bits,
  * laid end to end; a piece's iterator is 1 more than the offset at which it ends. */
 
-/* Makes *offset relative to the layer that holds it. NULL if it is past the end. */
+/* Makes *offset relative to the layer that holds it. nullptr if it is past the end. */
 static const struct bloom_layer *layer_at(const struct bloom *bloom, uint64_t *offset)
 {
     for (uint32_t i = 0; i < bloom->layer_count; *offset -= bloom->layers[i++].size) {
         if (*offset < bloom->layers[i].size)
             return &bloom->layers[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 static void reply_chunk(struct reply *reply, int64_t iterator, struct slice bytes)
@@ -334,7 +334,7 @@ static void cmd_scandump(struct call *call)
     if (!bloom || !arg_integer(call, call->argv[2], &iterator, "Second argument must be numeric"))
         return;
     if (iterator == 0) {
-        struct buffer description = {0};
+        struct buffer description = {};
         bloom_describe(bloom, &description);
         reply_chunk(call->reply, 1, buffer_slice(&description));
         buffer_free(&description);
@@ -393,16 +393,14 @@ static void cmd_loadchunk(struct call *call)
     }
 }
 
-static uint64_t reserve_growth(const struct slice *argv, int argc)
+static uint64_t reserve_growth([[maybe_unused]] const struct slice *argv, [[maybe_unused]] int argc)
 {
-    (void)argv, (void)argc;
     return UINT64_MAX;
 }
 
 /* Without options, a new filter is small. */
-static uint64_t insert_growth(const struct slice *argv, int argc)
+static uint64_t insert_growth(const struct slice *argv, [[maybe_unused]] int argc)
 {
-    (void)argc;
     return slice_is(argv[2], "items") ? 0 : UINT64_MAX;
 }
 

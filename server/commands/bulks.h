@@ -9,7 +9,7 @@ struct bulks {
     struct reply *reply;
     char *at;
     char *end;
-    struct blob *blob;  /* NULL while `at` is in the reply's own bytes. */
+    struct blob *blob;  /* nullptr while `at` is in the reply's own bytes. */
     size_t left;        /* Elements still to come. */
     size_t left_before; /* The same, when this piece of memory was begun. */
 };
@@ -17,14 +17,14 @@ struct bulks {
 static inline struct bulks bulks_begin(struct reply *reply, size_t count)
 {
     char *at = buffer_reserve(&reply->output.bytes, OUTPUT_NEW_BLOB_MIN);
-    return (struct bulks){reply, at, at + OUTPUT_NEW_BLOB_MIN, NULL, count, count};
+    return (struct bulks){reply, at, at + OUTPUT_NEW_BLOB_MIN, nullptr, count, count};
 }
 
 /* The slow halves of the two below. They take copies, so that a loop's own can stay in registers. */
 struct bulks bulks_move_on(struct bulks bulks, size_t needed);
 void bulks_pass_on_blob(struct bulks bulks);
 
-static ALWAYS_INLINE void bulks_add(struct bulks *bulks, struct slice element)
+[[gnu::always_inline]] static inline void bulks_add(struct bulks *bulks, struct slice element)
 {
     size_t needed = resp_bulk_room(element);
     if (unlikely((size_t)(bulks->end - bulks->at) < needed))
@@ -33,7 +33,7 @@ static ALWAYS_INLINE void bulks_add(struct bulks *bulks, struct slice element)
     bulks->left--;
 }
 
-static ALWAYS_INLINE void bulks_end(struct bulks bulks)
+[[gnu::always_inline]] static inline void bulks_end(struct bulks bulks)
 {
     struct buffer *bytes = &bulks.reply->output.bytes;
     if (unlikely(bulks.blob))

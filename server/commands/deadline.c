@@ -1,5 +1,7 @@
 #include "server/commands/deadline.h"
 
+#include <stdckdint.h>
+
 #include "server/args.h"
 
 enum deadline_unit deadline_unit_named(struct slice word)
@@ -15,9 +17,9 @@ enum deadline_unit deadline_unit_named(struct slice word)
 
 bool deadline_from(enum deadline_unit unit, int64_t amount, int64_t now_ms, int64_t *deadline_ms)
 {
-    if ((unit == DEADLINE_EX || unit == DEADLINE_EXAT) && __builtin_mul_overflow(amount, 1000, &amount))
+    if ((unit == DEADLINE_EX || unit == DEADLINE_EXAT) && ckd_mul(&amount, amount, 1000))
         return false;
-    if ((unit == DEADLINE_EX || unit == DEADLINE_PX) && __builtin_add_overflow(amount, now_ms, &amount))
+    if ((unit == DEADLINE_EX || unit == DEADLINE_PX) && ckd_add(&amount, amount, now_ms))
         return false;
     *deadline_ms = amount < DEADLINE_LATEST ? amount : DEADLINE_LATEST;
     return true;
@@ -26,7 +28,7 @@ bool deadline_from(enum deadline_unit unit, int64_t amount, int64_t now_ms, int6
 bool deadline_parse(struct call *call, enum deadline_unit unit, struct slice text, int64_t *deadline_ms)
 {
     int64_t amount;
-    if (!arg_integer(call, text, &amount, NULL))
+    if (!arg_integer(call, text, &amount, nullptr))
         return false;
     if (amount > 0 && deadline_from(unit, amount, call->now_ms, deadline_ms))
         return true;

@@ -6,7 +6,7 @@
 enum deadline_unit { DEADLINE_NONE, DEADLINE_EX, DEADLINE_PX, DEADLINE_EXAT, DEADLINE_PXAT };
 
 /* NO_DEADLINE is taken, so the very last millisecond is stored as the one before it. */
-#define DEADLINE_LATEST (NO_DEADLINE - 1)
+constexpr int64_t DEADLINE_LATEST = NO_DEADLINE - 1;
 
 /* DEADLINE_NONE if the word is none of the four options. */
 enum deadline_unit deadline_unit_named(struct slice word);

@@ -16,7 +16,7 @@ struct pick_reply {
 
 bool picks_parse(struct call *call, const char *with_word, struct picks *picks)
 {
-    if (!arg_integer_between(call, call->argv[2], -INT64_MAX, INT64_MAX, &picks->count, NULL))
+    if (!arg_integer_between(call, call->argv[2], -INT64_MAX, INT64_MAX, &picks->count, nullptr))
         return false;
 
     picks->with_values = call->argc == 4 && with_word && slice_is(call->argv[3], with_word);

@@ -14,7 +14,7 @@ struct picks {
 /* Writes the item at `place`: one element, or two if `with_value`. */
 typedef void pick_writer(struct reply *reply, const struct entry *entry, size_t place, bool with_value);
 
-/* Reads the arguments after the key. `with_word` is in lower case, or NULL if the command has no such
+/* Reads the arguments after the key. `with_word` is in lower case, or nullptr if the command has no such
  * option. Returns false after replying with an error. */
 bool picks_parse(struct call *call, const char *with_word, struct picks *picks);
 

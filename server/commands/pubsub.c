@@ -57,7 +57,7 @@ static void unsubscribe(struct call *call, enum subscription_kind kind)
         struct countdown countdown = {call, confirmed_count(call->client, kind)};
         channels_unsubscribe_all(call->client, kind, confirm_ended, &countdown);
     } else {
-        confirm(call, NULL, confirmed_count(call->client, kind));
+        confirm(call, nullptr, confirmed_count(call->client, kind));
     }
 }
 
@@ -176,9 +176,8 @@ static void cmd_pubsub_numpat(struct call *call)
 }
 
 /* Without names, a command concerns subscriptions that may be on any shard. */
-static uint32_t solo_without_names(const struct slice *argv, int argc)
+static uint32_t solo_without_names([[maybe_unused]] const struct slice *argv, int argc)
 {
-    (void)argv;
     return argc == 1 ? CMD_SOLO : 0;
 }
 
@@ -225,7 +224,7 @@ static const struct command pubsub_commands[] = {
      .since = "7.0.0", .syntax = "shardchannel message",
      .summary = "Sends a message to a shard channel's subscribers."},
 
-    {"pubsub", NULL, .arity = -2, .since = "2.8.0", .summary = "Holds the commands that inspect pub/sub."},
+    {"pubsub", nullptr, .arity = -2, .since = "2.8.0", .summary = "Holds the commands that inspect pub/sub."},
     {"pubsub|channels", cmd_pubsub_channels, .arity = -2, .flags = QUERY | CMD_SOLO, .since = "2.8.0",
      .syntax = "[pattern]", .summary = "Lists the channels that have subscribers."},
     {"pubsub|shardchannels", cmd_pubsub_shardchannels, .arity = -2, .flags = QUERY | CMD_SOLO,

@@ -1,6 +1,7 @@
 #include "server/commands/scan.h"
 
 #include <ctype.h>
+#include <stdckdint.h>
 
 #include "server/args.h"
 #include "storage/base/glob.h"
@@ -31,8 +32,7 @@ static bool parse_cursor(struct slice text, uint64_t *cursor)
         return false;
     uint64_t value = 0;
     for (; at < end; at++) {
-        if (*at < '0' || *at > '9' || __builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, *at - '0', &value))
+        if (*at < '0' || *at > '9' || ckd_mul(&value, value, 10) || ckd_add(&value, value, *at - '0'))
             return false;
     }
     *cursor = negative ? -value : value;
@@ -59,7 +59,7 @@ static bool parse_options(struct scan *scan, struct call *call, int first, bool 
         bool has_value = i + 1 < call->argc;
         if (has_value && slice_is(option, "count")) {
             int64_t count;
-            if (!arg_integer(call, call->argv[++i], &count, NULL))
+            if (!arg_integer(call, call->argv[++i], &count, nullptr))
                 return false;
             if (count < 1) {
                 reply_error(call->reply, ERR_SYNTAX);
@@ -68,7 +68,7 @@ static bool parse_options(struct scan *scan, struct call *call, int first, bool 
             scan->count = (uint64_t)count;
         } else if (has_value && slice_is(option, "match")) {
             struct slice pattern = call->argv[++i];
-            scan->pattern = slice_is(pattern, "*") ? (struct slice){0} : pattern;
+            scan->pattern = slice_is(pattern, "*") ? (struct slice){} : pattern;
         } else if (has_value && of_keys && slice_is(option, "type")) {
             scan->type_name = call->argv[++i];
         } else if (of_hash && slice_is(option, "novalues")) {

@@ -13,12 +13,12 @@
 
 struct scan {
     uint64_t cursor;
-    struct slice type_name; /* SCAN's TYPE; NULL data without it. */
+    struct slice type_name; /* SCAN's TYPE; nullptr data without it. */
     bool no_values;
 
     /* The rest is not for handlers. */
     struct reply *reply;
-    struct slice pattern; /* NULL data matches everything. */
+    struct slice pattern; /* nullptr data matches everything. */
     uint64_t count;
     uint64_t offered;
     uint64_t steps;

@@ -19,7 +19,7 @@ static bool parse_redirect(struct call *call, struct slice text, struct tracker_
     if (options->redirect)
         return arg_refuse(call, "ERR A client can only redirect to a single other client");
     int64_t id;
-    if (!arg_integer(call, text, &id, NULL))
+    if (!arg_integer(call, text, &id, nullptr))
         return false;
     options->redirect = client_with_id((uint64_t)id);
     return options->redirect || arg_refuse(call, "ERR The client ID you want redirect to does not exist");
@@ -54,7 +54,7 @@ static bool parse_request(struct call *call, struct tracking_request *request)
 static bool check_modes(struct call *call, const struct tracking_request *request)
 {
     const struct tracker_options *wanted = &request->options;
-    const struct tracker_options *current = call->client->tracker ? &call->client->tracker->options : NULL;
+    const struct tracker_options *current = call->client->tracker ? &call->client->tracker->options : nullptr;
 
     if (!wanted->broadcast && request->prefix_count > 0)
         return arg_refuse(call, "ERR PREFIX option requires BCAST mode to be enabled");
@@ -130,7 +130,7 @@ static void cmd_client_tracking(struct call *call)
     /* What a transaction has changed so far goes to those who were listening then. */
     tracking_broadcast(call);
 
-    struct tracking_request request = {0};
+    struct tracking_request request = {};
     if (parse_request(call, &request) && switch_tracking(call, &request))
         reply_ok(call->reply);
     mem_free(request.prefixes);
@@ -146,7 +146,7 @@ static const char *caching_error(const struct tracker *tracker, struct slice cho
         return "ERR CLIENT CACHING YES is only valid when tracking is enabled in OPTIN mode.";
     if (slice_is(choice, "no") && !tracker->options.opt_out)
         return "ERR CLIENT CACHING NO is only valid when tracking is enabled in OPTOUT mode.";
-    return slice_is(choice, "yes") || slice_is(choice, "no") ? NULL : ERR_SYNTAX;
+    return slice_is(choice, "yes") || slice_is(choice, "no") ? nullptr : ERR_SYNTAX;
 }
 
 static void cmd_client_caching(struct call *call)

@@ -20,7 +20,7 @@ static bool reply_if_asked(struct call *call, const struct setting *setting, str
         if (!glob_match_nocase(pattern, name))
             continue;
         bool exact = pattern.len == name.len && strncasecmp(pattern.data, name.data, name.len) == 0;
-        struct buffer value = {0};
+        struct buffer value = {};
         setting_format(setting, &value);
         reply_bulk(call->reply, exact ? pattern : name);
         reply_bulk(call->reply, buffer_slice(&value));
@@ -92,7 +92,7 @@ static bool make_changes(struct call *call, const struct change *changes, size_t
 
 static const char *apply_reversibly(const struct setting *setting)
 {
-    return setting->apply && !(setting->flags & SETTING_IRREVERSIBLE) ? setting->apply() : NULL;
+    return setting->apply && !(setting->flags & SETTING_IRREVERSIBLE) ? setting->apply() : nullptr;
 }
 
 /* Returns how many were applied before one failed. */
@@ -193,7 +193,7 @@ static void cmd_config_resetstat(struct call *call)
 #define ON_ALL_NODES "request_policy:all_nodes response_policy:all_succeeded"
 
 static const struct command config_commands[] = {
-    {"config", NULL, .arity = -2, .since = "2.0.0", .summary = "Reads and changes settings."},
+    {"config", nullptr, .arity = -2, .since = "2.0.0", .summary = "Reads and changes settings."},
     {"config|get", cmd_config_get, .arity = -3, .flags = CONFIG_FLAGS | CMD_SOLO, .since = "2.0.0",
      .syntax = "parameter [parameter ...]", .summary = "Returns the settings that match patterns."},
     {"config|set", cmd_config_set, .arity = -4, .flags = CONFIG_FLAGS | CMD_FREEZE, .since = "2.0.0",

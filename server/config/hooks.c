@@ -22,7 +22,7 @@
 const char *hook_parse_dir(struct slice text)
 {
     char *path = mem_strndup(text.data, text.len);
-    const char *error = chdir(path) == 0 ? NULL : strerror(errno);
+    const char *error = chdir(path) == 0 ? nullptr : strerror(errno);
     mem_free(path);
     return error;
 }
@@ -40,14 +40,14 @@ static const char *const class_names[CLIENT_CLASS_COUNT] = {"normal", "slave", "
 static const char *parse_output_limit(const struct slice words[4], struct output_limit *limits)
 {
     struct slice name = slice_is(words[0], "replica") ? SLICE("slave") : words[0];
-    for (size_t class = 0; class < CLIENT_CLASS_COUNT; class ++) {
+    for (size_t class = 0; class < CLIENT_CLASS_COUNT; class++) {
         if (!slice_is(name, class_names[class]))
             continue;
         struct output_limit *limit = &limits[class];
         bool valid = bytes_parse(words[1], &limit->hard_bytes) && bytes_parse(words[2], &limit->soft_bytes) &&
                      int_parse(words[3], &limit->soft_seconds) && limit->soft_seconds >= 0 &&
                      limit->soft_seconds <= INT32_MAX;
-        return valid ? NULL : "Error in hard, soft or soft_seconds setting in buffer limit configuration.";
+        return valid ? nullptr : "Error in hard, soft or soft_seconds setting in buffer limit configuration.";
     }
     return "Invalid client class specified in buffer limit configuration.";
 }
@@ -59,8 +59,8 @@ const char *hook_parse_output_limits(struct slice text)
     memcpy(limits, config.client_output_buffer_limit, sizeof limits);
 
     char *copy = mem_strndup(text.data, text.len);
-    struct arguments words = {0};
-    const char *error = NULL;
+    struct arguments words = {};
+    const char *error = nullptr;
     if (!request_split_line(copy, text.len, &words) || words.count == 0 || words.count % 4 != 0)
         error = "Wrong number of arguments in buffer limit configuration.";
     for (size_t i = 0; !error && i < words.count; i += 4)
@@ -75,7 +75,7 @@ const char *hook_parse_output_limits(struct slice text)
 
 void hook_format_output_limits(struct buffer *text)
 {
-    for (size_t class = 0; class < CLIENT_CLASS_COUNT; class ++) {
+    for (size_t class = 0; class < CLIENT_CLASS_COUNT; class++) {
         const struct output_limit *limit = &config.client_output_buffer_limit[class];
         buffer_printf(text, "%s%s %" PRId64 " %" PRId64 " %" PRId64, class ? " " : "", class_names[class],
                       limit->hard_bytes, limit->soft_bytes, limit->soft_seconds);
@@ -84,7 +84,7 @@ void hook_format_output_limits(struct buffer *text)
 
 const char *hook_parse_notify_flags(struct slice text)
 {
-    return pubsub_parse_notify_flags(text, &config.notify_keyspace_events) ? NULL : NOTIFY_FLAGS_ERROR;
+    return pubsub_parse_notify_flags(text, &config.notify_keyspace_events) ? nullptr : NOTIFY_FLAGS_ERROR;
 }
 
 void hook_format_notify_flags(struct buffer *text)
@@ -106,7 +106,7 @@ const char *hook_parse_percentiles(struct slice text)
     }
     memcpy(config.latency_percentiles, percentiles, count * sizeof percentiles[0]);
     config.latency_percentile_count = count;
-    return NULL;
+    return nullptr;
 }
 
 void hook_format_percentiles(struct buffer *text)
@@ -130,16 +130,16 @@ const char *hook_apply_shards(void)
     default_shards = cores < SHARDS_MAX ? cores : SHARDS_MAX;
     if (config.shards == 0)
         config.shards = hook_default_shards();
-    return NULL;
+    return nullptr;
 }
 
 const char *hook_apply_loglevel(void)
 {
     log_set_level((enum log_level)config.loglevel);
-    return NULL;
+    return nullptr;
 }
 
 const char *hook_apply_logfile(void)
 {
-    return log_set_file(config.logfile) ? NULL : strerror(errno);
+    return log_set_file(config.logfile) ? nullptr : strerror(errno);
 }

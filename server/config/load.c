@@ -37,7 +37,7 @@ static struct {
 
 /* Where a directive came from. */
 struct origin {
-    const char *file; /* NULL for a flag. */
+    const char *file; /* nullptr for a flag. */
     size_t line;
     unsigned depth;
 };
@@ -50,7 +50,7 @@ static char *place_of(const struct origin *origin, struct slice name)
     const char *equals_sign = memchr(name.data, '=', name.len);
     if (equals_sign)
         name.len = (size_t)(equals_sign + 1 - name.data);
-    struct buffer place = {0};
+    struct buffer place = {};
     if (origin->file)
         buffer_printf(&place, "%s, line %zu: '%.*s'%c", origin->file, origin->line, SLICE_ARGS(name), '\0');
     else
@@ -59,13 +59,13 @@ static char *place_of(const struct origin *origin, struct slice name)
 }
 
 /* _Exit() keeps a leak checker from adding to the message. */
-_Noreturn static void fail(const char *place, struct slice cause)
+[[noreturn]] static void fail(const char *place, struct slice cause)
 {
     fprintf(stderr, "sherd: %s: %.*s\n", place, SLICE_ARGS(cause));
     _Exit(EXIT_FAILURE);
 }
 
-_Noreturn static void refuse(const struct origin *origin, struct slice name, const char *cause)
+[[noreturn]] static void refuse(const struct origin *origin, struct slice name, const char *cause)
 {
     fail(place_of(origin, name), slice_of(cause));
 }
@@ -77,7 +77,7 @@ static void load_include(struct slice pattern, const struct origin *origin)
         refuse(origin, SLICE("include"), "includes are nested too deeply; does a file include itself?");
     char *text = mem_strndup(pattern.data, pattern.len);
     glob_t found;
-    if (glob(text, GLOB_NOMAGIC, NULL, &found) == 0) {
+    if (glob(text, GLOB_NOMAGIC, nullptr, &found) == 0) {
         for (size_t i = 0; i < found.gl_pathc; i++)
             load_file(found.gl_pathv[i], origin);
         globfree(&found);
@@ -95,7 +95,7 @@ static const char *load_setting(const struct slice *words, size_t count)
     if (count < 2 || (count > 2 && !(setting->flags & SETTING_WORDS)))
         return "wrong number of arguments";
 
-    struct buffer value = {0};
+    struct buffer value = {};
     for (size_t i = 1; i < count; i++) {
         buffer_append(&value, i > 1 ? SLICE(" ") : SLICE(""));
         buffer_append(&value, words[i]);
@@ -119,8 +119,8 @@ static void keep_user_line(const struct slice *words, size_t count, const struct
 
 static void load_users(void)
 {
-    struct buffer error = {0};
-    struct arguments words = {0};
+    struct buffer error = {};
+    struct arguments words = {};
     users_setup();
     for (struct user_line *line = user_lines.items; line < user_lines.items + user_lines.count; line++) {
         if (*config.aclfile)
@@ -132,7 +132,7 @@ static void load_users(void)
         mem_free(line->place);
         buffer_free(&line->words);
     }
-    if (*config.aclfile && !acl_file_load(NULL, &error))
+    if (*config.aclfile && !acl_file_load(nullptr, &error))
         fail("aclfile", buffer_slice(&error));
     mem_free(words.items);
     mem_free(user_lines.items);
@@ -140,7 +140,7 @@ static void load_users(void)
 
 static void load_directive(const struct slice *words, size_t count, const struct origin *origin)
 {
-    const char *error = NULL;
+    const char *error = nullptr;
     if (slice_is(words[0], "include") && count == 2)
         load_include(words[1], origin);
     else if (slice_is(words[0], "user") && count >= 2)
@@ -160,7 +160,7 @@ static void load_directive(const struct slice *words, size_t count, const struct
 
 static void load_file(const char *path, const struct origin *includer)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     const char *error = text_file_read(path, &text);
     if (error) {
         text.len = 0;
@@ -169,7 +169,7 @@ static void load_file(const char *path, const struct origin *includer)
     }
 
     struct origin origin = {.file = path, .depth = includer->depth + 1};
-    struct arguments words = {0};
+    struct arguments words = {};
     struct slice rest = buffer_slice(&text), line;
     while (text_next_line(&rest, &line)) {
         origin.line++;
@@ -194,7 +194,7 @@ static bool is_flag(const char *argument)
  * values may share one argument, a first value may itself start with "--", and a bare --save means "". */
 static int load_flag(int argc, char **argv, const struct origin *origin)
 {
-    struct arguments words = {0};
+    struct arguments words = {};
     char *first = mem_strndup(argv[0] + 2, strlen(argv[0] + 2));
     if (!request_split_line(first, strlen(first), &words) || words.count == 0)
         refuse(origin, words.count ? words.items[0] : SLICE(""), "malformed flag");
@@ -233,7 +233,7 @@ static void store_defaults(void)
 static void apply_all(void)
 {
     for (size_t i = 0; i < setting_count; i++) {
-        const char *error = settings[i].apply ? settings[i].apply() : NULL;
+        const char *error = settings[i].apply ? settings[i].apply() : nullptr;
         if (error)
             fail(settings[i].name, slice_of(error));
     }
@@ -242,7 +242,7 @@ static void apply_all(void)
 /* A stock file spells out dozens of these at their defaults, so those share one line. */
 static void log_ignored(void)
 {
-    struct buffer at_default = {0};
+    struct buffer at_default = {};
     for (size_t i = 0; i < setting_count; i++) {
         const struct setting *setting = &settings[i];
         if (!mentioned[i] || !setting->ignored)
@@ -270,7 +270,7 @@ void config_load(int argc, char **argv)
     store_defaults();
 
     mentioned = mem_zalloc(setting_count * sizeof *mentioned);
-    const struct origin origin = {0};
+    const struct origin origin = {};
     int next = 1;
     if (next < argc && !is_flag(argv[next])) {
         remember_file(argv[next]);

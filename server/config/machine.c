@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,7 +69,7 @@ static void read_ancestors(const char *mount, const char *controllers, char *gro
 
 struct cgroup_limits cgroup_limits_read(const char *membership, const char *mount)
 {
-    struct cgroup_limits limits = {0};
+    struct cgroup_limits limits = {};
     FILE *file = fopen(membership, "re");
     if (!file)
         return limits;

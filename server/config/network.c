@@ -47,7 +47,7 @@ void network_raise_descriptor_limit(void)
 const char *network_apply_maxclients(void)
 {
     if (!has_started || config.maxclients <= most_clients())
-        return NULL;
+        return nullptr;
     return setting_reason(
         "The operating system is not able to handle the specified number of clients, try with %" PRId64,
         most_clients());
@@ -62,7 +62,7 @@ static bool load_certificates(void)
 
 const char *network_apply_tls(void)
 {
-    return !has_started || load_certificates() ? NULL
+    return !has_started || load_certificates() ? nullptr
                                                : "Unable to update TLS configuration. Check server logs.";
 }
 
@@ -71,7 +71,7 @@ const char *network_apply_tls(void)
 /* Returns how many sockets it opened, or -1. */
 static int open_port(enum entrance entrance, const char *addresses, int64_t port)
 {
-    struct listeners listeners = {0};
+    struct listeners listeners = {};
     if (port && !listeners_open_tcp(&listeners, addresses, (int)port, (int)config.tcp_backlog)) {
         listeners_close(&listeners);
         return -1;
@@ -85,7 +85,7 @@ static int reopen_ports(const bool chosen[PORT_COUNT], const char *addresses, co
 {
     for (int entrance = 0; entrance < PORT_COUNT; entrance++) {
         if (chosen[entrance])
-            acceptor_replace(entrance, (struct listeners){0});
+            acceptor_replace(entrance, (struct listeners){});
     }
     int total = 0;
     for (int entrance = 0; entrance < PORT_COUNT; entrance++) {
@@ -130,12 +130,12 @@ static bool follow_settings(void)
 
 const char *network_apply_port(void)
 {
-    return follow_settings() ? NULL : "Unable to listen on this port. Check server logs.";
+    return follow_settings() ? nullptr : "Unable to listen on this port. Check server logs.";
 }
 
 const char *network_apply_bind(void)
 {
-    return follow_settings() ? NULL : "Failed to bind to specified addresses.";
+    return follow_settings() ? nullptr : "Failed to bind to specified addresses.";
 }
 
 const char *network_apply_tls_port(void)
@@ -146,7 +146,7 @@ const char *network_apply_tls_port(void)
 
 static bool open_unix_socket(void)
 {
-    struct listeners listeners = {0};
+    struct listeners listeners = {};
     bool opened = listeners_open_unix(&listeners, config.unixsocket, (unsigned)config.unixsocketperm,
                                       (int)config.tcp_backlog);
     acceptor_replace(ENTRANCE_UNIX, listeners);
@@ -170,5 +170,5 @@ bool network_start(void)
 void network_stop(void)
 {
     for (int entrance = 0; entrance < ENTRANCE_COUNT; entrance++)
-        acceptor_replace(entrance, (struct listeners){0});
+        acceptor_replace(entrance, (struct listeners){});
 }

@@ -1,8 +1,6 @@
 /* Puts the network's settings into effect: where to listen, the TLS files, and room for maxclients. */
 #pragma once
 
-#include <stdbool.h>
-
 /* At start. Lowers maxclients if the process may not open so many files. */
 void network_raise_descriptor_limit(void);
 

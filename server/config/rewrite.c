@@ -15,7 +15,7 @@
 
 static void append_setting(struct buffer *file, const struct setting *setting)
 {
-    struct buffer value = {0};
+    struct buffer value = {};
     setting_format(setting, &value);
     /* Redis must be able to read the file too, and refuses an empty value here. */
     if (value.len == 0 && strcmp(setting->name, "replicaof") == 0)
@@ -89,8 +89,8 @@ static void append_missing(struct buffer *file, const bool *written)
 
 const char *config_rewrite(void)
 {
-    struct buffer old = {0}, file = {0};
-    const char *error = *config.aclfile ? NULL : acl_saving_refusal();
+    struct buffer old = {}, file = {};
+    const char *error = *config.aclfile ? nullptr : acl_saving_refusal();
     if (!error && access(config.file, F_OK) == 0)
         error = text_file_read(config.file, &old);
     if (!error) {

@@ -1,6 +1,7 @@
 #include "server/config/setting.h"
 
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <stdio.h>
 
 #include "storage/base/alloc.h"
@@ -30,7 +31,7 @@ static void *value_of(const struct setting *setting)
 
 const char *setting_reason(const char *format, ...)
 {
-    static _Thread_local char text[256];
+    static thread_local char text[256];
     va_list args;
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
@@ -61,7 +62,7 @@ static int64_t list_find(const char *list, struct slice word)
 
 const struct setting *setting_named(struct slice name)
 {
-    const struct setting *family = NULL;
+    const struct setting *family = nullptr;
     for (const struct setting *setting = settings; setting < settings + setting_count; setting++) {
         if (setting->kind == SETTING_FAMILY) {
             size_t prefix = strlen(setting->name) - 1;
@@ -79,8 +80,7 @@ static bool take_digits(struct slice *text, int base, int64_t *value)
 {
     size_t used = 0;
     for (*value = 0; used < text->len && text->data[used] >= '0' && text->data[used] < '0' + base; used++) {
-        if (__builtin_mul_overflow(*value, base, value) ||
-            __builtin_add_overflow(*value, text->data[used] - '0', value))
+        if (ckd_mul(value, *value, base) || ckd_add(value, *value, text->data[used] - '0'))
             return false;
     }
     *text = (struct slice){text->data + used, text->len - used};
@@ -100,7 +100,7 @@ bool bytes_parse(struct slice text, int64_t *bytes)
         return false;
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         if (slice_is(text, units[i].name))
-            return !__builtin_mul_overflow(count, units[i].bytes, bytes);
+            return !ckd_mul(bytes, count, units[i].bytes);
     }
     return false;
 }
@@ -123,7 +123,7 @@ static const char *store_number(const struct setting *setting, struct slice text
                               setting->max);
     }
     *(int64_t *)value_of(setting) = number;
-    return NULL;
+    return nullptr;
 }
 
 static const char *store_choice(const struct setting *setting, struct slice text)
@@ -132,7 +132,7 @@ static const char *store_choice(const struct setting *setting, struct slice text
     if (position < 0)
         return setting_reason("argument(s) must be one of the following: %s", setting->choices);
     *(int64_t *)value_of(setting) = position;
-    return NULL;
+    return nullptr;
 }
 
 static const char *store_text(const struct setting *setting, struct slice text)
@@ -143,7 +143,7 @@ static const char *store_text(const struct setting *setting, struct slice text)
     char *copy = mem_strndup(text.data, text.len);
     mem_free(*value);
     *value = copy;
-    return NULL;
+    return nullptr;
 }
 
 static const char *store_switch(const struct setting *setting, struct slice text)
@@ -151,7 +151,7 @@ static const char *store_switch(const struct setting *setting, struct slice text
     if (!slice_is(text, "yes") && !slice_is(text, "no"))
         return "argument must be 'yes' or 'no'";
     *(bool *)value_of(setting) = slice_is(text, "yes");
-    return NULL;
+    return nullptr;
 }
 
 static const char *store_by_kind(const struct setting *setting, struct slice text)
@@ -166,7 +166,7 @@ static const char *store_by_kind(const struct setting *setting, struct slice tex
     case SETTING_CUSTOM:
         return setting->parse(text);
     case SETTING_FAMILY:
-        return NULL;
+        return nullptr;
     default:
         return store_number(setting, text);
     }
@@ -219,7 +219,7 @@ void setting_format(const struct setting *setting, struct buffer *text)
 
 bool setting_reads_as(const struct setting *setting, struct slice text)
 {
-    struct buffer value = {0};
+    struct buffer value = {};
     setting_format(setting, &value);
     bool same = slice_equal(buffer_slice(&value), text);
     buffer_free(&value);

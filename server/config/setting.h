@@ -30,7 +30,7 @@ struct setting {
     const char *name;
     const char *initial;
     enum setting_kind kind;
-    void *value; /* If NULL, the value is kept only to be shown again. */
+    void *value; /* If nullptr, the value is kept only to be shown again. */
     int64_t min;
     int64_t max;
     const char *choices; /* Separated by ", ". */
@@ -42,7 +42,7 @@ struct setting {
     const char *ignored; /* Why it has no effect. */
     const char *refused; /* Why only its initial value is accepted. */
 
-    /* Like `apply`, `parse` returns NULL or the reason for failure. If it fails it changes nothing. */
+    /* Like `apply`, `parse` returns nullptr or the reason for failure. If it fails it changes nothing. */
     const char *(*parse)(struct slice text);
     void (*format)(struct buffer *text);
 
@@ -54,13 +54,14 @@ struct setting {
 extern const struct setting settings[];
 extern const size_t setting_count;
 
-/* By its name or an alias, in any letter case. NULL if there is none. */
+/* By its name or an alias, in any letter case. nullptr if there is none. */
 const struct setting *setting_named(struct slice name);
 
-/* Takes the next item from a list such as `aliases`, which may be NULL. Returns false at its end. */
+/* Takes the next item from a list such as `aliases`, which may be nullptr. Returns false at its end. */
 bool setting_list_next(const char **list, struct slice *item);
 
-/* Checks and stores a value, without applying it. Returns NULL, or a reason that lasts until the next call.
+/* Checks and stores a value, without applying it. Returns nullptr, or a reason that lasts until the next
+ * call.
  */
 const char *setting_store(const struct setting *setting, struct slice text);
 
@@ -77,7 +78,8 @@ void settings_note_start(void);
 bool setting_has_changed_since_start(const struct setting *setting);
 
 /* Formats a reason for failure, which lasts until this thread's next call. */
-const char *setting_reason(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]]
+const char *setting_reason(const char *format, ...);
 
 /* Says in the log that a setting has no effect, and why. */
 void setting_log_ignored(const struct setting *setting);

@@ -24,11 +24,11 @@
 #define TLS_TEXT(field) TEXT(&config.tls.field), .apply = network_apply_tls
 
 /* For settings that nothing reads. */
-#define ANY_TEXT TEXT(NULL)
-#define ANY_WORDS TEXT(NULL), .flags = SETTING_WORDS
-#define ANY_SWITCH SWITCH(NULL)
-#define ANY_NUMBER NUMBER(NULL, 0, INT32_MAX)
-#define ANY_BYTES BYTES(NULL, 0, INT64_MAX)
+#define ANY_TEXT TEXT(nullptr)
+#define ANY_WORDS TEXT(nullptr), .flags = SETTING_WORDS
+#define ANY_SWITCH SWITCH(nullptr)
+#define ANY_NUMBER NUMBER(nullptr, 0, INT32_MAX)
+#define ANY_BYTES BYTES(nullptr, 0, INT64_MAX)
 #define FAMILY .kind = SETTING_FAMILY, .flags = SETTING_WORDS | SETTING_SENSITIVE
 
 #define ALWAYS_INCREMENTAL "Snapshots are always flushed to disk as they grow."
@@ -41,7 +41,7 @@
 #define NO_FREEING "sherd decides by itself when to free in the background."
 #define ONE_LOG_FORMAT "The log has one format, Redis's."
 
-#define MB ((int64_t)1 << 20)
+static constexpr int64_t MB = 1 << 20;
 
 const struct setting settings[] = {
     /* Threads. */
@@ -207,7 +207,7 @@ const struct setting settings[] = {
     {"active-defrag-cycle-max", "25", NUMBER(&config.active_defrag_cycle_max, 1, 99),
      .help = "The percentage of each shard's time that it takes at the upper threshold, or past maxmemory."},
     {"active-defrag-cycle-us", "500", ANY_NUMBER, .ignored = "Defragmentation's slices have a fixed size."},
-    {"active-defrag-max-scan-fields", "1000", NUMBER(NULL, 1, INT64_MAX),
+    {"active-defrag-max-scan-fields", "1000", NUMBER(nullptr, 1, INT64_MAX),
      .ignored = "Every value is defragmented in slices."},
 
     /* Snapshots. */
@@ -223,7 +223,7 @@ const struct setting settings[] = {
     {"rdbchecksum", "yes", SWITCH(&config.rdbchecksum), .help = "Write and check the checksums of snapshots."},
     {"rdb-del-sync-files", "no", ANY_SWITCH, .ignored = "Replication writes no files of its own."},
     {"rdb-save-incremental-fsync", "yes", ANY_SWITCH, .ignored = ALWAYS_INCREMENTAL},
-    {"rdb-version-check", "strict", CHOICE(NULL, "strict, relaxed"), .ignored = "An unknown version is always refused."},
+    {"rdb-version-check", "strict", CHOICE(nullptr, "strict, relaxed"), .ignored = "An unknown version is always refused."},
     {"shutdown-on-sigint", "default", TEXT(&config.shutdown_on_sigint), .flags = SETTING_WORDS,
      .apply = persistence_apply_settings, .help = "Whether SIGINT saves a snapshot: save, nosave or default."},
     {"shutdown-on-sigterm", "default", TEXT(&config.shutdown_on_sigterm), .flags = SETTING_WORDS,
@@ -303,7 +303,7 @@ const struct setting settings[] = {
      .ignored = "A replica whose disk fails logs that, and keeps following its primary."},
     {"repl-disable-tcp-nodelay", "no", ANY_SWITCH, .ignored = "The stream is sent in batches, without delay."},
     {"repl-diskless-sync", "yes", ANY_SWITCH, .ignored = "A snapshot is always streamed if the replica can take that."},
-    {"repl-diskless-load", "disabled", CHOICE(NULL, "disabled, on-empty-db, swapdb, flushdb, flush-before-load"),
+    {"repl-diskless-load", "disabled", CHOICE(nullptr, "disabled, on-empty-db, swapdb, flushdb, flush-before-load"),
      .ignored = "A full sync loads beside the earlier data for as long as both fit under memory-ceiling."},
     {"replica-full-sync-buffer-limit", "0", ANY_BYTES, .ignored = ONE_CHANNEL},
     {"dual-channel-replication-enabled", "no", ANY_SWITCH, .aliases = "repl-rdb-channel", .ignored = ONE_CHANNEL},
@@ -355,12 +355,12 @@ const struct setting settings[] = {
     {"array-*", "", FAMILY, .ignored = "sherd has no arrays."},
     {"vset-*", "", FAMILY, .ignored = "sherd has no vector sets."},
     {"commandlog-*", "", FAMILY, .ignored = "Use the slowlog settings."},
-    {"enable-module-command", "no", CHOICE(NULL, "no, yes, local"), .flags = SETTING_FIXED,
+    {"enable-module-command", "no", CHOICE(nullptr, "no, yes, local"), .flags = SETTING_FIXED,
      .ignored = "sherd has no modules."},
     {"gopher-enabled", "no", ANY_SWITCH, .ignored = "sherd does not speak Gopher."},
     {"import-mode", "no", ANY_SWITCH, .refused = "Expiry cannot be suspended for an import."},
     {"unixsocketgroup", "", ANY_TEXT, .refused = "Give the socket's folder the group and the setgid bit."},
-    {"socket-mark-id", "0", NUMBER(NULL, 0, UINT32_MAX), .refused = "Sockets are not marked for firewall rules."},
+    {"socket-mark-id", "0", NUMBER(nullptr, 0, UINT32_MAX), .refused = "Sockets are not marked for firewall rules."},
     {"hash-seed", "", ANY_TEXT, .refused = "Keys are always hashed with a random secret."},
     {"mptcp", "no", ANY_SWITCH, .ignored = "Connections use plain TCP."},
     {"repl-mptcp", "no", ANY_SWITCH, .ignored = "Connections use plain TCP."},
@@ -368,11 +368,11 @@ const struct setting settings[] = {
     {"extended-redis-compatibility", "no", ANY_SWITCH, .ignored = "sherd always presents itself as Redis."},
 
     /* Tuning for another design. */
-    {"io-threads", "1", NUMBER(NULL, 1, 256), .ignored = "Every shard's thread serves sockets; see shards."},
+    {"io-threads", "1", NUMBER(nullptr, 1, 256), .ignored = "Every shard's thread serves sockets; see shards."},
     {"io-threads-do-reads", "no", ANY_SWITCH, .ignored = "Every shard's thread serves sockets; see shards."},
     {"hz", "10", ANY_NUMBER, .ignored = NO_TUNING},
     {"dynamic-hz", "yes", ANY_SWITCH, .ignored = NO_TUNING},
-    {"active-expire-effort", "1", NUMBER(NULL, 1, 10), .ignored = NO_TUNING},
+    {"active-expire-effort", "1", NUMBER(nullptr, 1, 10), .ignored = NO_TUNING},
     {"activerehashing", "yes", ANY_SWITCH, .ignored = NO_TUNING},
     {"max-new-connections-per-cycle", "10", ANY_NUMBER, .ignored = NO_TUNING},
     {"max-new-tls-connections-per-cycle", "1", ANY_NUMBER, .ignored = NO_TUNING},
@@ -388,7 +388,7 @@ const struct setting settings[] = {
     {"list-max-ziplist-entries", "512", ANY_NUMBER, .ignored = "Use list-max-listpack-size."},
     {"list-max-ziplist-value", "64", ANY_NUMBER, .ignored = "Use list-max-listpack-size."},
     {"lua-replicate-commands", "yes", ANY_SWITCH, .ignored = "Scripts are always journaled by their effects."},
-    {"sanitize-dump-payload", "no", CHOICE(NULL, "no, yes, clients"),
+    {"sanitize-dump-payload", "no", CHOICE(nullptr, "no, yes, clients"),
      .ignored = "Serialised values are never used unchecked."},
     {"key-memory-histograms", "no", ANY_SWITCH, .ignored = "INFO has no histograms of key sizes."},
     {"jemalloc-bg-thread", "yes", ANY_SWITCH, .ignored = "The allocator is mimalloc."},
@@ -396,10 +396,10 @@ const struct setting settings[] = {
     {"locale-collate", "", ANY_TEXT, .ignored = "Text is always compared byte by byte."},
     {"aof-rewrite-cpulist", "", ANY_TEXT, .aliases = "aof_rewrite_cpulist", .ignored = NO_CHILD_CPUS},
     {"bgsave-cpulist", "", ANY_TEXT, .aliases = "bgsave_cpulist", .ignored = NO_CHILD_CPUS},
-    {"oom-score-adj", "no", CHOICE(NULL, "no, yes, relative, absolute"),
+    {"oom-score-adj", "no", CHOICE(nullptr, "no, yes, relative, absolute"),
      .ignored = "Set the score in the service manager."},
     {"oom-score-adj-values", "0 200 800", ANY_WORDS, .ignored = "Set the score in the service manager."},
-    {"supervised", "no", CHOICE(NULL, "upstart, systemd, auto, no"),
+    {"supervised", "no", CHOICE(nullptr, "upstart, systemd, auto, no"),
      .ignored = "sherd does not signal readiness; use Type=exec."},
     {"set-proc-title", "yes", ANY_SWITCH, .ignored = NO_TITLE},
     {"proc-title-template", "{title} {listen-addr} {server-mode}", ANY_TEXT, .ignored = NO_TITLE},

@@ -20,7 +20,7 @@ static const char *read_all(int fd, struct buffer *text)
         char *end = buffer_reserve(text, READ_BYTES);
         ssize_t got = read(fd, end, READ_BYTES);
         if (got <= 0)
-            return got == 0 ? NULL : strerror(errno);
+            return got == 0 ? nullptr : strerror(errno);
         if (memchr(end, '\0', (size_t)got))
             return "it holds zero bytes; if it is UTF-16, save it as UTF-8";
         text->len += (size_t)got;

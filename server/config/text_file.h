@@ -3,8 +3,8 @@
 
 #include "storage/base/buffer.h"
 
-/* Appends a whole file, without its byte order mark; "-" is standard input. Returns NULL, or the reason for
- * failure. */
+/* Appends a whole file, without its byte order mark; "-" is standard input. Returns nullptr, or the reason
+ * for failure. */
 const char *text_file_read(const char *path, struct buffer *text);
 
 /* Takes the next line from `rest`, without its LF, CRLF or CR and the blanks around it. False at the end. */

@@ -24,9 +24,8 @@ static unsigned write_metrics(struct slice info, struct buffer *body)
     return MHD_HTTP_OK;
 }
 
-static unsigned write_liveness(struct slice info, struct buffer *body)
+static unsigned write_liveness([[maybe_unused]] struct slice info, struct buffer *body)
 {
-    (void)info;
     buffer_append(body, SLICE("live\n"));
     return MHD_HTTP_OK;
 }
@@ -63,7 +62,7 @@ static unsigned write_page(const char *method, const char *path, struct buffer *
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return MHD_HTTP_METHOD_NOT_ALLOWED;
 
-    struct buffer info = {0};
+    struct buffer info = {};
     unsigned status = MHD_HTTP_SERVICE_UNAVAILABLE;
     if (report_fetch(page->report, config.http_timeout_ms, &info))
         status = page->write(buffer_slice(&info), body);
@@ -74,13 +73,12 @@ static unsigned write_page(const char *method, const char *path, struct buffer *
 }
 
 /* Answering before any body has been read also closes the connection afterwards. */
-static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
-                              const char *method, const char *version, const char *upload,
-                              size_t *upload_len, // NOLINT(readability-non-const-parameter)
-                              void **state)
+static enum MHD_Result answer(void *, struct MHD_Connection *connection, const char *path, const char *method,
+                              [[maybe_unused]] const char *version, [[maybe_unused]] const char *upload,
+                              [[maybe_unused]] size_t *upload_len, // NOLINT(readability-non-const-parameter)
+                              void **)
 {
-    (void)context, (void)version, (void)upload, (void)upload_len, (void)state;
-    struct buffer body = {0};
+    struct buffer body = {};
     unsigned status = write_page(method, path, &body);
     struct MHD_Response *response =
         MHD_create_response_from_buffer(body.len, body.data, MHD_RESPMEM_MUST_COPY);
@@ -99,7 +97,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 static struct MHD_Daemon *start_daemon(int listener)
 {
     return MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0,
-                            NULL, NULL, answer, NULL, MHD_OPTION_LISTEN_SOCKET, listener,
+                            nullptr, nullptr, answer, nullptr, MHD_OPTION_LISTEN_SOCKET, listener,
                             MHD_OPTION_CONNECTION_LIMIT, (unsigned)HTTP_CONNECTIONS_MAX,
                             MHD_OPTION_PER_IP_CONNECTION_LIMIT, (unsigned)CONNECTIONS_PER_PEER_MAX,
                             MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);

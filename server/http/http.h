@@ -1,8 +1,6 @@
 /* The optional HTTP port, for /metrics, /livez and /readyz. It has threads of its own. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Connections at once, on each address. */
 enum { HTTP_CONNECTIONS_MAX = 64 };
 

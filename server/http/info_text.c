@@ -7,7 +7,7 @@ static struct slice take_until(struct slice *rest, char separator)
 {
     const char *end = memchr(rest->data, separator, rest->len);
     struct slice taken = {rest->data, end ? (size_t)(end - rest->data) : rest->len};
-    size_t used = taken.len + (end != NULL);
+    size_t used = taken.len + (end != nullptr);
     *rest = (struct slice){rest->data + used, rest->len - used};
     return taken;
 }

@@ -12,7 +12,7 @@ struct metric {
     /* If set, `field` is the start of several fields' names, and the rest of each name is this label's value.
      */
     const char *label;
-    const char *item;       /* Which item of those fields' lists; all of them if NULL... */
+    const char *item;       /* Which item of those fields' lists; all of them if nullptr... */
     const char *item_label; /* ...with this label for their names. */
     double scale;           /* To base units; zero means one. */
 };
@@ -62,7 +62,7 @@ static const struct metric metrics[] = {
     {"redis_commands_duration_seconds_total", "cmdstat_", "Time in each command, estimated for the fast ones.",
      BY_COMMAND("usec"), .scale = 1e-6},
     {"sherd_command_latency_seconds", "latency_percentiles_usec_", "Percentiles of each command's time.",
-     BY_COMMAND(NULL), .item_label = "percentile", .scale = 1e-6},
+     BY_COMMAND(nullptr), .item_label = "percentile", .scale = 1e-6},
     {"redis_errors_total", "errorstat_", "Error replies by their code.", .label = "err", .item = "count"},
 
     {"redis_db_keys", "db", "Keys in each database.", BY_DATABASE("keys")},

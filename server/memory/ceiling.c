@@ -53,5 +53,5 @@ const char *ceiling_apply(void)
     size_t bytes = config.memory_ceiling ? (size_t)config.memory_ceiling
                                          : machine_usable_memory() / 100 * DEFAULT_PERCENT;
     atomic_store_explicit(&ceiling, bytes, memory_order_relaxed);
-    return NULL;
+    return nullptr;
 }

@@ -98,10 +98,9 @@ static bool count_for_limit(void *candidates, struct client *client)
     return true;
 }
 
-static void keep_limit(struct call *call)
+static void keep_limit(struct call *)
 {
-    (void)call;
-    struct candidates candidates = {0};
+    struct candidates candidates = {};
     atomic_store_explicit(&total_is_unknown, false, memory_order_relaxed);
     atomic_store_explicit(&total_bytes, 0, memory_order_relaxed);
     clients_visit(count_for_limit, &candidates);
@@ -117,10 +116,9 @@ static bool count_for_ceiling(void *candidates, struct client *client)
     return true;
 }
 
-static void keep_ceiling(struct call *call)
+static void keep_ceiling(struct call *)
 {
-    (void)call;
-    struct candidates candidates = {0};
+    struct candidates candidates = {};
     clients_visit(count_for_ceiling, &candidates);
     size_t ceiling = ceiling_bytes(), excess = MAX(mem_used(), ceiling) - ceiling;
     size_t fitting_bytes = MAX(candidates.bytes, excess) - excess;
@@ -151,7 +149,7 @@ bool client_eviction_add_chore(struct batch *batch)
     if (!passes_limit && !ceiling_calls_for_look())
         return false;
     const struct command *chore = passes_limit ? &for_limit : &for_ceiling;
-    batch_add_chore(batch, chore, NULL, shard_set_all(shard_count))->flags |= TASK_FREEZES;
+    batch_add_chore(batch, chore, nullptr, shard_set_all(shard_count))->flags |= TASK_FREEZES;
     return true;
 }
 
@@ -166,7 +164,7 @@ const char *client_eviction_parse(struct slice text)
     if (is_percentage && value > 100)
         return "percentage argument must be less or equal to 100";
     config.maxmemory_clients = is_percentage ? -value : value;
-    return NULL;
+    return nullptr;
 }
 
 void client_eviction_format(struct buffer *text)
@@ -178,5 +176,5 @@ void client_eviction_format(struct buffer *text)
 const char *client_eviction_apply(void)
 {
     atomic_store_explicit(&total_is_unknown, true, memory_order_relaxed);
-    return NULL;
+    return nullptr;
 }

@@ -35,7 +35,7 @@ enum phase { IDLE, PACKING, CLOSING_CHUNKS, RELOCATING, REOPENING_CHUNKS };
 
 /* A shard's part of the current walk. */
 struct walker {
-    _Alignas(CACHE_LINE) uint64_t finished_walk;
+    alignas(CACHE_LINE) uint64_t finished_walk;
     int db;
     struct keyspace_defrag_cursor cursor;
     int64_t period;
@@ -217,7 +217,7 @@ static bool walk(struct walker *walker, unsigned shard)
 
     walker->finished_walk = number;
     walker->db = 0;
-    walker->cursor = (struct keyspace_defrag_cursor){0};
+    walker->cursor = (struct keyspace_defrag_cursor){};
     mem_settle();
     walkers_left--;
     return shard == 0;

@@ -36,13 +36,13 @@ enum {
 
 /* What a shard's last chore found. Relaxed: it only steers the choice of a shard. */
 struct offer {
-    _Alignas(CACHE_LINE) atomic_size_t possible;
+    alignas(CACHE_LINE) atomic_size_t possible;
     _Atomic int64_t best_rank;
 };
 
 /* A home's own. Its chores write `freed_bytes` while it waits for them. */
 struct round {
-    _Alignas(CACHE_LINE) bool is_due;
+    alignas(CACHE_LINE) bool is_due;
     bool is_open;
     bool just_surveyed;
     bool exhausted;  /* The last round found nothing to evict... */
@@ -106,7 +106,7 @@ static void run_survey(struct call *call)
     unsigned shard = (unsigned)((struct offer *)call->subject - offers);
     struct victims victims;
     victims_choose(&victims, shard, call->now_ms);
-    publish_offer(shard, victims.count ? &victims.items[0] : NULL);
+    publish_offer(shard, victims.count ? &victims.items[0] : nullptr);
 }
 
 static void evict(struct call *call, unsigned shard, const struct victim *victim, struct buffer *key)
@@ -130,8 +130,8 @@ static void run_eviction(struct call *call)
 {
     unsigned shard = (unsigned)((struct offer *)call->subject - offers);
     struct round *round = &rounds[call->runner->plan->home];
-    struct victims victims = {0};
-    struct buffer key = {0};
+    struct victims victims = {};
+    struct buffer key = {};
     int64_t balance = mem_thread_balance();
 
     /* What a large value gives back shows only later, so the chore stops once any home has evicted one. */
@@ -148,7 +148,7 @@ static void run_eviction(struct call *call)
         goes_on &= victims.count > 0;
     }
     buffer_free(&key);
-    publish_offer(shard, victims.count ? &victims.items[0] : NULL);
+    publish_offer(shard, victims.count ? &victims.items[0] : nullptr);
     round->freed_bytes += balance > mem_thread_balance() ? (size_t)(balance - mem_thread_balance()) : 0;
     mem_settle();
 }
@@ -162,7 +162,7 @@ static const struct command eviction_chore = {"eviction", run_eviction};
  * victims. Always taking the best of all would send every home to the same shard. */
 static bool choose_shard(unsigned *chosen)
 {
-    size_t ends[SHARDS_MAX] = {0}, total = 0;
+    size_t ends[SHARDS_MAX] = {}, total = 0;
     for (unsigned shard = 0; shard < shard_count; shard++)
         ends[shard] = total += atomic_load_explicit(&offers[shard].possible, memory_order_relaxed);
     if (total == 0)

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 
 enum { EXEMPT_KEPT_BYTES_MAX = 4 << 20 };

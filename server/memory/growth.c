@@ -4,7 +4,7 @@ enum { SCRIPT_BYTES_MIN = 4096, SCRIPT_BYTES_AT_FIRST = 64 << 20, SCRIPT_DECAY_D
 
 /* Nothing tells what a script will store, so each is charged a fading peak of what the latest ones did.
  * Relaxed: a lost update only makes the guess a little older. */
-static _Alignas(CACHE_LINE) _Atomic int64_t script_bytes = SCRIPT_BYTES_AT_FIRST;
+static alignas(CACHE_LINE) _Atomic int64_t script_bytes = SCRIPT_BYTES_AT_FIRST;
 
 void growth_note_script(int64_t added_bytes)
 {

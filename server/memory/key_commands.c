@@ -13,7 +13,7 @@ static void cmd_memory_usage(struct call *call)
     for (int i = 3; i < call->argc; i += 2) {
         int64_t samples = -1;
         bool is_option = slice_is(call->argv[i], "samples") && i + 1 < call->argc;
-        if (is_option && !arg_integer(call, call->argv[i + 1], &samples, NULL))
+        if (is_option && !arg_integer(call, call->argv[i + 1], &samples, nullptr))
             return;
         if (samples < 0) {
             reply_error(call->reply, ERR_SYNTAX);

@@ -34,7 +34,7 @@ const char *policy_apply(void)
     else
         access_set_mode(policy->order == EVICT_RAREST ? ACCESS_FREQUENCY : ACCESS_SECONDS);
     eviction_reconsider();
-    return NULL;
+    return nullptr;
 }
 
 int64_t policy_default_maxmemory(uint64_t cgroup_limit_bytes)

@@ -1,7 +1,6 @@
 /* The settings of maxmemory, and what each policy means. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #define POLICY_NAMES                                                                                      \

@@ -17,7 +17,7 @@ static void *run_preparer(void *unused)
 {
     pthread_setname_np(pthread_self(), "preparer");
     /* Its waking must not take the core from the shard that woke it. */
-    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
     for (;;) {
         if (sem_wait(&heap_grew) == 0)
             supply_prepare();
@@ -29,7 +29,7 @@ void preparer_start(void)
 {
     sem_init(&heap_grew, 0, 0);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run_preparer, NULL) == 0) {
+    if (pthread_create(&thread, nullptr, run_preparer, nullptr) == 0) {
         pthread_detach(thread);
         supply_on_growth(wake);
     }

@@ -220,7 +220,7 @@ static void reply_report(struct reply *reply, struct buffer *text)
 static void cmd_memory_doctor(struct call *call)
 {
     struct usage usage = read_usage_frozen();
-    struct buffer text = {0};
+    struct buffer text = {};
     diagnose(&usage, &text);
     if (text.len == 0)
         buffer_printf(&text, "No memory problem was found.\n");
@@ -235,7 +235,7 @@ static void append_text(const char *text, void *context)
 static void cmd_memory_malloc_stats(struct call *call)
 {
     struct extents_usage extents = extents_usage();
-    struct buffer text = {0};
+    struct buffer text = {};
     buffer_printf(&text, "Heap of stored data: %zu bytes in chunks, %zu in blocks, %zu free\n",
                   extents.chunk_bytes, extents.block_bytes, extents.free_bytes);
     buffer_printf(&text, "Free slots in pages of records: %zu bytes\n\n", mem_spare());

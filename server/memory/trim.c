@@ -36,7 +36,7 @@ static _Atomic uint64_t requests;
 
 /* Each home's own. */
 static struct trimmer {
-    _Alignas(CACHE_LINE) uint64_t requests_served;
+    alignas(CACHE_LINE) uint64_t requests_served;
     uint64_t batches_seen;
     uint64_t busy_batches; /* Since it last rested. */
     uint64_t input_at_rest;

@@ -16,11 +16,11 @@ struct histogram {
 /* Kept for the life of the process, like the threads. */
 struct thread_histograms {
     struct thread_histograms *next;
-    _Atomic(struct histogram *) by_command[]; /* NULL until first needed. */
+    _Atomic(struct histogram *) by_command[]; /* nullptr until first needed. */
 };
 
 static _Atomic(struct thread_histograms *) all_threads;
-static _Thread_local struct thread_histograms *own;
+static thread_local struct thread_histograms *own;
 
 static size_t bucket_of(uint64_t ns)
 {
@@ -37,7 +37,7 @@ static uint64_t bucket_start_ns(size_t bucket)
     return bucket < STEPS ? bucket : (uint64_t)(STEPS + bucket % STEPS) << (bucket / STEPS - 1);
 }
 
-__attribute__((cold)) static struct histogram *new_histogram(size_t command_id)
+[[gnu::cold]] static struct histogram *new_histogram(size_t command_id)
 {
     if (!own) {
         own = mem_zalloc(sizeof *own + command_count() * sizeof own->by_command[0]);
@@ -58,7 +58,7 @@ static void add(_Atomic uint64_t *counter, uint64_t amount)
 
 void durations_add(size_t command_id, uint64_t ns)
 {
-    struct histogram *histogram = own ? own->by_command[command_id] : NULL;
+    struct histogram *histogram = own ? own->by_command[command_id] : nullptr;
     if (unlikely(!histogram))
         histogram = new_histogram(command_id);
     add(&histogram->total_ns, ns);
@@ -67,7 +67,7 @@ void durations_add(size_t command_id, uint64_t ns)
 
 bool durations_of(size_t command_id, struct durations *sum)
 {
-    *sum = (struct durations){0};
+    *sum = (struct durations){};
     for (struct thread_histograms *thread = all_threads; thread; thread = thread->next) {
         struct histogram *histogram = thread->by_command[command_id];
         if (!histogram)
@@ -104,6 +104,6 @@ void durations_reset(void)
 {
     for (struct thread_histograms *thread = all_threads; thread; thread = thread->next) {
         for (size_t id = 0; id < command_count(); id++)
-            mem_free(atomic_exchange(&thread->by_command[id], NULL));
+            mem_free(atomic_exchange(&thread->by_command[id], nullptr));
     }
 }

@@ -26,7 +26,7 @@ struct hotkeys_options {
 /* Whoever holds the shard writes it. The totals are atomic for the extra part at the end, which is shared by
  * the commands that hold no shard; they order nothing. Costs are in nanoseconds and bytes. */
 struct hotkeys_part {
-    _Alignas(CACHE_LINE) struct heavy_hitters keys[METRIC_COUNT];
+    alignas(CACHE_LINE) struct heavy_hitters keys[METRIC_COUNT];
     _Atomic uint64_t total[METRIC_COUNT];
     _Atomic uint64_t sampled_bytes;
 };
@@ -51,7 +51,7 @@ static struct session *session; /* From START to RESET. Changes only while froze
 
 static struct moment moment_at(int64_t unix_ms)
 {
-    struct rusage usage = {0};
+    struct rusage usage = {};
     getrusage(RUSAGE_SELF, &usage);
     return (struct moment){unix_ms, usage.ru_utime.tv_sec * 1000 + usage.ru_utime.tv_usec / 1000,
                            usage.ru_stime.tv_sec * 1000 + usage.ru_stime.tv_usec / 1000};
@@ -70,9 +70,8 @@ static void stop_if_due(const struct call *call)
         stop_at(session->deadline_ms);
 }
 
-static void run_stop_errand(struct call *call, void *context)
+static void run_stop_errand(struct call *call, void *)
 {
-    (void)context;
     stop_if_due(call);
 }
 
@@ -83,7 +82,7 @@ static void discard_session(void)
             heavy_hitters_clear(&session->parts[shard].keys[metric]);
     }
     mem_free(session);
-    session = NULL;
+    session = nullptr;
 }
 
 /* Counting. */
@@ -94,9 +93,8 @@ struct charge {
     uint64_t key_count;
 };
 
-static void count_key(void *context, int index, unsigned key_flags)
+static void count_key(void *context, [[maybe_unused]] int index, unsigned key_flags)
 {
-    (void)index;
     ((struct charge *)context)->key_count += !(key_flags & KEY_NOT_KEY);
 }
 
@@ -132,7 +130,7 @@ void hotkeys_note(const struct call *call, uint64_t duration_ns, size_t reply_by
         return;
     if (call->now_ms >= session->deadline_ms) {
         if (!atomic_exchange(&session->end_is_ordered, true))
-            errand_post(run_stop_errand, NULL);
+            errand_post(run_stop_errand, nullptr);
         return;
     }
     struct charge charge = {call,
@@ -323,7 +321,7 @@ void info_hotkeys(struct info *info)
 #define ONE_NODE "request_policy:special"
 
 static const struct command hotkeys_commands[] = {
-    {"hotkeys", NULL, .arity = -2, .since = "8.6.0", .summary = "Finds the keys that cost the most."},
+    {"hotkeys", nullptr, .arity = -2, .since = "8.6.0", .summary = "Finds the keys that cost the most."},
     {"hotkeys|start", cmd_hotkeys_start, .arity = -2, HOTKEYS_ROW, .tips = ONE_NODE,
      .syntax = "METRICS count [CPU] [NET] [COUNT k] [DURATION seconds] [SAMPLE ratio]",
      .summary = "Starts measuring keys by time, traffic or both."},

@@ -33,14 +33,14 @@ static struct event *event_named(struct slice name)
         if (slice_equal(slice_of(events[i].name), name))
             return &events[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 static void add_sample(struct event *event, struct sample sample)
 {
     if (sample.duration_ms > event->worst_ms)
         event->worst_ms = sample.duration_ms;
-    struct sample *last = event->count ? &event->samples[event->count - 1] : NULL;
+    struct sample *last = event->count ? &event->samples[event->count - 1] : nullptr;
     if (last && last->unix_seconds == sample.unix_seconds) {
         if (sample.duration_ms > last->duration_ms)
             *last = sample;
@@ -124,7 +124,7 @@ static int64_t summarize(const struct event *event, struct buffer *text)
 
 static void cmd_latency_graph(struct call *call)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     pthread_mutex_lock(&lock);
     const struct event *event = event_named(call->argv[2]);
     int64_t high = event ? summarize(event, &text) : 0;
@@ -145,7 +145,7 @@ static void cmd_latency_graph(struct call *call)
 
 static void cmd_latency_doctor(struct call *call)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < event_count; i++)
         summarize(&events[i], &text);
@@ -214,7 +214,7 @@ static void cmd_latency_histogram(struct call *call)
 #define REPORT "nondeterministic_output request_policy:all_nodes response_policy:special"
 
 static const struct command latency_commands[] = {
-    {"latency", NULL, .arity = -2, .since = "2.8.13", .summary = "Shows what has held the server up.",
+    {"latency", nullptr, .arity = -2, .since = "2.8.13", .summary = "Shows what has held the server up.",
      .differs = "The events are command and fast-command."},
     {"latency|doctor", cmd_latency_doctor, .arity = 2, .flags = FLAGS, .tips = REPORT, .since = "2.8.13",
      .summary = "Sums up the recorded events in words.", .differs = "The report is shorter."},

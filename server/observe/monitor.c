@@ -32,7 +32,7 @@ static void append_origin(struct buffer *line, const struct call *call)
 struct blob *monitor_line(const struct call *call)
 {
     int64_t now_us = clock_unix_us();
-    struct buffer line = {0};
+    struct buffer line = {};
     buffer_printf(&line, "+%" PRId64 ".%06" PRId64 " [%d ", now_us / 1000000, now_us % 1000000, call->db);
     append_origin(&line, call);
     buffer_append(&line, SLICE("]"));

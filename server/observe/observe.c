@@ -51,9 +51,9 @@ static void calibrate(void)
     unsigned eax, ebx, ecx, edx;
     if (!__get_cpuid(0x80000000 + POWER_LEAF_OFFSET, &eax, &ebx, &ecx, &edx) || !(edx & INVARIANT_COUNTER))
         return;
-    uint64_t cycles[2] = {0}, ns[2] = {0};
+    uint64_t cycles[2] = {}, ns[2] = {};
     read_both(&cycles[0], &ns[0]);
-    nanosleep(&(struct timespec){.tv_nsec = CALIBRATION_NS}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = CALIBRATION_NS}, nullptr);
     read_both(&cycles[1], &ns[1]);
     ns_per_cycle = (double)(ns[1] - ns[0]) / (double)(cycles[1] - cycles[0]);
 }
@@ -102,7 +102,7 @@ const char *observe_choose_commands(void)
         monitor_count > 0 || hotkeys_running || (threshold_us >= 0 && threshold_us < FAST_COMMAND_US_MAX);
     for (size_t id = 0; observe_masks && id < command_count(); id++)
         observe_masks[id] = !observe_everything && takes_constant_time(command_at(id)) ? SAMPLING_MASK : 0;
-    return NULL;
+    return nullptr;
 }
 
 void observe_setup(void)

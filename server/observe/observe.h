@@ -18,8 +18,8 @@ extern bool observe_everything;
 /* Call once the command table has been built. */
 void observe_setup(void);
 
-/* Call while frozen, after anything that the choice depends on has changed. Always returns NULL, so that it
- * serves as a setting's apply hook. */
+/* Call while frozen, after anything that the choice depends on has changed. Always returns nullptr, so that
+ * it serves as a setting's apply hook. */
 const char *observe_choose_commands(void);
 
 /* `calls` is how many times this thread has run the command. */

@@ -40,7 +40,7 @@ static void append_arguments(struct buffer *fields, const struct call *call)
 {
     int shown = call->argc < config.slowlog_entry_max_argc ? call->argc : (int)config.slowlog_entry_max_argc;
     size_t len_max = (size_t)config.slowlog_entry_max_string_len;
-    struct buffer text = {0};
+    struct buffer text = {};
     resp_append_header(fields, '*', (uint64_t)shown);
     for (int i = 0; i < shown; i++) {
         struct slice argument = redacted_argument(call, i);
@@ -61,7 +61,7 @@ static void append_arguments(struct buffer *fields, const struct call *call)
 static void append_client(struct buffer *fields, const struct client *client)
 {
     char address[ADDRESS_TEXT_MAX] = "";
-    struct buffer name = {0};
+    struct buffer name = {};
     if (client) {
         address_of_peer(client->connection.fd, address);
         client_append_name(client, &name);
@@ -128,7 +128,7 @@ static void cmd_slowlog_reset(struct call *call)
 #define FLAGS (CMD_ADMIN | CMD_LOADING | CMD_STALE | CMD_SOLO)
 
 static const struct command slowlog_commands[] = {
-    {"slowlog", NULL, .arity = -2, .since = "2.2.12", .summary = "Shows the commands that ran for long.",
+    {"slowlog", nullptr, .arity = -2, .since = "2.2.12", .summary = "Shows the commands that ran for long.",
      .differs = "Unless slowlog-log-slower-than is below 1000, constant-time commands with up to 64 "
                 "arguments are timed only one call in 256, and MGET, MSET, DEL and the like over several "
                 "shards are timed by their first key."},

@@ -60,7 +60,7 @@ static struct job job = {"rewrite", run_rewrite, {.is_aof_base = true}, switch_f
 int aof_claim(void)
 {
     static int claim = -1;
-    struct buffer path = {0};
+    struct buffer path = {};
     buffer_printf(&path, "%s/%s%c", config.appenddirname, config.appendfilename, '\0');
     if (claim >= 0)
         close(claim);
@@ -73,7 +73,7 @@ int aof_claim(void)
 /* Opens the last increment for the switch, or else lists and opens a new one. */
 static int open_increment(bool reuse)
 {
-    const struct manifest_part *last = reuse ? manifest_last_increment(&aof_manifest) : NULL;
+    const struct manifest_part *last = reuse ? manifest_last_increment(&aof_manifest) : nullptr;
     struct manifest_part part = last ? *last : manifest_next_part(&aof_manifest, PART_INCREMENT);
     int fd = openat(aof_manifest.directory, part.name, O_WRONLY | O_CLOEXEC | (last ? 0 : O_CREAT | O_TRUNC),
                     FILE_MODE);
@@ -125,7 +125,7 @@ int aof_resume(void)
 static int reopen_directory(void)
 {
     int error = aof_claim();
-    struct buffer cause = {0};
+    struct buffer cause = {};
     if (!error && !manifest_read(&aof_manifest, &cause)) {
         log_write(LOG_WARNING, "Cannot read %.*s", SLICE_ARGS(cause));
         error = EINVAL;
@@ -165,9 +165,8 @@ static int commit_files(struct draft *base, struct draft *increment)
     return error ? error : manifest_replace(&aof_manifest, parts, rewrite.kind == REWRITE_BASE_ONLY ? 1 : 2);
 }
 
-static void end_rewrite(struct call *call, void *unused)
+static void end_rewrite(struct call *call, void *)
 {
-    (void)unused;
     int error = job.is_cancelled ? ECANCELED : rewrite.error;
     job_end(&job, error);
     if (error == ECANCELED) {
@@ -184,7 +183,7 @@ static void end_rewrite(struct call *call, void *unused)
     }
     if (error && rewrite.kind == REWRITE_FIRST)
         aof_file_stop(call);
-    persistence_review(call, NULL);
+    persistence_review(call, nullptr);
 }
 
 static void run_rewrite(void)
@@ -208,7 +207,7 @@ static void run_rewrite(void)
     rewrite.error = error;
     draft_close(&base);
     draft_close(&increment);
-    errand_run(end_rewrite, NULL);
+    errand_run(end_rewrite, nullptr);
 }
 
 static uint64_t current_bytes(void)
@@ -264,7 +263,7 @@ void persistence_data_replaced(struct call *call)
 {
     turn_off(call);
     dump_count_change();
-    persistence_review(call, NULL);
+    persistence_review(call, nullptr);
 }
 
 void aof_schedule_rewrite(void)

@@ -23,14 +23,14 @@ enum { RESERVE_MIN_BYTES = 512 * 1024, RESERVE_BYTES = 4 << 20 };
 enum { SECOND_US = 1000000, RETRY_US = 100000 };
 
 static struct {
-    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    alignas(CACHE_LINE) pthread_mutex_t lock;
     struct output output;
     _Atomic uint64_t end; /* Changes under the lock. */
 } pending = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 
 /* The lock guards all of it, and is taken before the one above. The atomic fields are read without it. */
 static struct {
-    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    alignas(CACHE_LINE) pthread_mutex_t lock;
     int fd;
     off_t size;
     off_t reserved;
@@ -43,7 +43,7 @@ static struct {
     size_t old_capacity;
     unsigned sync_failures;
 
-    _Alignas(CACHE_LINE) _Atomic uint64_t committed;
+    alignas(CACHE_LINE) _Atomic uint64_t committed;
     _Atomic uint64_t synced;
     atomic_int write_error;
     atomic_int room_error;
@@ -54,7 +54,7 @@ static struct {
 /* Threads that need a commit share one. If they queued for the file's lock instead, they would be woken one
  * by one, and those already served would wait behind the next commit too. */
 static struct {
-    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    alignas(CACHE_LINE) pthread_mutex_t lock;
     pthread_cond_t ended;
     atomic_bool has_leader; /* Changes under the lock. */
 } group = {PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, PTHREAD_COND_INITIALIZER};
@@ -76,7 +76,7 @@ static void append(const struct output *units, uint64_t end_offset)
 {
     pthread_mutex_lock(&pending.lock);
     size_t held = held_bytes(&pending.output);
-    output_append_range(&pending.output, units, (struct output_mark){0}, output_mark(units));
+    output_append_range(&pending.output, units, (struct output_mark){}, output_mark(units));
     exempt_resize(held, held_bytes(&pending.output));
     atomic_store_explicit(&pending.end, end_offset, memory_order_release);
     pthread_mutex_unlock(&pending.lock);
@@ -114,11 +114,11 @@ static void empty_writing(bool keeps_room)
 {
     size_t held = held_bytes(&file.writing);
     if (keeps_room)
-        output_rewind(&file.writing, (struct output_mark){0});
+        output_rewind(&file.writing, (struct output_mark){});
     else
         output_free(&file.writing);
     exempt_resize(held, held_bytes(&file.writing));
-    file.writing_done = (struct output_position){0};
+    file.writing_done = (struct output_position){};
 }
 
 /* What was being written must have been emptied. */
@@ -235,7 +235,7 @@ static void sync_files(bool current_too)
     }
     int *old_fds = file.old_fds;
     size_t old_count = file.old_count;
-    file.old_fds = NULL;
+    file.old_fds = nullptr;
     file.old_count = file.old_capacity = 0;
     int fd = file.fd;
     uint64_t offset = file.written;
@@ -258,9 +258,8 @@ static void sync_files(bool current_too)
     }
 }
 
-static void *run_syncer(void *unused)
+static void *run_syncer(void *)
 {
-    (void)unused;
     pthread_setname_np(pthread_self(), "aof-sync");
     for (;;) {
         int64_t started_us = clock_steady_us();
@@ -279,17 +278,17 @@ static void *run_syncer(void *unused)
         sem_clockwait(&syncer_bell, CLOCK_MONOTONIC,
                       &(struct timespec){until_us / SECOND_US, until_us % SECOND_US * 1000});
     }
-    return NULL;
+    return nullptr;
 }
 
 static void start_syncer(void)
 {
     pthread_t thread;
-    CHECK(pthread_create(&thread, NULL, run_syncer, NULL) == 0);
+    CHECK(pthread_create(&thread, nullptr, run_syncer, nullptr) == 0);
     pthread_detach(thread);
 }
 
-__attribute__((constructor)) static void set_up_bell(void)
+[[gnu::constructor]] static void set_up_bell(void)
 {
     sem_init(&syncer_bell, 0, 0);
 }
@@ -362,9 +361,8 @@ void aof_file_switch(struct call *call, struct aof_switch *change)
         journal_attach(call, &consumer);
 }
 
-static void reach_stop(void *unused)
+static void reach_stop(void *)
 {
-    (void)unused;
     pthread_mutex_lock(&file.lock);
     commit();
     retire_file();
@@ -377,7 +375,7 @@ void aof_file_stop(struct call *call)
     if (!atomic_exchange(&is_on, false))
         return;
     journal_detach(call, &consumer);
-    journal_mark(call, reach_stop, NULL);
+    journal_mark(call, reach_stop, nullptr);
 }
 
 bool aof_file_is_on(void)

@@ -111,7 +111,7 @@ enum scan_status aof_scan_next(struct aof_scan *scan)
         if (!line_end)
             return SCAN_TORN;
         at = (size_t)(line_end + 1 - scan->bytes.data);
-        scan->command = NULL;
+        scan->command = nullptr;
     } else {
         status = take_arguments(scan, &at);
         status = status == SCAN_COMMAND ? check_command(scan) : status;

@@ -18,7 +18,7 @@ struct aof_scan {
     size_t offset; /* Of the next command, or of the one at fault. */
     size_t whole;  /* Where the last whole command or transaction ends. */
     bool in_transaction;
-    const struct command *command; /* NULL for an annotation, such as "#TS:1700000000". */
+    const struct command *command; /* nullptr for an annotation, such as "#TS:1700000000". */
     struct arguments arguments;    /* The latest command's. */
     char cause[128];               /* After SCAN_CORRUPT and SCAN_UNFIT. */
 };

@@ -24,7 +24,7 @@ struct applier {
 
 struct applier *applier_open(int db)
 {
-    return applier_open_for_primary(db, NULL);
+    return applier_open_for_primary(db, nullptr);
 }
 
 bool client_is_primary(const struct client *client)
@@ -36,13 +36,13 @@ struct applier *applier_open_for_primary(int db, void (*note_applied)(struct app
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return NULL;
+        return nullptr;
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
 
     struct applier *applier = mem_alloc(sizeof *applier);
     *applier = (struct applier){.fd = ends[0], .note_applied = note_applied, .progress = {.db = db}};
     sem_init(&applier->client_gone, 0, 0);
-    pthread_mutex_init(&applier->lock, NULL);
+    pthread_mutex_init(&applier->lock, nullptr);
 
     struct client *client = homes_new_client(ends[1]);
     client->applier = applier;

@@ -13,7 +13,7 @@
 struct applier;
 struct client;
 
-/* The stream starts in database `db`. Returns NULL, with errno set, if there are no descriptors left. */
+/* The stream starts in database `db`. Returns nullptr, with errno set, if there are no descriptors left. */
 struct applier *applier_open(int db);
 
 /* The bytes may end anywhere. Blocks while the server is behind. Returns false if the client has been closed:

@@ -65,7 +65,7 @@ void snapshot_write_head(struct buffer *to, const struct snapshot_options *optio
 
 int snapshot_write_end(struct snapshot_sink sink, uint64_t crc, bool checksummed)
 {
-    struct buffer end = {0};
+    struct buffer end = {};
     rdb_write_end(&end, crc, checksummed);
     int error = sink.write(sink.context, buffer_slice(&end)) ? 0 : errno;
     buffer_free(&end);
@@ -193,7 +193,7 @@ bool snapshot_is_running(void)
     return running;
 }
 
-/* NULL once no more will come. */
+/* nullptr once no more will come. */
 static struct chunk *take(void)
 {
     pthread_mutex_lock(&queue.lock);

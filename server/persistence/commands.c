@@ -37,7 +37,7 @@ static void cmd_bgsave(struct call *call)
         reply_error(call->reply, ERR_SAVING);
     } else if (call->flags & CALL_IN_TRANSACTION || (aof_is_rewriting() && may_schedule)) {
         dump_schedule();
-        errand_post(persistence_review, NULL);
+        errand_post(persistence_review, nullptr);
         reply_status(call->reply, "Background saving scheduled");
     } else if (aof_is_rewriting()) {
         reply_error(call->reply,
@@ -59,11 +59,11 @@ static void cmd_bgrewriteaof(struct call *call)
     }
     aof_schedule_rewrite();
     if (call->flags & CALL_IN_TRANSACTION || dump_is_saving()) {
-        errand_post(persistence_review, NULL);
+        errand_post(persistence_review, nullptr);
         reply_status(call->reply, "Background append only file rewriting scheduled");
         return;
     }
-    persistence_review(call, NULL);
+    persistence_review(call, nullptr);
     reply_status(call->reply, "Background append only file rewriting started");
 }
 
@@ -84,9 +84,8 @@ static void reply_loaded(struct call *call, struct load *load, const char *error
     call->changed = false;
 }
 
-static void restart_aof(struct call *call, void *unused)
+static void restart_aof(struct call *call, void *)
 {
-    (void)unused;
     persistence_data_replaced(call);
 }
 
@@ -104,7 +103,7 @@ void debug_reload(struct call *call)
         struct load load;
         load_begin(&load, call);
         if (load_snapshot(&load, config.dbfilename, journal_is_on) && !saves)
-            errand_post(restart_aof, NULL);
+            errand_post(restart_aof, nullptr);
         reply_loaded(call, &load, "ERR Error trying to load the RDB dump, check server logs.");
     }
 }

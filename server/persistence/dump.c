@@ -67,9 +67,8 @@ static void describe_data(struct target *target)
                                          : LINEAGE_UNKNOWN;
 }
 
-static void note_beginning(struct call *call)
+static void note_beginning(struct call *)
 {
-    (void)call;
     describe_data(&background);
     pthread_mutex_lock(&replacing);
     background_generation = aof_generation;
@@ -161,9 +160,9 @@ bool dump_save_now(void)
     describe_data(&target);
     int error = open_target(&target);
     error = error ? error : draft_open(&draft, target.directory, "save", target.name);
-    error = error ? error
-                  : snapshot_write_now(&(struct snapshot_options){0},
-                                       (struct snapshot_sink){draft_write, &draft});
+    error =
+        error ? error
+              : snapshot_write_now(&(struct snapshot_options){}, (struct snapshot_sink){draft_write, &draft});
     error = error ? error : draft_sync(&draft);
     pthread_mutex_lock(&replacing);
     is_beyond_rewrite |= !error && !aof_file_is_on();
@@ -174,14 +173,13 @@ bool dump_save_now(void)
     return !error;
 }
 
-static void end_save(struct call *call, void *unused)
+static void end_save(struct call *call, void *)
 {
-    (void)unused;
     job_end(&job, background_error);
     note_outcome(&background, background_error);
     if (!background_error)
         log_write(LOG_NOTICE, "Background saving terminated with success");
-    persistence_review(call, NULL);
+    persistence_review(call, nullptr);
 }
 
 static void run_save(void)
@@ -196,7 +194,7 @@ static void run_save(void)
     background_error = error ? error : replace_file(&background, &draft);
     pthread_mutex_unlock(&replacing);
     draft_close(&draft);
-    errand_run(end_save, NULL);
+    errand_run(end_save, nullptr);
 }
 
 bool dump_start_saving(struct call *call)

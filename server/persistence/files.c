@@ -27,7 +27,7 @@ int file_write_output(int fd, const struct output *output, struct output_positio
 int file_write(int fd, struct slice bytes)
 {
     struct output output = output_of(bytes);
-    return file_write_output(fd, &output, &(struct output_position){0});
+    return file_write_output(fd, &output, &(struct output_position){});
 }
 
 int file_write_at(int fd, struct slice bytes, uint64_t offset)

@@ -34,7 +34,7 @@ int draft_open(struct draft *draft, int directory, const char *kind, const char 
 void draft_remove(int directory, const char *kind, const char *final_name);
 
 /* Fits a struct snapshot_sink. It starts write-back as it goes, so that the final sync is short. */
-bool draft_write(void *draft, struct slice bytes);
+bool draft_write(void *context, struct slice bytes);
 
 int draft_sync(struct draft *draft);
 

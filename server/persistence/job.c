@@ -24,7 +24,7 @@ static void *run_thread(void *context)
     thread_count--;
     pthread_cond_signal(&thread_ended);
     pthread_mutex_unlock(&lock);
-    return NULL;
+    return nullptr;
 }
 
 bool job_start(struct job *job)
@@ -33,7 +33,7 @@ bool job_start(struct job *job)
     job->started_ms = clock_steady_us() / 1000;
     pthread_t thread;
     pthread_mutex_lock(&lock);
-    job->is_running = !server_is_stopping() && pthread_create(&thread, NULL, run_thread, job) == 0;
+    job->is_running = !server_is_stopping() && pthread_create(&thread, nullptr, run_thread, job) == 0;
     if (job->is_running) {
         pthread_detach(thread);
         thread_count++;

@@ -24,7 +24,7 @@ struct source {
 
 /* Of the thread that is retiring batches. */
 static struct {
-    _Alignas(CACHE_LINE) struct journal_consumer *consumers;
+    alignas(CACHE_LINE) struct journal_consumer *consumers;
     struct output merged;
     struct buffer marks; /* Those of the unit being merged. */
     int db;
@@ -93,10 +93,10 @@ static void pass_on(void)
     if (stream.merged.bytes.len == 0)
         return;
     uint64_t end = merged_end();
-    for (struct journal_consumer *each = halted ? NULL : stream.consumers; each; each = each->next)
+    for (struct journal_consumer *each = halted ? nullptr : stream.consumers; each; each = each->next)
         each->append(&stream.merged, end);
     atomic_store_explicit(&stream.offset, end, memory_order_release);
-    output_rewind(&stream.merged, (struct output_mark){0});
+    output_rewind(&stream.merged, (struct output_mark){});
     if (!exempt_may_keep(stream.merged.bytes.capacity))
         output_free(&stream.merged);
 }
@@ -113,7 +113,7 @@ static void reach_marks(void)
     stream.marks.len = 0;
 }
 
-__attribute__((noinline)) static void select_database(int db)
+[[gnu::noinline]] static void select_database(int db)
 {
     char digits[INT_TEXT_MAX];
     buffer_append(&stream.merged.bytes, SLICE("*2\r\n$6\r\nSELECT\r\n"));
@@ -174,7 +174,7 @@ static void merge_batch(const struct batch *batch, struct source *sources)
 /* Returns whether the runner has any effects. */
 static bool open_source(struct source *source, const struct runner *runner)
 {
-    *source = (struct source){0};
+    *source = (struct source){};
     if (runner->effect_count == 0)
         return false;
     *source =

@@ -13,12 +13,12 @@ struct large_key {
 };
 
 static struct shard_keys {
-    _Alignas(CACHE_LINE) _Atomic uint64_t held[LARGE_KEYS_MAX]; /* Hashes; a stale one costs only time. */
+    alignas(CACHE_LINE) _Atomic uint64_t held[LARGE_KEYS_MAX]; /* Hashes; a stale one costs only time. */
     struct large_key known[LARGE_KEYS_MAX];
     unsigned next;
 } keys_of_shard[SHARDS_MAX];
 
-_Thread_local unsigned large_key_writes;
+thread_local unsigned large_key_writes;
 atomic_uint large_keys_held;
 
 static bool is_large(const struct entry *entry)

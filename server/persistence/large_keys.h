@@ -14,10 +14,10 @@
 
 enum { LARGE_KEYS_MAX = 8, LARGE_KEY_SAMPLING = 64 };
 
-extern _Thread_local unsigned large_key_writes;
+extern thread_local unsigned large_key_writes;
 extern atomic_uint large_keys_held;
 
-void large_keys_consider(int db, const struct entry *entry) __attribute__((noinline));
+[[gnu::noinline]] void large_keys_consider(int db, const struct entry *entry);
 
 /* For each entry that is about to be written. */
 static inline void large_keys_sample(const struct call *call, const struct entry *entry)

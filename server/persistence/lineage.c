@@ -45,7 +45,7 @@ uint64_t lineage_fingerprint(int directory, const char *name)
 
 static bool is_listed_as(const struct buffer *note, uint64_t fingerprint, enum lineage lineage)
 {
-    struct buffer line = {0};
+    struct buffer line = {};
     append_line(&line, fingerprint, lineage);
     bool found = note->len && memmem(note->data, note->len, line.data, line.len);
     buffer_free(&line);
@@ -56,7 +56,7 @@ enum lineage lineage_of(int directory, uint64_t fingerprint)
 {
     char name[FILE_NAME_BYTES];
     name_of_note(name);
-    struct buffer note = {0};
+    struct buffer note = {};
     enum lineage lineage = file_read(directory, name, &note) == ENOENT ? LINEAGE_FOREIGN : LINEAGE_UNKNOWN;
     if (is_listed_as(&note, fingerprint, LINEAGE_COVERED))
         lineage = LINEAGE_COVERED;
@@ -70,7 +70,7 @@ int lineage_record(int directory, uint64_t fingerprint, enum lineage lineage, ui
 {
     char name[FILE_NAME_BYTES];
     name_of_note(name);
-    struct buffer note = {0};
+    struct buffer note = {};
     if (fingerprint)
         append_line(&note, fingerprint, lineage);
     enum lineage of_current =

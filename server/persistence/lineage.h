@@ -5,7 +5,6 @@
  * file. One thread at a time may change the note. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum lineage {

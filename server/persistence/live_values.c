@@ -19,7 +19,7 @@ struct live_value {
 };
 
 static struct shard_values {
-    _Alignas(CACHE_LINE) atomic_bool remain;
+    alignas(CACHE_LINE) atomic_bool remain;
     atomic_size_t orphan_count;
     atomic_size_t adopted_count;
     struct live_value *first, *last;
@@ -48,7 +48,7 @@ static void join_shard(struct live_value *value, unsigned shard, struct keyspace
     value->shard = shard;
     value->keyspace = keyspace;
     value->previous = values->last;
-    value->next = NULL;
+    value->next = nullptr;
     *(values->last ? &values->last->next : &values->first) = value;
     values->last = value;
     if (!atomic_exchange(&values->remain, true))
@@ -83,7 +83,7 @@ static void put_orphan_first(void *context)
     struct live_value *value = context;
     struct shard_values *values = &values_of_shard[value->shard];
     unlink_value(values, value);
-    value->previous = NULL;
+    value->previous = nullptr;
     value->next = values->first;
     *(values->first ? &values->first->previous : &values->last) = value;
     values->first = value;

@@ -127,7 +127,7 @@ static bool load_rdb(struct input *input, bool keep_expired)
                                 .size = input->size,
                                 .drop_before_ms = keep_expired ? 0 : clock_unix_ms(),
                                 .skip_checksum = !load->checks_sums};
-    struct installation installation = {0};
+    struct installation installation = {};
     if (rdb_load(&source, &installation.dataset, &installation.error)) {
         if (load->call)
             install(load->call, &installation);
@@ -273,7 +273,7 @@ static bool load_commands(struct input *input, bool is_last)
 {
     if (input->offset >= input->size)
         return true;
-    char *bytes = mmap(NULL, input->size, PROT_READ, MAP_PRIVATE, input->fd, 0);
+    char *bytes = mmap(nullptr, input->size, PROT_READ, MAP_PRIVATE, input->fd, 0);
     if (bytes == MAP_FAILED)
         return fail(input, input->offset, strerror(errno));
     madvise(bytes, input->size, MADV_SEQUENTIAL);

@@ -7,7 +7,7 @@
 #include "server/persistence/manifest.h"
 
 struct load {
-    struct call *call; /* NULL on the loading thread. */
+    struct call *call; /* nullptr on the loading thread. */
     /* The settings, which may change during the load. */
     bool checks_sums;
     bool cuts_torn_tail;

@@ -31,7 +31,7 @@ static void add_part(struct manifest *manifest, const struct manifest_part *part
 /* Pairs that it does not know, such as Redis's replication offsets, are passed over. */
 static const char *parse_part(const struct arguments *words, struct manifest_part *part)
 {
-    *part = (struct manifest_part){0};
+    *part = (struct manifest_part){};
     for (size_t i = 0; i + 1 < words->count; i += 2) {
         struct slice key = words->items[i], value = words->items[i + 1];
         if (slice_is(key, "file") && !file_name_is_plain(value))
@@ -46,7 +46,7 @@ static const char *parse_part(const struct arguments *words, struct manifest_par
     if (words->count % 2 || !part->name[0] || part->sequence <= 0 || part->sequence == INT64_MAX)
         return "the line does not give a file and its sequence number";
     bool is_known = part->type == PART_BASE || part->type == PART_HISTORY || part->type == PART_INCREMENT;
-    return is_known ? NULL : "the file type is unknown";
+    return is_known ? nullptr : "the file type is unknown";
 }
 
 static const char *check_place(const struct manifest *manifest, const struct manifest_part *part)
@@ -56,18 +56,18 @@ static const char *check_place(const struct manifest *manifest, const struct man
     const struct manifest_part *last = manifest_last_increment(manifest);
     if (part->type == PART_INCREMENT && last && last->sequence >= part->sequence)
         return "the sequence numbers do not rise";
-    return NULL;
+    return nullptr;
 }
 
 static const char *parse(struct manifest *manifest, struct buffer *text, size_t *offset)
 {
-    const char *cause = NULL;
-    struct arguments words = {0};
-    struct slice rest = buffer_slice(text), line;
+    const char *cause = nullptr;
+    struct arguments words = {};
+    struct slice whole = buffer_slice(text), rest = whole, line;
     while (!cause && text_next_line(&rest, &line)) {
         if (line.len == 0 || line.data[0] == '#')
             continue;
-        *offset = (size_t)(line.data - text->data);
+        *offset = (size_t)(line.data - whole.data);
         words.count = 0;
         struct manifest_part part;
         cause = request_split_line(text->data + *offset, line.len, &words) ? parse_part(&words, &part)
@@ -89,11 +89,11 @@ bool manifest_read(struct manifest *manifest, struct buffer *error)
 
     char name[FILE_NAME_BYTES];
     name_of_manifest(name);
-    struct buffer text = {0};
+    struct buffer text = {};
     int failure = manifest->directory < 0 ? errno : file_read(manifest->directory, name, &text);
     manifest->exists = failure != ENOENT;
     size_t offset = 0;
-    const char *cause = NULL;
+    const char *cause = nullptr;
     if (manifest->exists)
         cause = failure ? strerror(failure) : parse(manifest, &text, &offset);
     if (cause)
@@ -119,7 +119,7 @@ int manifest_make_directory(struct manifest *manifest)
 
 static int write_parts(struct manifest *manifest, const struct manifest_part *parts, size_t count)
 {
-    struct buffer text = {0};
+    struct buffer text = {};
     for (size_t i = 0; i < count; i++) {
         buffer_append(&text, SLICE("file "));
         text_append_word(&text, slice_of(parts[i].name));
@@ -178,12 +178,12 @@ const struct manifest_part *manifest_last_increment(const struct manifest *manif
         if (manifest->parts[i].type == PART_INCREMENT)
             return &manifest->parts[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 struct manifest_totals manifest_totals(const struct manifest *manifest)
 {
-    struct manifest_totals totals = {0};
+    struct manifest_totals totals = {};
     for (size_t i = 0; i < manifest->count; i++) {
         struct file_facts facts = file_facts(manifest->directory, manifest->parts[i].name);
         if (manifest->parts[i].type == PART_HISTORY)
@@ -198,7 +198,7 @@ struct manifest_totals manifest_totals(const struct manifest *manifest)
 bool manifest_directory_has_data(const struct manifest *manifest)
 {
     struct dirent **names;
-    int count = manifest->directory < 0 ? -1 : scandirat(manifest->directory, ".", &names, NULL, NULL);
+    int count = manifest->directory < 0 ? -1 : scandirat(manifest->directory, ".", &names, nullptr, nullptr);
     if (count < 0)
         return false;
     size_t prefix_len = strlen(config.appendfilename);

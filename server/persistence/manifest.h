@@ -40,7 +40,7 @@ int manifest_replace(struct manifest *manifest, const struct manifest_part *part
 /* A part that comes after all those of its type. */
 struct manifest_part manifest_next_part(const struct manifest *manifest, enum part_type type);
 
-/* The last increment, or NULL. */
+/* The last increment, or nullptr. */
 const struct manifest_part *manifest_last_increment(const struct manifest *manifest);
 
 struct manifest_totals {

@@ -36,9 +36,8 @@ static bool has_all_data(void)
     return startup_is_over() && !server_is_loading;
 }
 
-void persistence_review(struct call *call, void *unused)
+void persistence_review(struct call *call, void *)
 {
-    (void)unused;
     if (!has_all_data())
         return;
     dump_configure();
@@ -53,7 +52,7 @@ void persistence_tick(bool is_new_second)
     /* Changes can be counted only while frozen, so the save rules are looked at less often. */
     if (has_all_data() &&
         (aof_has_due_work(!dump_is_saving()) || (is_new_second && !aof_is_rewriting() && dump_may_be_due())))
-        errand_post(persistence_review, NULL);
+        errand_post(persistence_review, nullptr);
 }
 
 const char *persistence_write_refusal(void)
@@ -62,8 +61,8 @@ const char *persistence_write_refusal(void)
         return ERR_SAVE_FAILED;
     int error = aof_file_error();
     if (likely(!error))
-        return NULL;
-    static _Thread_local char text[128];
+        return nullptr;
+    static thread_local char text[128];
     snprintf(text, sizeof text, "MISCONF Errors writing to the AOF file: %s", strerror(error));
     return text;
 }
@@ -85,9 +84,8 @@ void persistence_cancel_jobs(void)
     aof_cancel_rewrite();
 }
 
-static void cancel_jobs(struct call *call, void *signal_number)
+static void cancel_jobs(struct call *, void *signal_number)
 {
-    (void)call;
     persistence_cancel_jobs();
     if (final_save == FINAL_SAVE_BY_DEFAULT)
         final_save = saves_by_default() ? FINAL_SAVE_ALWAYS : FINAL_SAVE_NEVER;

@@ -40,7 +40,7 @@ void persistence_tick(bool is_new_second);
 /* An errand: starts whatever save or rewrite is due, and takes up changed settings. */
 void persistence_review(struct call *call, void *unused);
 
-/* The MISCONF error that writes get while the disk is failing, or NULL. Any thread may ask. */
+/* The MISCONF error that writes get while the disk is failing, or nullptr. Any thread may ask. */
 const char *persistence_write_refusal(void);
 
 /* Call from an errand that has replaced the data without journaling it, as a full sync does. The append-only

@@ -10,7 +10,7 @@ bool rdb_dataset_install(struct rdb_dataset *dataset, struct call *call, struct 
         return false;
     databases_replace(call, dataset->keyspaces);
     mem_free(dataset->keyspaces);
-    dataset->keyspaces = NULL;
+    dataset->keyspaces = nullptr;
     return true;
 }
 
@@ -21,5 +21,5 @@ void rdb_dataset_free(struct rdb_dataset *dataset)
     mem_free(dataset->keyspaces);
     buffer_free(&dataset->libraries);
     buffer_free(&dataset->surplus);
-    dataset->keyspaces = NULL;
+    dataset->keyspaces = nullptr;
 }

@@ -17,7 +17,7 @@
 enum { CHUNK_COUNT = 8, KEPT_CHUNK_BYTES = 8 << 20, LOOKAHEAD = 12, SHOWN_KEY_BYTES = 80 };
 
 struct filler {
-    _Alignas(CACHE_LINE) struct rdb_fill *fill;
+    alignas(CACHE_LINE) struct rdb_fill *fill;
     pthread_t thread;
     unsigned shard;
     struct keyspace **keyspaces; /* The shard's. */
@@ -162,7 +162,7 @@ static void *run_filler(void *argument)
     rdb_reader_free(&filler->reader);
     buffer_free(&filler->key_text);
     mem_settle();
-    return NULL;
+    return nullptr;
 }
 
 struct rdb_fill *rdb_fill_start(struct rdb_dataset *dataset, const struct rdb_source *source)
@@ -170,20 +170,20 @@ struct rdb_fill *rdb_fill_start(struct rdb_dataset *dataset, const struct rdb_so
     struct rdb_fill *fill = mem_zalloc_lines(sizeof *fill);
     fill->source = source;
     fill->dataset = dataset;
-    pthread_mutex_init(&fill->lock, NULL);
-    pthread_cond_init(&fill->submitted, NULL);
-    pthread_cond_init(&fill->released, NULL);
+    pthread_mutex_init(&fill->lock, nullptr);
+    pthread_cond_init(&fill->submitted, nullptr);
+    pthread_cond_init(&fill->released, nullptr);
     for (unsigned shard = 0; shard < shard_count; shard++) {
         struct filler *filler = &fill->fillers[shard];
         filler->fill = fill;
         filler->shard = shard;
         filler->keyspaces = dataset->keyspaces + (size_t)shard * (size_t)database_count;
         filler->reader.drop_before_ms = source->drop_before_ms;
-        int error = pthread_create(&filler->thread, NULL, run_filler, filler);
+        int error = pthread_create(&filler->thread, nullptr, run_filler, filler);
         if (error) {
-            rdb_fill_finish(fill, &(struct buffer){0});
+            rdb_fill_finish(fill, &(struct buffer){});
             errno = error;
-            return NULL;
+            return nullptr;
         }
         pthread_setname_np(filler->thread, "rdb-fill");
         fill->filler_count++;
@@ -237,7 +237,7 @@ bool rdb_fill_finish(struct rdb_fill *fill, struct buffer *error)
     pthread_mutex_unlock(&fill->lock);
     pthread_cond_broadcast(&fill->submitted);
     for (struct filler *filler = fill->fillers; filler < fill->fillers + fill->filler_count; filler++) {
-        pthread_join(filler->thread, NULL);
+        pthread_join(filler->thread, nullptr);
         fill->dataset->keys_loaded += filler->keys_loaded;
         fill->dataset->keys_expired += filler->keys_expired;
     }

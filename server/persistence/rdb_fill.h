@@ -34,7 +34,7 @@ struct rdb_chunk {
 
 struct rdb_fill;
 
-/* Returns NULL, with errno set, if the threads cannot be started. */
+/* Returns nullptr, with errno set, if the threads cannot be started. */
 struct rdb_fill *rdb_fill_start(struct rdb_dataset *dataset, const struct rdb_source *source);
 
 /* Waits for an empty chunk, which must be submitted before another is taken. */
@@ -47,5 +47,5 @@ bool rdb_fill_submit(struct rdb_fill *fill);
  * appends the reason to `error` and returns false. */
 bool rdb_fill_finish(struct rdb_fill *fill, struct buffer *error);
 
-/* Starts a message with the offset, and with the start of the key unless its data is NULL. */
+/* Starts a message with the offset, and with the start of the key unless its data is nullptr. */
 void rdb_describe_place(struct buffer *error, uint64_t offset, struct slice key);

@@ -48,9 +48,9 @@ struct loader {
     struct buffer problem;
 };
 
-/* Only the first problem counts. `key` has NULL data if none is concerned. */
-__attribute__((format(printf, 3, 4), cold)) static bool fail_at_key(struct loader *loader, struct slice key,
-                                                                    const char *format, ...)
+/* Only the first problem counts. `key` has nullptr data if none is concerned. */
+[[gnu::format(printf, 3, 4), gnu::cold]] static bool fail_at_key(struct loader *loader, struct slice key,
+                                                                 const char *format, ...)
 {
     if (loader->problem.len == 0) {
         rdb_describe_place(&loader->problem, loader->record_offset, key);
@@ -62,7 +62,7 @@ __attribute__((format(printf, 3, 4), cold)) static bool fail_at_key(struct loade
     return false;
 }
 
-#define FAIL(loader, ...) fail_at_key(loader, (struct slice){0}, __VA_ARGS__)
+#define FAIL(loader, ...) fail_at_key(loader, (struct slice){}, __VA_ARGS__)
 
 static uint64_t position(const struct loader *loader)
 {

@@ -42,7 +42,7 @@ bool rdb_load(const struct rdb_source *source, struct rdb_dataset *dataset, stru
 
 /* Replaces all databases and function libraries with the dataset's, and frees the old keys in the
  * background. `call` is that of a frozen task, in which watchers, waiters and tracking clients are told; or
- * NULL before the server serves. If a library does not compile, nothing changes and `error` says why. */
+ * nullptr before the server serves. If a library does not compile, nothing changes and `error` says why. */
 bool rdb_dataset_install(struct rdb_dataset *dataset, struct call *call, struct buffer *error);
 
 /* Frees whatever was not installed, at once. */

@@ -29,7 +29,7 @@ const char *persistence_parse_save_rules(struct slice text)
     }
     memcpy(config.save_rules, rules, sizeof rules);
     config.save_rule_count = count;
-    return NULL;
+    return nullptr;
 }
 
 void persistence_format_save_rules(struct buffer *text)
@@ -70,7 +70,7 @@ const char *persistence_apply_settings(void)
         return "the shutdown options are default, now, force, and one of save and nosave";
     if (server_has_started()) {
         dump_configure();
-        errand_post(persistence_review, NULL);
+        errand_post(persistence_review, nullptr);
     }
-    return NULL;
+    return nullptr;
 }

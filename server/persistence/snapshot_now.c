@@ -66,7 +66,7 @@ static void write_keyspace(struct shared_file *file, struct buffer *bytes, const
          !file->error && (count = pool_next_many(&keyspace->table.pool, after, records, GROUP_RECORDS));
          after = records[count - 1].id) {
         for (size_t i = 0; i < count; i++) {
-            struct entry entry = {0};
+            struct entry entry = {};
             entry_open(&entry, records[i]);
             if (!entry_is_boxed(&entry))
                 rdb_write_entry(bytes, &entry, config.rdbcompression);
@@ -84,7 +84,7 @@ static void write_keyspace(struct shared_file *file, struct buffer *bytes, const
 static void *write_shards(void *context)
 {
     struct shared_file *file = context;
-    struct buffer bytes = {0};
+    struct buffer bytes = {};
     for (unsigned shard; (shard = file->next_shard++) < shard_count;) {
         for (int db = 0; db < database_count; db++) {
             if (keyspace_count(database_share(shard, db)))
@@ -92,13 +92,13 @@ static void *write_shards(void *context)
         }
     }
     buffer_free(&bytes);
-    return NULL;
+    return nullptr;
 }
 
 int snapshot_write_now(const struct snapshot_options *options, struct snapshot_sink sink)
 {
     struct shared_file file = {.sink = sink, .lock = PTHREAD_MUTEX_INITIALIZER};
-    struct buffer head = {0};
+    struct buffer head = {};
     snapshot_write_head(&head, options);
     write_chunk(&file, &head);
     buffer_free(&head);
@@ -106,10 +106,10 @@ int snapshot_write_now(const struct snapshot_options *options, struct snapshot_s
     /* This thread works too, and takes the shards of any that cannot be started. */
     pthread_t threads[SHARDS_MAX];
     unsigned started = 0;
-    while (started + 1 < shard_count && pthread_create(&threads[started], NULL, write_shards, &file) == 0)
+    while (started + 1 < shard_count && pthread_create(&threads[started], nullptr, write_shards, &file) == 0)
         started++;
     write_shards(&file);
     while (started > 0)
-        pthread_join(threads[--started], NULL);
+        pthread_join(threads[--started], nullptr);
     return file.error ? file.error : snapshot_write_end(sink, file.crc, config.rdbchecksum);
 }

@@ -16,7 +16,7 @@ enum { PREPARED_US = 500000 };
 
 /* A keyspace that has unsaved entries. A walk by record id goes round until it has found them all. */
 struct saving {
-    struct keyspace *keyspace; /* NULL once it is done. */
+    struct keyspace *keyspace; /* nullptr once it is done. */
     struct walk *walk;
     size_t unsaved;
     int db; /* When the snapshot began. */
@@ -35,11 +35,11 @@ struct slow_value {
 
 struct walk {
     /* Set while frozen, and cleared by the last step. Other threads read it to ask for steps. */
-    _Alignas(CACHE_LINE) atomic_bool is_active;
+    alignas(CACHE_LINE) atomic_bool is_active;
     atomic_uint slow_count;
     atomic_uint adopted_count;
 
-    _Alignas(CACHE_LINE) unsigned shard;
+    alignas(CACHE_LINE) unsigned shard;
     bool compress;
     struct saving *savings;
     size_t saving_count;
@@ -98,7 +98,7 @@ static void keep_slow(struct walk *walk, unsigned place, const struct slow_value
 
 static void release_slow(struct walk *walk, unsigned place)
 {
-    walk->slow[place].entry.keyspace = NULL;
+    walk->slow[place].entry.keyspace = nullptr;
     walk->slow_count--;
     large_keys_hold(walk->shard, place, 0);
 }
@@ -159,7 +159,7 @@ bool snapshot_adopt(struct keyspace *keyspace)
 
 static void begin_large(struct walk *walk, struct saving *saving, struct record record)
 {
-    struct slow_value value = {0};
+    struct slow_value value = {};
     keyspace_entry_at(saving->keyspace, record, &value.entry);
     if (!save_live(saving, &value.entry) && !save_slice(walk, &value))
         keep_slow(walk, 0, &value);
@@ -198,12 +198,12 @@ static void end_walk(struct walk *walk)
     if (walk->chunk.len > 0)
         chunks_add(&walk->chunk);
     mem_free(walk->savings);
-    walk->savings = NULL;
+    walk->savings = nullptr;
     walk->is_active = false;
     chunks_end_producer();
 }
 
-/* Those that have been flushed come first, so that their memory comes back. NULL if all are done. */
+/* Those that have been flushed come first, so that their memory comes back. nullptr if all are done. */
 static struct saving *next_saving(struct walk *walk)
 {
     while (walk->done_count < walk->saving_count && !walk->savings[walk->done_count].keyspace)
@@ -212,17 +212,17 @@ static struct saving *next_saving(struct walk *walk)
         if (walk->savings[i].keyspace && (walk->savings[i].is_adopted || walk->adopted_count == 0))
             return &walk->savings[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 static void end_saving(struct saving *saving)
 {
-    saving->keyspace->saving = NULL;
+    saving->keyspace->saving = nullptr;
     if (saving->is_adopted) {
         keyspace_free_later(saving->keyspace);
         saving->walk->adopted_count--;
     }
-    saving->keyspace = NULL;
+    saving->keyspace = nullptr;
 }
 
 static void walk_on(struct walk *walk)
@@ -335,7 +335,7 @@ static void begin_walk(unsigned shard)
     }
     unprepare(shard);
     for (unsigned place = 0; place < LARGE_KEYS_MAX; place++) {
-        struct slow_value value = {0};
+        struct slow_value value = {};
         if (large_keys_find(shard, place, &value.entry))
             keep_slow(walk, place, &value);
     }
@@ -347,7 +347,7 @@ bool snapshot_begin(struct call *call, const struct snapshot_options *options)
     CHECK(call->flags & CALL_FROZEN);
     if (snapshot_is_running() || !prepare())
         return false;
-    struct buffer head = {0};
+    struct buffer head = {};
     snapshot_write_head(&head, options);
     chunks_open(&head, options->queue_limit_bytes, config.rdbchecksum);
     for (unsigned shard = 0; shard < shard_count; shard++)

@@ -4,7 +4,7 @@
 #include "server/persistence/snapshot.h"
 #include "storage/keyspace.h"
 
-void snapshot_save_entry(const struct entry *entry) __attribute__((noinline));
+[[gnu::noinline]] void snapshot_save_entry(const struct entry *entry);
 
 /* Call before a stored entry changes or goes. */
 static inline void snapshot_before_change(const struct entry *entry)

@@ -28,13 +28,13 @@ struct spool_piece {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct spool_file *newest_file;
 
-/* If the working directory takes no file, memory has to do. Returns NULL, with errno set, on failure. */
+/* If the working directory takes no file, memory has to do. Returns nullptr, with errno set, on failure. */
 static struct spool_file *open_file(void)
 {
     int fd = file_open_nameless();
     fd = fd >= 0 ? fd : memfd_create("spool", MFD_CLOEXEC);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     struct spool_file *file = mem_zalloc(sizeof *file);
     file->fd = fd;
     return file;
@@ -58,7 +58,7 @@ static void leave_file(struct spool_file *file)
     pthread_mutex_lock(&lock);
     bool is_unused = --file->users == 0;
     if (is_unused && file == newest_file)
-        newest_file = NULL;
+        newest_file = nullptr;
     pthread_mutex_unlock(&lock);
     if (is_unused) {
         close(file->fd);
@@ -68,7 +68,7 @@ static void leave_file(struct spool_file *file)
 
 static struct spool_piece *open_piece(const struct spool *spool)
 {
-    return spool->piece_count > spool->flushed_count ? &spool->pieces[spool->piece_count - 1] : NULL;
+    return spool->piece_count > spool->flushed_count ? &spool->pieces[spool->piece_count - 1] : nullptr;
 }
 
 static void end_piece(struct spool *spool)
@@ -114,7 +114,7 @@ void spool_finish(struct spool *spool, bool may_stay_in_memory)
         buffer_free(&spool->buffer);
     } else if (spool->buffer.len < spool->buffer.capacity / 2) {
         /* Compression leaves the room that the whole value would have needed. */
-        struct buffer fitted = {0};
+        struct buffer fitted = {};
         buffer_append(&fitted, buffer_slice(&spool->buffer));
         buffer_free(&spool->buffer);
         spool->buffer = fitted;
@@ -125,7 +125,7 @@ struct spool spool_holding(struct buffer *bytes)
 {
     struct spool spool = {.buffer_limit = SIZE_MAX};
     *spool_at(&spool, 0) = *bytes;
-    *bytes = (struct buffer){0};
+    *bytes = (struct buffer){};
     end_piece(&spool);
     return spool;
 }

@@ -211,9 +211,8 @@ static void remove_drafts(void)
     }
 }
 
-static void end_loading(struct call *call, void *unused)
+static void end_loading(struct call *call, void *)
 {
-    (void)unused;
     bool is_from_aof = start.origin == FROM_MANIFEST || start.origin == FROM_SINGLE_AOF;
     dump_note_loaded(is_from_aof || start.lineage == LINEAGE_SUCCEEDS);
     if (is_from_aof && !start.appends && !dump_save_now()) {
@@ -225,7 +224,7 @@ static void end_loading(struct call *call, void *unused)
                   (double)(clock_steady_us() - job.started_ms * 1000) / 1e6);
     server_is_loading = false;
     is_over = true;
-    persistence_review(call, NULL);
+    persistence_review(call, nullptr);
 }
 
 static void run_load(void)
@@ -237,7 +236,7 @@ static void run_load(void)
              (!start.appends || check(start_appending(), "write to", config.appenddirname));
     if (loaded) {
         remove_drafts();
-        errand_run(end_loading, NULL);
+        errand_run(end_loading, nullptr);
     }
 
     if (start.load.error.len == 0) {
@@ -251,14 +250,13 @@ static void run_load(void)
     sem_post(&start.may_serve);
 }
 
-static void begin_loading(struct call *call, void *unused)
+static void begin_loading(struct call *, void *)
 {
-    (void)call, (void)unused;
     server_is_loading = true;
     persistence_default_save_rules();
     dump_configure();
     dump_note_loaded(false);
-    load_begin(&start.load, NULL);
+    load_begin(&start.load, nullptr);
     snprintf(start.dump_name, sizeof start.dump_name, "%s", config.dbfilename);
     start.appends = config.appendonly;
     start.saves = config.save_rule_count > 0;
@@ -275,7 +273,7 @@ static void begin_loading(struct call *call, void *unused)
 bool startup_begin(void)
 {
     sem_init(&start.may_serve, 0, 0);
-    errand_run(begin_loading, NULL);
+    errand_run(begin_loading, nullptr);
     while (sem_wait(&start.may_serve) != 0)
         continue;
     return !start.has_failed;

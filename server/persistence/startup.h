@@ -1,8 +1,6 @@
 /* Decides which files to load at start, and loads them on a thread of its own. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Returns when the data is loaded, or at once if that will take a while. False if it has failed by then. */
 bool startup_begin(void);
 

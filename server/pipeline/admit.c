@@ -101,7 +101,7 @@ static struct slice last_error(const struct reply *reply)
     return (struct slice){reply->output.bytes.data + start, reply->output.bytes.len - start - 2};
 }
 
-__attribute__((noinline)) static void refuse(struct batch *batch, struct client *client, struct parsed parsed)
+[[gnu::noinline]] static void refuse(struct batch *batch, struct client *client, struct parsed parsed)
 {
     struct reply *reply = &batch->local->reply;
     if (!parsed.command && looks_like_http(batch->arguments.items[parsed.first_argument])) {
@@ -110,7 +110,7 @@ __attribute__((noinline)) static void refuse(struct batch *batch, struct client 
         home_kill_client(client);
     }
     if (parsed.command && command_is_exec(parsed.command)) {
-        struct buffer cause = {0};
+        struct buffer cause = {};
         buffer_append(&cause, last_error(reply));
         reply->output.bytes.len = reply->last_error_offset;
         reply_exec_abort(reply, buffer_slice(&cause));

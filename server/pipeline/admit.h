@@ -9,7 +9,7 @@ enum admission {
     POSTPONED /* Ask again later; until then the client's next commands wait too. */
 };
 
-/* `parsed.command` is NULL for an unknown command. */
+/* `parsed.command` is nullptr for an unknown command. */
 enum admission admit(struct batch *batch, struct client *client, struct parsed parsed);
 
 /* Writes the error with which EXEC gives up a transaction because of another error. */

@@ -57,13 +57,13 @@ static const char *reason_to_turn_away(const struct client *client)
 {
     if (client->rank > (size_t)config.maxclients)
         return "-ERR max number of clients reached\r\n";
-    return !client->uses_tls && is_kept_out(client) ? ERR_PROTECTED : NULL;
+    return !client->uses_tls && is_kept_out(client) ? ERR_PROTECTED : nullptr;
 }
 
 static void welcome(struct home *home, struct client *client)
 {
     int fd = client->connection.fd;
-    const char *refusal = client->applier ? NULL : reason_to_turn_away(client);
+    const char *refusal = client->applier ? nullptr : reason_to_turn_away(client);
     if (refusal) {
         if (!client->uses_tls)
             send(fd, refusal, strlen(refusal), MSG_NOSIGNAL);
@@ -104,7 +104,7 @@ void home_welcome_secured(struct client *client)
         client_send(client, SLICE(ERR_PROTECTED));
         return;
     }
-    struct buffer name = {0};
+    struct buffer name = {};
     if (config.tls_auth_clients_user == TLS_USER_COMMON_NAME && tls_peer_name(client->connection.tls, &name))
         acl_log_in_by_certificate(client, buffer_slice(&name));
     buffer_free(&name);

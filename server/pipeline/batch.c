@@ -28,9 +28,9 @@ static void shed_memory(struct batch *batch)
     mem_free(batch->tasks);
     mem_free(batch->arguments.items);
     mem_free(batch->keys);
-    batch->tasks = NULL;
-    batch->arguments = (struct arguments){0};
-    batch->keys = NULL;
+    batch->tasks = nullptr;
+    batch->arguments = (struct arguments){};
+    batch->keys = nullptr;
     batch->key_capacity = 0;
 }
 
@@ -97,7 +97,7 @@ struct task *batch_add_reply(struct batch *batch, struct client *client)
 struct task *batch_add_chore(struct batch *batch, const struct command *chore, void *subject,
                              shard_set shards)
 {
-    struct task *task = batch_add_task(batch, NULL, shards);
+    struct task *task = batch_add_task(batch, nullptr, shards);
     task->command = chore;
     task->subject = subject;
     task->flags = TASK_CHORE;

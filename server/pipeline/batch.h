@@ -27,7 +27,7 @@ enum task_reply {
 };
 
 struct task {
-    const struct command *command; /* NULL if its reply was written while parsing. */
+    const struct command *command; /* nullptr if its reply was written while parsing. */
     struct client *client;
     void *subject;
     struct output_mark reply_end; /* In its runner; the reply starts where the runner's previous one ended. */
@@ -66,7 +66,7 @@ struct batch {
     struct runner *runners;
     struct runner *local;
 
-    struct client **clients; /* Those with tasks here; an entry is NULL once its client has been let go. */
+    struct client **clients; /* Those with tasks here; an entry is nullptr once its client has been let go. */
     uint32_t client_count;
     uint32_t client_capacity;
 
@@ -114,7 +114,7 @@ static inline bool batch_has_enough_input(const struct batch *batch)
     return batch->input_bytes >= batch->input_allowance || batch->request_room <= 0;
 }
 
-/* Takes over the reference, unless `blob` is NULL. */
+/* Takes over the reference, unless `blob` is nullptr. */
 void batch_keep_long_argument(struct batch *batch, struct blob *blob);
 
 void batch_grow_tasks(struct batch *batch);

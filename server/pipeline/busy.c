@@ -11,7 +11,7 @@
 #include "server/transaction.h"
 
 static _Atomic(const char *) current_error;
-static _Thread_local const char *error_of_turn;
+static thread_local const char *error_of_turn;
 
 /* While this is held, the overdue scripts cannot end, and so nothing runs on their shards. */
 static pthread_mutex_t stalled_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -35,7 +35,7 @@ static bool is_untouched(const struct batch *batch, uint32_t first, uint32_t end
         if (batch->tasks[index].started)
             return false;
     }
-    return batch->tasks[first].client != NULL;
+    return batch->tasks[first].client != nullptr;
 }
 
 /* Answers for the unit that starts at `first`, if it needs a shard. Returns whether it did. */
@@ -47,7 +47,7 @@ static bool refuse_unit(struct batch *batch, uint32_t first, struct client *clie
     if (!batch->plan.needs[end - 1].shards)
         return false;
 
-    struct reply refusal = {0};
+    struct reply refusal = {};
     struct transaction *transaction = batch->tasks[first].subject;
     if (transaction) {
         reply_exec_abort(&refusal, slice_of(busy_error()));
@@ -82,12 +82,12 @@ static void withdraw_run(struct batch *batch, uint32_t first, uint32_t end, stru
         }
         task->flags = TASK_WITHDRAWN;
         task->reply = REPLY_NONE;
-        task->client = NULL;
+        task->client = nullptr;
         task->key_count = 0;
     }
     for (uint32_t i = 0; i < batch->client_count; i++) {
         if (batch->clients[i] == client)
-            batch->clients[i] = NULL;
+            batch->clients[i] = nullptr;
     }
     home_leave_batch(client);
 }
@@ -100,7 +100,7 @@ static void withdraw_stalled(struct batch *batch)
     pthread_mutex_lock(&stalled_lock);
     shard_set unfinished = batch->plan.unfinished;
     if (unfinished && !(unfinished & ~stalled_shards)) {
-        struct output_mark local_end = {0};
+        struct output_mark local_end = {};
         for (uint32_t first = 0; first < batch->plan.task_count;) {
             uint32_t end = end_of_run(batch, first);
             if (is_untouched(batch, first, end))
@@ -130,7 +130,7 @@ void busy_turn(struct home *home, bool may_sleep)
         }
     }
     may_sleep &= error_of_turn && !home->batch_is_back;
-    error_of_turn = NULL;
+    error_of_turn = nullptr;
     linger_end(&home->linger);
     home_send_output(home);
     /* Taking the events may have used up a nudge, so the home looks at its batch again soon. */
@@ -165,7 +165,7 @@ void script_busy_end(struct call *call)
     pthread_mutex_lock(&stalled_lock);
     stalled_shards &= ~call->held;
     if (!stalled_shards)
-        current_error = NULL;
+        current_error = nullptr;
     pthread_mutex_unlock(&stalled_lock);
 
     homes_ring_all();

@@ -4,7 +4,7 @@
 
 #include "server/pipeline/home.h"
 
-/* The error that clients get, or NULL while no script is overdue. */
+/* The error that clients get, or nullptr while no script is overdue. */
 const char *busy_error(void);
 
 /* One turn of the home in that state. Call it without the home's lock. */

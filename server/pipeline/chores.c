@@ -33,7 +33,7 @@ static void run_upkeep(struct call *call)
 
 static void run_timeout(struct call *call)
 {
-    waiter_interrupt(call, call->subject, NULL);
+    waiter_interrupt(call, call->subject, nullptr);
 }
 
 static void run_unwatch(struct call *call)
@@ -123,7 +123,7 @@ void chores_add_pending(struct batch *batch)
     struct home *home = batch->home;
     errands_add(batch);
     home->leaving_clients = home->killed_clients;
-    home->killed_clients = NULL;
+    home->killed_clients = nullptr;
     for (struct client *client = home->leaving_clients; client; client = client->next_ready)
         order_closing(batch, client);
 

@@ -25,7 +25,7 @@ static void post(errand_handler *run, void *context, sem_t *done)
 
 void errand_post(errand_handler *run, void *context)
 {
-    post(run, context, NULL);
+    post(run, context, nullptr);
 }
 
 void errand_run(errand_handler *run, void *context)

@@ -22,11 +22,11 @@ static inline void prepare_call(struct call *call, const struct batch *batch, co
     call->next_key = batch->keys + task->first_key;
     call->keys_end = call->next_key + task->key_count;
     call->fetched_keys_end = call->next_key + prefetched_key_count(task);
-    call->last_key = NULL;
+    call->last_key = nullptr;
     call->reply->protocol = task->protocol;
 }
 
-__attribute__((noinline)) static void run_unusual(struct call *call, const struct task *task)
+[[gnu::noinline]] static void run_unusual(struct call *call, const struct task *task)
 {
     if (task->flags & TASK_WITHDRAWN)
         return;
@@ -46,7 +46,7 @@ __attribute__((noinline)) static void run_unusual(struct call *call, const struc
 }
 
 /* After the last task of a command or transaction that this thread runs. */
-__attribute__((noinline)) static void end_unit(struct call *call, const struct plan *plan)
+[[gnu::noinline]] static void end_unit(struct call *call, const struct plan *plan)
 {
     struct runner *runner = call->runner;
     runner->wake_task = runner->task;

@@ -31,7 +31,7 @@ enum { TASKS_PER_SUBMISSION = 4096, JOURNAL_BYTES_PER_SUBMISSION = 512 * 1024 };
 enum { UNPIPELINED_TASKS_PER_INPUT = 2, LIGHT_BYTES_PER_INPUT = 8192 };
 
 struct homes homes;
-_Thread_local struct home *this_home;
+thread_local struct home *this_home;
 
 static sem_t home_reported; /* Posted by each home when it has started, and when it has stopped. */
 static atomic_bool stopping;
@@ -195,7 +195,7 @@ static struct loop *open_loop(void)
             return loop;
         if (config.io_backend == IO_BACKEND_IO_URING) {
             log_write(LOG_WARNING, "io_uring is not available (%s); try --io-backend auto", strerror(errno));
-            return NULL;
+            return nullptr;
         }
         log_write(LOG_NOTICE, "io_uring is not available (%s), so epoll is used", strerror(errno));
         io_uring_refused = true;
@@ -219,7 +219,7 @@ static void *run_home(void *argument)
     home->batch = batch_new(home, home->index);
     home->loop = open_loop();
     doorbell_init(&home->doorbell, home->loop);
-    bool started = home->loop != NULL;
+    bool started = home->loop != nullptr;
     sem_post(&home_reported);
 
     while (started && !stopping) {
@@ -232,7 +232,7 @@ static void *run_home(void *argument)
     /* The thread stays, so that what only it points to does not look like a leak. */
     for (;;)
         pause();
-    return NULL;
+    return nullptr;
 }
 
 static void await_report(void)
@@ -256,12 +256,12 @@ bool homes_start(void)
     for (unsigned index = 0; index < shard_count; index++) {
         struct home *home = homes.all[index] = mem_zalloc_lines(sizeof *home);
         home->index = index;
-        pthread_mutex_init(&home->lock, NULL);
+        pthread_mutex_init(&home->lock, nullptr);
     }
     /* One at a time, so that only the first has to find out whether io_uring is allowed. */
     for (unsigned index = 0; index < shard_count; index++) {
         pthread_t thread;
-        int error = pthread_create(&thread, NULL, run_home, homes.all[index]);
+        int error = pthread_create(&thread, nullptr, run_home, homes.all[index]);
         if (error) {
             log_write(LOG_WARNING, "Cannot start a thread: %s", strerror(error));
             return false;

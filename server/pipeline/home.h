@@ -18,7 +18,7 @@ struct home {
     /* For any thread. */
     unsigned index;
     clockid_t cpu_clock; /* Its thread's. */
-    _Alignas(CACHE_LINE) struct doorbell doorbell;
+    alignas(CACHE_LINE) struct doorbell doorbell;
     struct mailbox mailbox; /* struct mail, in the order's order. Read only while no batch is in the order. */
     struct mailbox arrivals;   /* New clients. */
     atomic_bool batch_is_back; /* Set after the batch has been posted to `mailbox`. */
@@ -26,7 +26,7 @@ struct home {
 
     /* Held by the thread while it uses its clients and what follows, but never while it sleeps or runs the
      * order. A frozen command holds all of them. */
-    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    alignas(CACHE_LINE) pthread_mutex_t lock;
     struct loop *loop;
     struct batch *batch;
     bool batch_in_order;
@@ -58,7 +58,7 @@ struct homes {
 };
 
 extern struct homes homes;
-extern _Thread_local struct home *this_home;
+extern thread_local struct home *this_home;
 
 static inline int64_t home_now_ms(const struct home *home)
 {

@@ -29,7 +29,7 @@ void home_wake_client(struct client *client)
         return;
     struct home *home = client->home;
     client->is_ready = true;
-    client->next_ready = NULL;
+    client->next_ready = nullptr;
     *(home->first_ready ? &home->last_ready->next_ready : &home->first_ready) = client;
     home->last_ready = client;
 }
@@ -122,7 +122,7 @@ void home_end_wait(struct client *client)
         atomic_store_explicit(&client->journal_offset, journal_offset(), memory_order_relaxed);
     timers_remove(&client->home->timers, client->waiter);
     waiter_free(client->waiter);
-    client->waiter = NULL;
+    client->waiter = nullptr;
     client->last_active_ms = home_now_ms(client->home);
     route_untie(client);
     if (connection_unparsed(&client->connection) > 0 || client->connection.input_ended)

@@ -21,7 +21,7 @@ void home_leave_batch(struct client *client);
 static inline void home_update_expectations(struct client *client)
 {
     client->expects_resp3 = client->protocol == 3;
-    client->expects_messages = client->subscriber != NULL;
+    client->expects_messages = client->subscriber != nullptr;
 }
 
 /* After the reply to the client's blocked command has been written. */

@@ -59,7 +59,7 @@ static void restore_postponed(struct batch *batch, struct client *client)
     struct transaction *holder = mem_alloc(sizeof *holder);
     *holder = (struct transaction){.commands = client->postponed, .next_spent = batch->spent_transactions};
     batch->spent_transactions = holder;
-    client->postponed = (struct buffer){0};
+    client->postponed = (struct buffer){};
     command_restore(&(const char *){holder->commands.data}, &batch->arguments);
 }
 
@@ -68,7 +68,7 @@ static void apply_reply_mode(struct batch *batch, struct client *client, uint32_
 {
     /* What a subscription command answers counts as a push, and is always sent. */
     const struct command *command =
-        first_task < batch->plan.task_count ? batch->tasks[first_task].command : NULL;
+        first_task < batch->plan.task_count ? batch->tasks[first_task].command : nullptr;
     bool pushes = command && command->flags & CMD_PUBSUB && command->flags & CMD_USES_CLIENT;
     for (uint32_t index = first_task; !pushes && index < batch->plan.task_count; index++)
         batch->tasks[index].reply = REPLY_NONE;
@@ -82,8 +82,7 @@ static void apply_reply_mode(struct batch *batch, struct client *client, uint32_
 }
 
 /* A client's tasks are the last in the batch while it is being parsed. */
-__attribute__((noinline)) static bool has_work_for_shards(const struct batch *batch,
-                                                          const struct client *client)
+[[gnu::noinline]] static bool has_work_for_shards(const struct batch *batch, const struct client *client)
 {
     for (uint32_t index = batch->plan.task_count; index-- > 0;) {
         const struct client *owner = batch->tasks[index].client;
@@ -96,8 +95,8 @@ __attribute__((noinline)) static bool has_work_for_shards(const struct batch *ba
 }
 
 /* Whether a command that would be refused for lack of memory comes behind ones that may have freed some. */
-__attribute__((noinline)) static bool may_find_room(const struct batch *batch, const struct client *client,
-                                                    const struct command *command)
+[[gnu::noinline]] static bool may_find_room(const struct batch *batch, const struct client *client,
+                                            const struct command *command)
 {
     if (!command || !(command->flags & CMD_DENYOOM || command->acl & (ACL_SCRIPTING | ACL_TRANSACTION)))
         return false;

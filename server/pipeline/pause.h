@@ -1,7 +1,6 @@
 /* CLIENT PAUSE, and the server's own pauses. They change only while frozen. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Whether any pause is in force: each kind stops writes, expiry and eviction. */

@@ -5,7 +5,6 @@
  * is tried again ever more rarely. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct polling {

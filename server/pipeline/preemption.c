@@ -19,11 +19,11 @@ void preemption_start(struct preemption *preemption)
 /* How long this thread has been ready to run but without a core. Zero if the kernel does not say. */
 static int64_t waited_us(const struct preemption *preemption)
 {
-    char text[64] = {0};
+    char text[64] = {};
     ssize_t len = pread(preemption->statistics_fd, text, sizeof text - 1, 0);
     char *second_field = text;
     strtoll(text, &second_field, 10);
-    return len > 0 ? strtoll(second_field, NULL, 10) / 1000 : 0;
+    return len > 0 ? strtoll(second_field, nullptr, 10) / 1000 : 0;
 }
 
 static bool shares_core(struct preemption *preemption, int64_t now_us)
@@ -45,7 +45,7 @@ void preemption_note_turn(struct preemption *preemption, unsigned inputs, int64_
     bool gives_up = preemption->inputs >= HEAVY_INPUTS_PER_PERIOD && shares_core(preemption, now_us);
     /* A policy that the operator chose is left alone. */
     if (gives_up != preemption->given_up && (preemption->given_up || sched_getscheduler(0) == SCHED_OTHER) &&
-        sched_setscheduler(0, gives_up ? SCHED_BATCH : SCHED_OTHER, &(struct sched_param){0}) == 0)
+        sched_setscheduler(0, gives_up ? SCHED_BATCH : SCHED_OTHER, &(struct sched_param){}) == 0)
         preemption->given_up = gives_up;
     preemption->period_end_us = now_us + PERIOD_US;
     preemption->inputs = 0;

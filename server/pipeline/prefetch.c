@@ -15,7 +15,7 @@ enum { LOOKUPS_MAX = TABLE_GUESSES_MAX, PREFETCH_GROUP = LOOKUPS_MAX - PREFETCH_
 
 struct lookup {
     const struct keyspace *keyspace;
-    const struct task *task; /* NULL if the record is all that is wanted. */
+    const struct task *task; /* nullptr if the record is all that is wanted. */
     struct routed_key *key;
 };
 
@@ -63,7 +63,7 @@ static void prefetch_values(const struct batch *batch, const struct lookup *look
 
 /* Leaves a guess with each key that seems to exist, and none with the others: a key may have one from an
  * earlier look, whose record has been freed since. */
-__attribute__((flatten)) static void fetch_records(const struct lookup *lookups, size_t count)
+[[gnu::flatten]] static void fetch_records(const struct lookup *lookups, size_t count)
 {
     struct table_guess guesses[LOOKUPS_MAX];
     for (size_t i = 0; i < count; i++) {
@@ -88,8 +88,8 @@ __attribute__((flatten)) static void fetch_records(const struct lookup *lookups,
         touch_line(lines[i]);
 }
 
-__attribute__((noinline)) uint32_t prefetch_tasks(const struct batch *batch, const uint32_t *indexes,
-                                                  uint32_t task_count)
+[[gnu::noinline]] uint32_t prefetch_tasks(const struct batch *batch, const uint32_t *indexes,
+                                          uint32_t task_count)
 {
     struct lookup lookups[LOOKUPS_MAX];
     size_t count = 0;
@@ -123,12 +123,12 @@ void prefetch_parts(struct plan *plan, shard_set held)
         prefetch_tasks((const struct batch *)plan, indexes, count);
 }
 
-__attribute__((noinline)) size_t prefetch_keys(struct routed_key *keys, size_t count, int db)
+[[gnu::noinline]] size_t prefetch_keys(struct routed_key *keys, size_t count, int db)
 {
     struct lookup lookups[PREFETCH_GROUP];
     count = count < PREFETCH_GROUP ? count : PREFETCH_GROUP;
     for (size_t i = 0; i < count; i++)
-        lookups[i] = (struct lookup){share_at(keys[i].shard, db)->keyspace, NULL, &keys[i]};
+        lookups[i] = (struct lookup){share_at(keys[i].shard, db)->keyspace, nullptr, &keys[i]};
     fetch_records(lookups, count);
     return count;
 }

@@ -25,9 +25,8 @@ static inline shard_set add_key(struct batch *batch, struct slice key)
     return shard_bit(routed->shard);
 }
 
-static void visit_key(void *context, int index, unsigned key_flags)
+static void visit_key(void *context, int index, [[maybe_unused]] unsigned key_flags)
 {
-    (void)key_flags;
     struct key_search_state *search = context;
     search->shards |= add_key(search->batch, search->argv[index]);
 }
@@ -53,8 +52,9 @@ bool route_is_local(const struct command *command, const struct slice *argv, int
 }
 
 /* Adds one task for the whole command. It needs no shard if the command has no keys. */
-static ALWAYS_INLINE struct task *add_whole(struct batch *batch, struct client *client, struct parsed parsed,
-                                            uint32_t flags, uint32_t call_flags)
+[[gnu::always_inline]] static inline struct task *add_whole(struct batch *batch, struct client *client,
+                                                            struct parsed parsed, uint32_t flags,
+                                                            uint32_t call_flags)
 {
     const struct command *command = parsed.command;
     const struct slice *argv = batch->arguments.items + parsed.first_argument;
@@ -152,7 +152,7 @@ void route_untie(struct client *client)
         return;
     ties_remove(&homes.ties, held->key_hashes, held->count, held->shards);
     mem_free(held->key_hashes);
-    *held = (struct client_ties){0};
+    *held = (struct client_ties){};
 }
 
 /* Adds the tasks of a transaction's commands. Returns whether any of them uses its client. */
@@ -186,8 +186,8 @@ static bool route_transaction(struct batch *batch, struct client *client, struct
     transaction->watcher = client->watcher;
     transaction->next_spent = batch->spent_transactions;
     batch->spent_transactions = transaction;
-    client->transaction = NULL;
-    client->watcher = NULL;
+    client->transaction = nullptr;
+    client->watcher = nullptr;
     exec->subject = transaction;
 
     uint32_t first = exec->unit;
@@ -232,8 +232,7 @@ static void run_monitor_line(struct call *call)
 
 /* A command that needs no shard has no place in the order, so a chore shows it to the monitors. That also
  * puts EXEC after the commands that it runs, as Redis does. */
-__attribute__((noinline)) static bool route_monitored(struct batch *batch, struct client *client,
-                                                      struct task *task)
+[[gnu::noinline]] static bool route_monitored(struct batch *batch, struct client *client, struct task *task)
 {
     static const struct command monitor_chore = {"monitor-line", run_monitor_line};
     struct blob *line = monitor_line(&(struct call){.argv = batch->arguments.items + task->first_argument,
@@ -247,8 +246,8 @@ __attribute__((noinline)) static bool route_monitored(struct batch *batch, struc
 }
 
 /* The rest of route_command(), for all but a plain command on one shard. */
-__attribute__((noinline)) static bool route_unusual(struct batch *batch, struct client *client,
-                                                    struct task *task, uint32_t flags)
+[[gnu::noinline]] static bool route_unusual(struct batch *batch, struct client *client, struct task *task,
+                                            uint32_t flags)
 {
     shard_set shards = *shards_of(batch, task);
     if (!shards) {

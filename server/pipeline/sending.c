@@ -84,7 +84,7 @@ void client_send_blob(struct client *client, struct blob *blob)
 
 /* Their writes have run, and cannot be undone. A closed connection is the one answer that promises nothing.
  */
-__attribute__((noinline)) static void drop_unsaved_writers(struct home *home)
+[[gnu::noinline]] static void drop_unsaved_writers(struct home *home)
 {
     uint64_t committed = aof_file_committed();
     for (struct client *client = home->first_client; client; client = client->next) {

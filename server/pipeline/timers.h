@@ -17,5 +17,5 @@ void timers_remove(struct timers *timers, struct waiter *waiter);
 
 static inline struct waiter *timers_soonest(const struct timers *timers)
 {
-    return timers->count ? timers->heap[1] : NULL;
+    return timers->count ? timers->heap[1] : nullptr;
 }

@@ -34,7 +34,7 @@ struct subscriber {
 };
 
 struct registry {
-    _Alignas(CACHE_LINE) struct map channels[SUBSCRIBED_KINDS];
+    alignas(CACHE_LINE) struct map channels[SUBSCRIBED_KINDS];
     struct map subscriptions; /* By the bytes of their parties. */
 };
 
@@ -133,7 +133,7 @@ static void drop_subscriber_if_idle(struct client *client)
             return;
     }
     mem_free(client->subscriber);
-    client->subscriber = NULL;
+    client->subscriber = nullptr;
     atomic_fetch_sub_explicit(&subscriber_count, 1, memory_order_relaxed);
 }
 
@@ -158,14 +158,14 @@ void channels_unsubscribe(struct client *client, enum subscription_kind kind, st
     struct registry *registry = registry_for(kind, name);
     struct channel *channel = map_get(&registry->channels[kind], name);
     struct subscription *subscription =
-        channel ? find_subscription(registry, (struct parties){channel, client}) : NULL;
+        channel ? find_subscription(registry, (struct parties){channel, client}) : nullptr;
     if (subscription)
         end_subscription(registry, kind, subscription);
 }
 
 static struct subscription *first_subscription(const struct client *client, enum subscription_kind kind)
 {
-    return client->subscriber ? LIST_FIRST(&client->subscriber->subscriptions[kind]) : NULL;
+    return client->subscriber ? LIST_FIRST(&client->subscriber->subscriptions[kind]) : nullptr;
 }
 
 void channels_unsubscribe_all(struct client *client, enum subscription_kind kind,
@@ -184,7 +184,7 @@ void pubsub_forget_client(struct call *call, struct client *client)
 {
     CHECK(call->held == shard_set_all(shard_count));
     for (int kind = 0; kind < SUBSCRIBED_KINDS; kind++)
-        channels_unsubscribe_all(client, kind, NULL, NULL);
+        channels_unsubscribe_all(client, kind, nullptr, nullptr);
 }
 
 size_t channels_publish(struct call *call, enum subscription_kind kind, struct slice name,
@@ -201,7 +201,7 @@ size_t channels_publish(struct call *call, enum subscription_kind kind, struct s
     const struct map *patterns = &shared_registry.channels[SUBSCRIBED_PATTERN];
     if (kind != SUBSCRIBED_CHANNEL || map_count(patterns) == 0)
         return sent;
-    for (struct map_item pattern = {0}; map_next(patterns, &pattern);) {
+    for (struct map_item pattern = {}; map_next(patterns, &pattern);) {
         if (glob_match(pattern.name, name)) {
             channel = pattern.value;
             broadcast_send(call, channel->audience,
@@ -223,7 +223,7 @@ void channels_visit(enum subscription_kind kind, void (*visit)(void *context, st
 {
     for (unsigned shard = 0; shard <= shard_count; shard++) {
         const struct registry *registry = shard < shard_count ? &shard_registries[shard] : &shared_registry;
-        for (struct map_item item = {0}; map_next(&registry->channels[kind], &item);)
+        for (struct map_item item = {}; map_next(&registry->channels[kind], &item);)
             visit(context, item.name);
     }
 }

@@ -103,7 +103,7 @@ void pubsub_notify(struct call *call, enum event_class class, const char *event,
     if (!(flags & class) || !channels_any_shared())
         return;
 
-    struct buffer channel = {0};
+    struct buffer channel = {};
     if (flags & NOTIFY_KEYSPACE) {
         name_channel(&channel, SLICE("__keyspace@"), call->db, key);
         publish(call, &channel, slice_of(event));
@@ -137,8 +137,8 @@ void pubsub_notify_subkeys(struct call *call, const char *event, struct slice ke
                            const struct slice *subkeys, size_t count)
 {
     int64_t flags = config.notify_keyspace_events;
-    struct buffer channel = {0};
-    struct buffer message = {0};
+    struct buffer channel = {};
+    struct buffer message = {};
 
     if (flags & NOTIFY_SUBKEYSPACE) {
         name_channel(&channel, SLICE("__subkeyspace@"), call->db, key);

@@ -21,7 +21,7 @@ static void add_block(struct byte_log *log)
 {
     struct log_block *block = mem_alloc(sizeof *block);
     exempt_resize(0, mem_size(block));
-    block->next = NULL;
+    block->next = nullptr;
     block->start = log->staged_end;
     *(log->last ? &log->last->next : &log->first) = block;
     log->last = block;
@@ -76,7 +76,7 @@ void byte_log_reset(struct byte_log *log, uint64_t offset)
     pthread_mutex_lock(&log->lock);
     CHECK(!log->readers);
     free_blocks(log->first);
-    log->first = log->last = NULL;
+    log->first = log->last = nullptr;
     log->start = log->end = log->staged_end = offset;
     pthread_mutex_unlock(&log->lock);
 }
@@ -113,7 +113,7 @@ static void publish(struct byte_log *log, uint64_t end)
 uint64_t byte_log_append_output(struct byte_log *log, const struct output *output)
 {
     pthread_mutex_lock(&log->lock);
-    for (struct output_position position = {0}; position.total < output_size(output);) {
+    for (struct output_position position = {}; position.total < output_size(output);) {
         struct slice piece = output_piece_at(output, &position);
         stage(log, piece);
         output_advance(output, &position, piece.len);
@@ -160,7 +160,7 @@ void byte_log_retract(struct byte_log *log, struct buffer *to)
         for (const struct log_block *block = log->last->next; block; block = block->next)
             buffer_append(to, bytes_between(block, block->start, log->staged_end));
         free_blocks(log->last->next);
-        log->last->next = NULL;
+        log->last->next = nullptr;
         log->staged_end = log->end;
     }
     pthread_mutex_unlock(&log->lock);
@@ -171,7 +171,7 @@ bool byte_log_await_readers(struct byte_log *log, size_t bytes)
     pthread_mutex_lock(&log->lock);
     while (log->end - slowest_offset(log) > bytes)
         pthread_cond_wait(&log->reader_moved, &log->lock);
-    bool has_readers = log->readers != NULL;
+    bool has_readers = log->readers != nullptr;
     pthread_mutex_unlock(&log->lock);
     return has_readers;
 }
@@ -203,7 +203,7 @@ void log_reader_close(struct log_reader *reader)
     trim(log);
     pthread_cond_signal(&log->reader_moved);
     pthread_mutex_unlock(&log->lock);
-    reader->log = NULL;
+    reader->log = nullptr;
 }
 
 struct slice log_reader_peek(struct log_reader *reader)

@@ -14,7 +14,7 @@
 #include "server/pipeline/doorbell.h"
 
 struct log_reader {
-    struct byte_log *log;  /* NULL unless it is reading. */
+    struct byte_log *log;  /* nullptr unless it is reading. */
     struct doorbell *bell; /* Rung when there is more. */
     uint64_t offset;
     struct log_block *block;
@@ -33,10 +33,7 @@ struct byte_log {
     size_t keep_bytes;
 };
 
-#define BYTE_LOG_INITIAL                                                            \
-    {                                                                               \
-        .lock = PTHREAD_MUTEX_INITIALIZER, .reader_moved = PTHREAD_COND_INITIALIZER \
-    }
+#define BYTE_LOG_INITIAL {.lock = PTHREAD_MUTEX_INITIALIZER, .reader_moved = PTHREAD_COND_INITIALIZER}
 
 /* Frees all bytes, and goes on counting from `offset`. There must be no readers. */
 void byte_log_reset(struct byte_log *log, uint64_t offset);

@@ -48,9 +48,8 @@ static ssize_t read_socket(void *context, char *to, size_t len)
 }
 
 /* Empty lines tell the primary that the load is getting on. */
-static bool give_sign_of_life(void *context, uint64_t bytes)
+static bool give_sign_of_life(void *context, [[maybe_unused]] uint64_t bytes)
 {
-    (void)bytes;
     struct download *download = context;
     int64_t now_us = clock_steady_us();
     if (now_us - download->last_sign_of_life_us < SIGN_OF_LIFE_US)
@@ -62,7 +61,7 @@ static bool give_sign_of_life(void *context, uint64_t bytes)
 /* A source that has a size must be used up. */
 static bool load(struct wire *wire, const struct rdb_source *source, struct rdb_dataset *dataset)
 {
-    struct buffer error = {0};
+    struct buffer error = {};
     bool loaded = rdb_load(source, dataset, &error) ||
                   wire_fail(wire, "its snapshot is bad %.*s", SLICE_ARGS(buffer_slice(&error)));
     buffer_free(&error);
@@ -163,7 +162,7 @@ bool download_by_file(struct wire *wire, struct snapshot_progress *progress, int
                       struct rdb_dataset *dataset)
 {
     struct download download = {wire, progress, .room = room, .fd = fd};
-    struct buffer received = {0};
+    struct buffer received = {};
     bool is_copied = begin(&download) && copy_to_file(&download, &received);
     buffer_free(&received);
     struct rdb_source source = {read_file, note_file_progress, &download, download.file_bytes,

@@ -12,7 +12,7 @@
 #include "storage/base/log.h"
 
 struct failover_request {
-    const struct slice *host; /* NULL for any replica. */
+    const struct slice *host; /* nullptr for any replica. */
     int64_t port;
     int64_t timeout_ms; /* Zero for none. */
     bool is_forced;
@@ -91,13 +91,13 @@ static bool parse_request(struct call *call, struct failover_request *request)
 {
     for (int i = 1; i < call->argc; i++) {
         if (slice_is(call->argv[i], "timeout") && i + 1 < call->argc && !request->timeout_ms) {
-            if (!arg_integer(call, call->argv[++i], &request->timeout_ms, NULL))
+            if (!arg_integer(call, call->argv[++i], &request->timeout_ms, nullptr))
                 return false;
             if (request->timeout_ms <= 0)
                 return arg_refuse(call, "ERR FAILOVER timeout must be greater than 0");
         } else if (slice_is(call->argv[i], "to") && i + 2 < call->argc && !request->host) {
             request->host = &call->argv[++i];
-            if (!arg_integer(call, call->argv[++i], &request->port, NULL))
+            if (!arg_integer(call, call->argv[++i], &request->port, nullptr))
                 return false;
         } else if (slice_is(call->argv[i], "force") && !request->is_forced) {
             request->is_forced = true;
@@ -119,26 +119,25 @@ static const char *find_obstacle(const struct failover_request *request)
     if (request->is_forced && (!request->timeout_ms || !request->host))
         return "ERR FAILOVER with force option requires both a timeout and target HOST and IP.";
     if (!request->host)
-        return NULL;
+        return nullptr;
     for (const struct replica *replica = replicas_first(); replica; replica = replica->next) {
         if (has_address(replica, *request->host, request->port))
-            return replica->is_online ? NULL : "ERR FAILOVER target replica is not online.";
+            return replica->is_online ? nullptr : "ERR FAILOVER target replica is not online.";
     }
     return "ERR FAILOVER target HOST and PORT is not a replica.";
 }
 
 /* Writes that were admitted before the hold may come after errands that were on their way, but not after
  * this. */
-static void note_writes_ended(struct call *call, void *unused)
+static void note_writes_ended(struct call *call, void *)
 {
-    (void)unused;
     failover.writes_have_ended = failover.state == FAILOVER_AWAITING_REPLICA;
     role_settle(call);
 }
 
 static bool start_failover(struct call *call)
 {
-    struct failover_request request = {0};
+    struct failover_request request = {};
     if (!parse_request(call, &request))
         return false;
     const char *obstacle = find_obstacle(&request);
@@ -146,13 +145,13 @@ static bool start_failover(struct call *call)
         return arg_refuse(call, obstacle);
 
     failover.state = FAILOVER_AWAITING_REPLICA;
-    failover.host = request.host ? mem_strndup(request.host->data, request.host->len) : NULL;
+    failover.host = request.host ? mem_strndup(request.host->data, request.host->len) : nullptr;
     failover.port = request.port;
     failover.started_us = clock_steady_us();
     failover.timeout_ms = request.timeout_ms;
     failover.is_forced = request.is_forced;
     pause_set_hold(HOLD_FOR_FAILOVER, true);
-    errand_post(note_writes_ended, NULL);
+    errand_post(note_writes_ended, nullptr);
     log_write(LOG_NOTICE, "FAILOVER holds writes back until a replica has caught up");
     return true;
 }

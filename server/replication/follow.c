@@ -97,8 +97,8 @@ static bool send_ack(struct wire *wire, int64_t synced_offset)
     char offset[INT_TEXT_MAX + 1], synced[INT_TEXT_MAX + 1];
     snprintf(offset, sizeof offset, "%" PRIu64, history_offset());
     snprintf(synced, sizeof synced, "%" PRId64, synced_offset);
-    const char *fack = aof_is_on() && synced_offset >= 0 ? "FACK" : NULL;
-    return wire_send(wire, (const char *const[]){"REPLCONF", "ACK", offset, fack, synced, NULL});
+    const char *fack = aof_is_on() && synced_offset >= 0 ? "FACK" : nullptr;
+    return wire_send(wire, (const char *const[]){"REPLCONF", "ACK", offset, fack, synced, nullptr});
 }
 
 static bool pass_on(struct wire *wire, struct applier *applier, struct slice bytes)
@@ -154,7 +154,7 @@ bool follow_stream(struct wire *wire, int *db, const atomic_bool *interrupt)
     mem_free(space);
     *db = applier_close(applier).db;
 
-    struct buffer unapplied = {0};
+    struct buffer unapplied = {};
     byte_log_retract(&history.backlog, &unapplied);
     wire_unread(wire, buffer_slice(&unapplied));
     buffer_free(&unapplied);

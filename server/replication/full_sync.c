@@ -47,9 +47,8 @@ bool full_sync_is_wanted(void)
     return is_wanted && transfer.state != TRANSFER_RUNNING && !snapshot_is_running();
 }
 
-static bool write_to_replicas(void *context, struct slice bytes)
+static bool write_to_replicas(void *, struct slice bytes)
 {
-    (void)context;
     for (size_t done = 0; done < bytes.len; done += PIECE_BYTES) {
         if (!byte_log_await_readers(&transfer.log, LEAD_BYTES)) {
             errno = EPIPE;
@@ -108,16 +107,15 @@ static int send_with_length(void)
         char header[32];
         snprintf(header, sizeof header, "$%" PRIu64 "\r\n", staging.size);
         byte_log_append(&transfer.log, slice_of(header));
-        error = file_copy(staging.fd, write_to_replicas, NULL);
+        error = file_copy(staging.fd, write_to_replicas, nullptr);
     }
     if (staging.fd >= 0)
         close(staging.fd);
     return error;
 }
 
-static void *run_transfer(void *argument)
+static void *run_transfer(void *)
 {
-    (void)argument;
     pthread_setname_np(pthread_self(), "full-sync");
     int error = transfer.ends_with_mark ? send_with_mark() : send_with_length();
     buffer_free(&transfer.ready_made);
@@ -126,7 +124,7 @@ static void *run_transfer(void *argument)
                   error == EPIPE ? "none of them is left" : strerror(error));
     transfer.state = error ? TRANSFER_FAILED : TRANSFER_COMPLETE;
     homes_ring_all();
-    return NULL;
+    return nullptr;
 }
 
 void full_sync_forbid(void)
@@ -137,14 +135,14 @@ void full_sync_forbid(void)
 void full_sync_stop(void)
 {
     if (transfer.has_thread)
-        pthread_join(transfer.thread, NULL);
+        pthread_join(transfer.thread, nullptr);
     transfer.has_thread = false;
 }
 
-/* Returns the replica that has waited longest if a transfer should begin now, and otherwise NULL. */
+/* Returns the replica that has waited longest if a transfer should begin now, and otherwise nullptr. */
 static const struct replica *find_due(void)
 {
-    const struct replica *oldest = NULL;
+    const struct replica *oldest = nullptr;
     int64_t waiting = 0;
     bool is_busy = is_forbidden || transfer.state == TRANSFER_RUNNING;
     for (const struct replica *replica = replicas_first(); replica; replica = replica->next) {
@@ -154,11 +152,11 @@ static const struct replica *find_due(void)
     }
     is_wanted = waiting > 0;
     if (!oldest || is_busy)
-        return NULL;
+        return nullptr;
     bool is_due = !oldest->takes_end_mark ||
                   (clock_steady_us() - oldest->attached_us) / 1000000 >= replication.sync_delay ||
                   (replication.sync_max_replicas && waiting >= replication.sync_max_replicas);
-    return is_due ? oldest : NULL;
+    return is_due ? oldest : nullptr;
 }
 
 /* For redis-cli --functions-rdb and --replica. */
@@ -170,14 +168,13 @@ static void write_file_without_keys(struct buffer *file, enum snapshot_filter fi
     rdb_write_end(file, crc64_update(0, buffer_slice(file)), true);
 }
 
-static void ignore_mark(void *context)
+static void ignore_mark(void *)
 {
-    (void)context;
 }
 
 static bool begin_snapshot(struct call *call)
 {
-    struct buffer aux = {0};
+    struct buffer aux = {};
     rdb_write_aux_int(&aux, "repl-stream-db", history.follows_journal ? 0 : history.db);
     rdb_write_aux(&aux, "repl-id", slice_of(history.id));
     rdb_write_aux_int(&aux, "repl-offset", (int64_t)history_offset());
@@ -219,7 +216,7 @@ void full_sync_try(struct call *call)
         history_follow_journal(call);
     if (history.follows_journal) {
         journal_catch_up(call);
-        journal_mark(call, ignore_mark, NULL); /* For the SELECT that follows a mark. */
+        journal_mark(call, ignore_mark, nullptr); /* For the SELECT that follows a mark. */
     }
     if (oldest->filter != FILTER_NONE) {
         write_file_without_keys(&transfer.ready_made, oldest->filter);
@@ -239,6 +236,6 @@ void full_sync_try(struct call *call)
             replica->wants_snapshot_only == oldest->wants_snapshot_only && replica->filter == oldest->filter)
             join_transfer(replica);
     }
-    CHECK(pthread_create(&transfer.thread, NULL, run_transfer, NULL) == 0);
+    CHECK(pthread_create(&transfer.thread, nullptr, run_transfer, nullptr) == 0);
     transfer.has_thread = true;
 }

@@ -8,12 +8,12 @@
 /* Valkey picks its RDB version by what a replica says it is, and old ones cannot hold fields' deadlines. */
 #define NEWEST_VALKEY_UNDERSTOOD "9.1.0"
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
-/* The rest of the line, or NULL if it starts otherwise. */
+/* The rest of the line, or nullptr if it starts otherwise. */
 static const char *after(const char *line, const char *prefix)
 {
-    return strncmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : NULL;
+    return strncmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : nullptr;
 }
 
 static bool ask(struct wire *wire, const char *const *words, char line[WIRE_LINE_MAX])
@@ -48,11 +48,11 @@ static bool describe_self(struct wire *wire, const struct introduction *introduc
            ask(wire, WORDS("REPLCONF", "version", NEWEST_VALKEY_UNDERSTOOD), line);
 }
 
-/* Copies the id at the start of `text`, and returns what follows it, or NULL. */
+/* Copies the id at the start of `text`, and returns what follows it, or nullptr. */
 static const char *take_id(const char *text, char id[REPLICATION_ID_LEN + 1])
 {
     if (!text || strcspn(text, " ") != REPLICATION_ID_LEN)
-        return NULL;
+        return nullptr;
     memcpy(id, text, REPLICATION_ID_LEN);
     id[REPLICATION_ID_LEN] = '\0';
     return text + REPLICATION_ID_LEN;
@@ -75,7 +75,7 @@ bool handshake_run(struct wire *wire, const struct introduction *introduction, s
     char line[WIRE_LINE_MAX], next_byte[INT_TEXT_MAX + 1];
     snprintf(next_byte, sizeof next_byte, "%" PRId64, can_continue ? (int64_t)introduction->offset + 1 : -1);
     const char *const *psync = WORDS("PSYNC", can_continue ? introduction->id : "?", next_byte,
-                                     introduction->takes_over ? "FAILOVER" : NULL);
+                                     introduction->takes_over ? "FAILOVER" : nullptr);
     if (!log_in(wire, introduction) || !describe_self(wire, introduction) || !ask(wire, psync, line))
         return false;
 

@@ -23,7 +23,7 @@ enum { RETRY_MS = 1000, QUICK_RETRY_MS = 20 };
 
 /* One connection. The thread's errands share it. */
 struct attempt {
-    char *host; /* NULL if there is nothing to do. */
+    char *host; /* nullptr if there is nothing to do. */
     int port;
     char *source;
     bool with_tls;
@@ -101,14 +101,13 @@ static void begin_attempt(struct call *call, void *context)
     set_phase(LINK_CONNECTING);
 }
 
-static void enter_next_phase(struct call *call, void *context)
+static void enter_next_phase(struct call *, void *context)
 {
-    (void)call;
     const struct attempt *attempt = context;
     if (cancelled)
         return;
     if (attempt->next_phase > LINK_HANDSHAKE)
-        failover_conclude(NULL);
+        failover_conclude(nullptr);
     set_phase(attempt->next_phase);
 }
 
@@ -120,7 +119,7 @@ static void enter(struct attempt *attempt, enum link_phase phase)
 
 static bool install_snapshot(struct call *call, struct attempt *attempt)
 {
-    struct buffer error = {0};
+    struct buffer error = {};
     bool installed = rdb_dataset_install(&attempt->dataset, call, &error) ||
                      wire_fail(&attempt->wire, "%.*s", SLICE_ARGS(buffer_slice(&error)));
     buffer_free(&error);
@@ -215,9 +214,8 @@ static void follow(struct attempt *attempt)
     }
 }
 
-static void end_attempt(struct call *call, void *context)
+static void end_attempt(struct call *, void *context)
 {
-    (void)call;
     const struct attempt *attempt = context;
     if (cancelled)
         return;
@@ -247,9 +245,8 @@ static int make_attempt(void)
     return attempt.was_up ? QUICK_RETRY_MS : RETRY_MS;
 }
 
-static void *run_link(void *argument)
+static void *run_link(void *)
 {
-    (void)argument;
     pthread_setname_np(pthread_self(), "primary-link");
     while (!stopping) {
         int rest_ms = make_attempt();
@@ -258,7 +255,7 @@ static void *run_link(void *argument)
         if (!cancelled && !stopping)
             poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, rest_ms);
     }
-    return NULL;
+    return nullptr;
 }
 
 void link_retarget(void)
@@ -269,7 +266,7 @@ void link_retarget(void)
     if (has_thread) {
         eventfd_write(wake_fd, 1);
     } else if (!stopping) {
-        CHECK(pthread_create(&thread, NULL, run_link, NULL) == 0);
+        CHECK(pthread_create(&thread, nullptr, run_link, nullptr) == 0);
         has_thread = true;
     }
 }
@@ -296,18 +293,16 @@ void link_setup(void)
     CHECK(wake_fd >= 0);
 }
 
-static void cancel_for_good(struct call *call, void *context)
+static void cancel_for_good(struct call *, void *)
 {
-    (void)call;
-    (void)context;
     stopping = cancelled = true;
 }
 
 void link_stop(void)
 {
-    errand_run(cancel_for_good, NULL);
+    errand_run(cancel_for_good, nullptr);
     if (!has_thread)
         return;
     eventfd_write(wake_fd, 1);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
 }

@@ -277,7 +277,7 @@ void replicas_check(struct home *home)
 
 static struct replica_counts count(uint64_t offset, int64_t max_lag_seconds)
 {
-    struct replica_counts counts = {0};
+    struct replica_counts counts = {};
     int64_t now_us = clock_steady_us();
     for (const struct replica *replica = roster; replica; replica = replica->next) {
         counts.attached++;

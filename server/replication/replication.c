@@ -32,19 +32,19 @@ const char *replication_apply_settings(void)
     byte_log_keep(&history.backlog, (size_t)replication.backlog_bytes);
     link_apply_settings();
     replicas_recount();
-    return NULL;
+    return nullptr;
 }
 
 const char *replication_write_refusal(void)
 {
     /* Writers stay held until the other server has agreed to take their writes. */
     if (failover_state() == FAILOVER_HANDING_OVER)
-        return NULL;
+        return nullptr;
     if (server_is_replica())
-        return replication.read_only ? ERR_READ_ONLY : NULL;
+        return replication.read_only ? ERR_READ_ONLY : nullptr;
     if (replication.min_replicas_max_lag && replicas_good_count() < replication.min_replicas)
         return "NOREPLICAS Not enough good replicas to write.";
-    return NULL;
+    return nullptr;
 }
 
 bool replication_is_stale(void)
@@ -65,9 +65,8 @@ size_t replication_buffer_bytes(void)
 }
 
 /* Without a backlog a primary need not record its changes at all. */
-static void give_up_backlog(struct call *call, void *context)
+static void give_up_backlog(struct call *call, void *)
 {
-    (void)context;
     if (server_is_replica() || !history.follows_journal || replicas_first())
         return;
     history_leave_journal(call);
@@ -81,7 +80,7 @@ static void tend_stream(void)
     bool has_replicas = replicas_count(0, 0).attached > 0;
     seconds_without_replicas = has_replicas || !history.follows_journal ? 0 : seconds_without_replicas + 1;
     if (replication.backlog_ttl && seconds_without_replicas > replication.backlog_ttl)
-        errand_post(give_up_backlog, NULL);
+        errand_post(give_up_backlog, nullptr);
 
     /* A failover needs the offset to stand still. */
     if (has_replicas && history.follows_journal && failover_state() == FAILOVER_NONE &&
@@ -109,10 +108,8 @@ void replication_end_turn(struct home *home)
     replicas_feed(home);
 }
 
-static void start_link(struct call *call, void *context)
+static void start_link(struct call *, void *)
 {
-    (void)call;
-    (void)context;
     if (server_is_replica())
         link_retarget();
 }
@@ -126,7 +123,7 @@ void replication_setup(void)
 
 void replication_start(void)
 {
-    errand_post(start_link, NULL);
+    errand_post(start_link, nullptr);
 }
 
 struct farewell {
@@ -134,10 +131,8 @@ struct farewell {
     int64_t timeout_seconds;
 };
 
-static void stop_writes(struct call *call, void *context)
+static void stop_writes(struct call *, void *)
 {
-    (void)call;
-    (void)context;
     pause_set_hold(HOLD_FOR_SHUTDOWN, true);
 }
 
@@ -154,8 +149,8 @@ static void ask_for_last_acks(struct call *call, void *context)
 static void await_replicas(void)
 {
     /* Writes that were admitted before the first errand are done before the second. */
-    struct farewell farewell = {0};
-    errand_run(stop_writes, NULL);
+    struct farewell farewell = {};
+    errand_run(stop_writes, nullptr);
     errand_run(ask_for_last_acks, &farewell);
     int64_t started_us = clock_steady_us();
     while (farewell.timeout_seconds && !stop_is_urgent) {
@@ -170,10 +165,8 @@ static void await_replicas(void)
     }
 }
 
-static void drop_replicas(struct call *call, void *context)
+static void drop_replicas(struct call *, void *)
 {
-    (void)call;
-    (void)context;
     full_sync_forbid();
     replicas_drop_all("this server is stopping");
 }
@@ -188,6 +181,6 @@ void replication_stop(void)
     link_stop();
     if (!stop_is_urgent && replicas_count(0, 0).acknowledging > 0)
         await_replicas();
-    errand_run(drop_replicas, NULL);
+    errand_run(drop_replicas, nullptr);
     full_sync_stop();
 }

@@ -20,7 +20,7 @@ enum propagation_errors { PROPAGATION_IGNORE, PROPAGATION_PANIC, PROPAGATION_PAN
 
 /* As in `config`, these change only while frozen. Times are in seconds. */
 struct replication_settings {
-    char *primary_host; /* NULL on a primary. */
+    char *primary_host; /* nullptr on a primary. */
     int primary_port;
     char *password;
     char *user;
@@ -52,10 +52,10 @@ const char *replication_apply_settings(void);
 
 static inline bool server_is_replica(void)
 {
-    return replication.primary_host != NULL;
+    return replication.primary_host != nullptr;
 }
 
-/* The error that a client's write gets now, or NULL. */
+/* The error that a client's write gets now, or nullptr. */
 const char *replication_write_refusal(void);
 
 /* Whether commands without CMD_STALE are to be refused. */

@@ -25,7 +25,7 @@ static atomic_bool errand_is_posted;
 static void set_primary(const struct slice *host, int port)
 {
     char *old = replication.primary_host;
-    replication.primary_host = host ? mem_strndup(host->data, host->len) : NULL;
+    replication.primary_host = host ? mem_strndup(host->data, host->len) : nullptr;
     replication.primary_port = port;
     mem_free(old);
 }
@@ -33,8 +33,8 @@ static void set_primary(const struct slice *host, int port)
 const char *replication_parse_primary(struct slice text)
 {
     if (text.len == 0 || slice_is(text, "no one")) {
-        set_primary(NULL, 0);
-        return NULL;
+        set_primary(nullptr, 0);
+        return nullptr;
     }
     const char *space = memchr(text.data, ' ', text.len);
     if (!space)
@@ -44,7 +44,7 @@ const char *replication_parse_primary(struct slice text)
     if (!int_parse((struct slice){space + 1, text.len - host.len - 1}, &port) || port < 0 || port > PORT_MAX)
         return "Invalid master port";
     set_primary(&host, (int)port);
-    return NULL;
+    return nullptr;
 }
 
 void replication_format_primary(struct buffer *text)
@@ -64,16 +64,15 @@ void role_become_replica(struct slice host, int port)
 void role_become_primary(void)
 {
     log_write(LOG_NOTICE, "Becoming a primary");
-    set_primary(NULL, 0);
+    set_primary(nullptr, 0);
     pause_set_hold(HOLD_FOR_PROMOTION, true);
     link_retarget();
     link_status.down_since_us = 0;
     role_settle_soon();
 }
 
-static void close_after_reply(struct client *client, struct blob *nothing)
+static void close_after_reply(struct client *client, struct blob *)
 {
-    (void)nothing;
     client->close_after_reply = true;
     home_wake_client(client);
 }
@@ -119,9 +118,8 @@ void role_settle(struct call *call)
     full_sync_try(call);
 }
 
-static void settle_in_errand(struct call *call, void *context)
+static void settle_in_errand(struct call *call, void *)
 {
-    (void)context;
     errand_is_posted = false;
     role_settle(call);
 }
@@ -129,7 +127,7 @@ static void settle_in_errand(struct call *call, void *context)
 void role_settle_soon(void)
 {
     if (!atomic_exchange(&errand_is_posted, true))
-        errand_post(settle_in_errand, NULL);
+        errand_post(settle_in_errand, nullptr);
 }
 
 /* REPLICAOF <host port | NO ONE> */

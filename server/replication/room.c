@@ -31,9 +31,8 @@ bool room_may_run_out(void)
     return used > ceiling / NEGLIGIBLE_DIVISOR && used + MAX(used, (size_t)config.maxmemory) > ceiling;
 }
 
-static void start_refusing(struct call *call, void *context)
+static void start_refusing(struct call *, void *)
 {
-    (void)call, (void)context;
     server_is_loading = true;
     load_note_start();
 }
@@ -63,7 +62,7 @@ void room_make(struct room *room, size_t stored_bytes)
         return;
     pthread_mutex_lock(&lock);
     if (!room->has_dropped_data && !*room->cancelled) {
-        errand_run(start_refusing, NULL);
+        errand_run(start_refusing, nullptr);
         errand_run(drop_data, room);
         while (!*room->cancelled && (snapshot_is_running() || reclaim_pending() > 0))
             usleep(FREEING_POLL_US);
@@ -75,7 +74,7 @@ static void stop_refusing(struct call *call, void *is_installed)
 {
     server_is_loading = false;
     if (*(bool *)is_installed)
-        persistence_review(call, NULL);
+        persistence_review(call, nullptr);
     else
         persistence_data_replaced(call);
 }

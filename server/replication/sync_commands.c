@@ -43,7 +43,7 @@ static void cmd_sync(struct call *call)
         return;
     bool is_psync = call->argc > 1;
     int64_t next_byte = 0;
-    if (is_psync && !arg_integer(call, call->argv[2], &next_byte, NULL))
+    if (is_psync && !arg_integer(call, call->argv[2], &next_byte, nullptr))
         return;
     if ((call->argc > 3 && slice_is(call->argv[3], "failover") && !take_over(call)) || !can_serve(call))
         return;
@@ -76,7 +76,7 @@ static void take_ack(struct call *call, int index)
 static bool parse_switch(struct call *call, struct slice text, bool *value)
 {
     int64_t number;
-    if (!arg_integer_between(call, text, 0, 1, &number, NULL))
+    if (!arg_integer_between(call, text, 0, 1, &number, nullptr))
         return false;
     *value = number;
     return true;
@@ -108,7 +108,7 @@ static bool set_option(struct call *call, struct slice name, struct slice value)
 {
     struct replica *replica = replica_of(call->client);
     if (slice_is(name, "listening-port"))
-        return arg_integer(call, value, &replica->port, NULL);
+        return arg_integer(call, value, &replica->port, nullptr);
     if (slice_is(name, "ip-address"))
         return set_host(call, replica, value);
     if (slice_is(name, "rdb-only"))

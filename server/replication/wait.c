@@ -26,7 +26,7 @@ struct copies {
 };
 
 static struct home_waits {
-    _Alignas(CACHE_LINE) struct waiter *first;
+    alignas(CACHE_LINE) struct waiter *first;
     uint64_t seen_synced_offset;
     atomic_bool has_any; /* Set before a waiter is first judged, so that no later ACK goes unnoticed. */
     atomic_bool has_news;
@@ -62,7 +62,7 @@ static void reply_on_timeout(const struct waiter *waiter, struct reply *reply)
 
 static struct copies wanted_copies(const struct waiter *waiter)
 {
-    struct copies wanted = {0};
+    struct copies wanted = {};
     int_parse(waiter->argv[waiter->argc - 2], &wanted.replicas);
     if (waiter->argc == WAITAOF_ARGC)
         int_parse(waiter->argv[1], &wanted.local);
@@ -76,7 +76,7 @@ static struct copies judge(struct waiter *waiter)
     bool on_disk = waiter->argc == WAITAOF_ARGC;
     struct copies wanted = wanted_copies(waiter), copies = count_copies(client, on_disk);
     struct copies missing = {wanted.local > copies.local, wanted.replicas > copies.replicas};
-    const char *error = wanted.local && !aof_is_on() ? ERR_NO_AOF : NULL;
+    const char *error = wanted.local && !aof_is_on() ? ERR_NO_AOF : nullptr;
     error = server_is_replica() ? ERR_UNBLOCKED : error;
     if (waiter->ended || client->killed || ((missing.local || missing.replicas) && !error))
         return missing;
@@ -89,7 +89,7 @@ static struct copies judge(struct waiter *waiter)
     client_send(client, buffer_slice(&reply.output.bytes));
     output_free(&reply.output);
     home_end_wait(client);
-    return (struct copies){0};
+    return (struct copies){};
 }
 
 void wait_begin(struct client *client)
@@ -119,7 +119,7 @@ void waits_serve(struct home *home)
             judge(waiter);
         }
     }
-    waits->has_any = waits->first != NULL;
+    waits->has_any = waits->first != nullptr;
 }
 
 void waits_recheck(void)
@@ -155,7 +155,7 @@ static void wait_for_copies(struct call *call, int64_t timeout_ms)
         /* Until wait_begin(), an interruption's reply would overtake the client's earlier replies. */
         waiter->ended = true;
     } else if (!call->client || follows_own_write(call)) {
-        reply_copies(call->reply, (struct copies){0}, on_disk);
+        reply_copies(call->reply, (struct copies){}, on_disk);
     } else {
         reply_copies(call->reply, count_copies(call->client, on_disk), on_disk);
     }
@@ -166,7 +166,7 @@ static void cmd_wait(struct call *call)
     int64_t replicas, timeout_ms;
     if (server_is_replica())
         reply_error(call->reply, ERR_WAIT_ON_REPLICA);
-    else if (arg_integer(call, call->argv[1], &replicas, NULL) &&
+    else if (arg_integer(call, call->argv[1], &replicas, nullptr) &&
              blocking_parse_milliseconds(call, call->argv[2], &timeout_ms))
         wait_for_copies(call, timeout_ms);
 }
@@ -174,8 +174,8 @@ static void cmd_wait(struct call *call)
 static void cmd_waitaof(struct call *call)
 {
     int64_t local, replicas, timeout_ms;
-    if (!arg_integer_between(call, call->argv[1], 0, 1, &local, NULL) ||
-        !arg_count(call, call->argv[2], &replicas, NULL) ||
+    if (!arg_integer_between(call, call->argv[1], 0, 1, &local, nullptr) ||
+        !arg_count(call, call->argv[2], &replicas, nullptr) ||
         !blocking_parse_milliseconds(call, call->argv[3], &timeout_ms))
         return;
     if (server_is_replica())

@@ -61,7 +61,7 @@ static bool await_ready(struct wire *wire, short events)
 static bool bind_source(int fd, int family, const char *source)
 {
     struct addrinfo *found, hints = {.ai_family = family, .ai_socktype = SOCK_STREAM};
-    if (getaddrinfo(source, NULL, &hints, &found) != 0) {
+    if (getaddrinfo(source, nullptr, &hints, &found) != 0) {
         errno = EADDRNOTAVAIL;
         return false;
     }
@@ -110,7 +110,7 @@ void wire_close(struct wire *wire)
 {
     if (wire->tls)
         tls_socket_free(wire->tls);
-    wire->tls = NULL;
+    wire->tls = nullptr;
     if (wire->fd >= 0)
         close(wire->fd);
     wire->fd = -1;
@@ -144,7 +144,7 @@ bool wire_send(struct wire *wire, const char *const *words)
     size_t count = 0;
     while (words[count])
         count++;
-    struct buffer command = {0};
+    struct buffer command = {};
     resp_append_header(&command, '*', count);
     for (size_t i = 0; i < count; i++)
         resp_append_bulk(&command, slice_of(words[i]));
@@ -165,7 +165,7 @@ static size_t take_unread(struct wire *wire, char *to, size_t len)
 
 void wire_unread(struct wire *wire, struct slice bytes)
 {
-    struct buffer joined = {0};
+    struct buffer joined = {};
     buffer_append(&joined, bytes);
     buffer_append(&joined, buffer_slice(&wire->unread));
     buffer_free(&wire->unread);

@@ -14,7 +14,7 @@ struct wire {
     const _Atomic int64_t *timeout_seconds;
 
     int fd;
-    struct tls_socket *tls; /* Or NULL. */
+    struct tls_socket *tls; /* Or nullptr. */
     bool is_drained;        /* The last read left nothing behind, so the next one polls first. */
     struct buffer unread;   /* Received ahead. It comes before what is in the socket. */
     int64_t last_input_us;
@@ -26,11 +26,12 @@ bool wire_connect(struct wire *wire, const char *host, int port, const char *sou
 void wire_close(struct wire *wire);
 
 /* Records the problem, and returns false. */
-bool wire_fail(struct wire *wire, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+bool wire_fail(struct wire *wire, const char *format, ...);
 
 bool wire_write(struct wire *wire, struct slice bytes);
 
-/* Sends a command. The list ends with NULL. */
+/* Sends a command. The list ends with nullptr. */
 bool wire_send(struct wire *wire, const char *const *words);
 
 /* Returns how many bytes it read, or -1. The first returns 0 if it was woken, or if there are none within

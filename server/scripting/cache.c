@@ -116,7 +116,7 @@ void cache_pin(struct script *script)
 
 void cache_flush(void)
 {
-    for (struct map_item item = {0}; map_next(&cache.by_sha, &item);)
+    for (struct map_item item = {}; map_next(&cache.by_sha, &item);)
         remove_script(item.value);
     cache.unpinned_count = 0;
     script_states_close();
@@ -136,7 +136,7 @@ size_t cache_bytes(void)
  * hash alone: a collision would cost one command an error from call_covers(), and cannot be arranged. */
 struct script_summary cache_summary(enum script_naming naming, struct slice name)
 {
-    static _Thread_local struct answer {
+    static thread_local struct answer {
         uint64_t hash;
         uint64_t generation;
         struct script_summary summary;

@@ -10,7 +10,7 @@
 /* A script is named by its body in EVAL, and by its SHA-1 in EVALSHA. */
 enum script_naming { BY_BODY, BY_SHA };
 
-/* For holders of any shard. NULL if it is not cached. */
+/* For holders of any shard. nullptr if it is not cached. */
 struct script *cache_find(enum script_naming naming, struct slice name);
 void cache_note_use(struct script *script);
 

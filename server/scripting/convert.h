@@ -20,7 +20,8 @@ void convert_push_error(lua_State *lua, struct slice text);
 void convert_push_counted_error(lua_State *lua, struct slice text);
 
 /* Raises {err = text}, as the functions of the `redis` table do. */
-int convert_raise(lua_State *lua, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+int convert_raise(lua_State *lua, const char *format, ...);
 
 /* The two below work outside any Lua call, on the value on top of the stack, and run no Lua code. */
 

@@ -56,18 +56,19 @@ static bool is_lua_number(struct slice text)
 static const struct token *builtin_call_at(const struct tokens *tokens, const struct token *callee)
 {
     static const char *const functions[] = {"error",  "tonumber", "type",         "unpack",       "assert",
-                                            "rawget", "rawset",   "getmetatable", "setmetatable", NULL};
+                                            "rawget", "rawset",   "getmetatable", "setmetatable", nullptr};
     static const char *const libraries[] = {"redis",  "server", "cjson", "cmsgpack", "struct",
-                                            "string", "table",  "math",  "bit",      NULL};
+                                            "string", "table",  "math",  "bit",      nullptr};
     if (!tokens_is_global(tokens, callee))
-        return NULL;
+        return nullptr;
 
     const struct token *open = callee + 1;
     if (token_is_any(callee, libraries) && token_is(open, "."))
         open += 2;
     else if (!token_is_any(callee, functions))
-        return NULL;
-    return token_is(open, "(") && open->span && !token_continues_expression(token_skip(open)) ? open : NULL;
+        return nullptr;
+    return token_is(open, "(") && open->span && !token_continues_expression(token_skip(open)) ? open
+                                                                                              : nullptr;
 }
 
 /* LuaJIT drops the caller's frame in a tail call even to a C function, and an error raised there has lost its
@@ -82,24 +83,24 @@ static const struct token *wrap_tail_call(struct rewrite *rewrite, const struct 
                                                  "gsub",       "insert",     "match",
                                                  "modf",       "randomseed", "remove",
                                                  "sort",       "unpack",     "unpack_limit",
-                                                 "unpack_one", NULL};
+                                                 "unpack_one", nullptr};
     const struct token *open = builtin_call_at(tokens, keyword + 1);
     if (!open)
-        return NULL;
+        return nullptr;
 
     if (!token_is_any(open - 1, not_one_result))
         insert_after(rewrite, keyword, SLICE("("));
     else if (!map_get(&tokens->assigned_names, SLICE("select")))
         insert_after(rewrite, keyword, SLICE(" select(1,"));
     else
-        return NULL;
+        return nullptr;
     return open + open->span;
 }
 
-/* Returns the first malformed number, or NULL. */
+/* Returns the first malformed number, or nullptr. */
 static const struct token *rewrite_tokens(struct rewrite *rewrite, const struct tokens *tokens)
 {
-    const struct token *tail_call_end = NULL;
+    const struct token *tail_call_end = nullptr;
     for (const struct token *token = tokens->first; token->kind != TOKEN_END; token++) {
         if (token->kind == TOKEN_NUMBER && !is_lua_number(token->text))
             return token;
@@ -107,12 +108,12 @@ static const struct token *rewrite_tokens(struct rewrite *rewrite, const struct 
             drop_idle_backslashes(rewrite, token->text);
         } else if (token == tail_call_end) {
             insert_after(rewrite, token, SLICE(")"));
-            tail_call_end = NULL;
+            tail_call_end = nullptr;
         } else if (!tail_call_end && token_is(token, "return")) {
             tail_call_end = wrap_tail_call(rewrite, tokens, token);
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static void push_malformed_number(lua_State *lua, struct slice source, const char *chunk_name,
@@ -121,7 +122,7 @@ static void push_malformed_number(lua_State *lua, struct slice source, const cha
     size_t line = 1;
     for (const char *at = source.data; at < number.data; at++)
         line += *at == '\n';
-    struct buffer message = {0};
+    struct buffer message = {};
     buffer_printf(&message, "%.60s:%zu: malformed number near '%.*s'", chunk_name + (chunk_name[0] == '@'),
                   line, SLICE_ARGS(number));
     lua_pushlstring(lua, message.data, message.len);

@@ -72,7 +72,8 @@ static void eval_new_script(struct call *call, unsigned shard, int key_count)
 static void run_named(struct call *call, enum script_naming naming)
 {
     int64_t key_count;
-    if (!arg_integer(call, call->argv[2], &key_count, NULL) || !script_run_check_key_count(call, key_count))
+    if (!arg_integer(call, call->argv[2], &key_count, nullptr) ||
+        !script_run_check_key_count(call, key_count))
         return;
 
     unsigned shard = shard_to_run_on(call, key_count);
@@ -122,7 +123,7 @@ static void cmd_script_exists(struct call *call)
 {
     reply_array(call->reply, (size_t)call->argc - 2);
     for (int i = 2; i < call->argc; i++)
-        reply_integer(call->reply, cache_find(BY_SHA, call->argv[i]) != NULL);
+        reply_integer(call->reply, cache_find(BY_SHA, call->argv[i]) != nullptr);
 }
 
 /* SCRIPT SHOW sha1 */

@@ -41,13 +41,13 @@ static bool has_shebang(struct slice source)
 
 struct slice shebang_skip(struct slice source)
 {
-    const char *line_end = has_shebang(source) ? memchr(source.data, '\n', source.len) : NULL;
+    const char *line_end = has_shebang(source) ? memchr(source.data, '\n', source.len) : nullptr;
     return line_end ? (struct slice){line_end, source.len - (size_t)(line_end - source.data)} : source;
 }
 
 enum shebang_status shebang_parse(struct slice source, struct shebang *shebang)
 {
-    *shebang = (struct shebang){0};
+    *shebang = (struct shebang){};
     if (!has_shebang(source))
         return SHEBANG_ABSENT;
     size_t len = source.len - shebang_skip(source).len;

@@ -6,9 +6,8 @@
 #include "storage/base/glob.h"
 #include "storage/rdb/payload.h"
 
-static uint32_t fcall_flags(const struct slice *argv, int argc)
+static uint32_t fcall_flags(const struct slice *argv, [[maybe_unused]] int argc)
 {
-    (void)argc;
     const struct function *function = libraries_find_function(argv[1]);
     return script_flags_for_command(function ? function->flags : SCRIPT_UNDECLARED);
 }
@@ -41,7 +40,7 @@ static void cmd_function_load(struct call *call)
             return;
         }
     }
-    struct buffer error = {0};
+    struct buffer error = {};
     const struct library *library = libraries_load(call->argv[call->argc - 1], call->argc > 3, &error);
     if (!library) {
         reply_failure(call->reply, &error);
@@ -79,7 +78,7 @@ static void cmd_function_flush(struct call *call)
 /* FUNCTION DUMP */
 static void cmd_function_dump(struct call *call)
 {
-    struct buffer payload = {0};
+    struct buffer payload = {};
     libraries_write_records(&payload);
     payload_seal(&payload);
     reply_bulk(call->reply, buffer_slice(&payload));
@@ -113,7 +112,7 @@ static void cmd_function_restore(struct call *call)
     if (!arg_restore_policy(call, &policy))
         return;
     struct slice records;
-    struct buffer error = {0};
+    struct buffer error = {};
     if (!payload_open(call->argv[2], &records)) {
         reply_error(call->reply, "ERR DUMP payload version or checksum are wrong");
     } else if (!libraries_restore(records, policy, &error)) {
@@ -147,7 +146,7 @@ static void reply_library(struct reply *reply, const struct library *library, bo
     reply_text(reply, "LUA");
     reply_text(reply, "functions");
     reply_array(reply, map_count(&library->functions));
-    for (struct map_item item = {0}; map_next(&library->functions, &item);)
+    for (struct map_item item = {}; map_next(&library->functions, &item);)
         reply_function(reply, item.value);
     if (with_code) {
         reply_text(reply, "library_code");
@@ -158,7 +157,7 @@ static void reply_library(struct reply *reply, const struct library *library, bo
 /* FUNCTION LIST [LIBRARYNAME pattern] [WITHCODE] */
 static void cmd_function_list(struct call *call)
 {
-    const struct slice *pattern = NULL;
+    const struct slice *pattern = nullptr;
     bool with_code = false;
     for (int i = 2; i < call->argc; i++) {
         if (!with_code && slice_is(call->argv[i], "withcode")) {
@@ -176,7 +175,7 @@ static void cmd_function_list(struct call *call)
 
     struct output_mark opened = reply_open(call->reply);
     size_t count = 0;
-    for (struct map_item item = {0}; map_next(libraries_by_name(), &item);) {
+    for (struct map_item item = {}; map_next(libraries_by_name(), &item);) {
         if (!pattern || glob_match_nocase(*pattern, item.name)) {
             reply_library(call->reply, item.value, with_code);
             count++;

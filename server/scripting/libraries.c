@@ -13,7 +13,7 @@ static struct library_set loaded;
 
 static void set_remove(struct library_set *set, struct library *library)
 {
-    for (struct map_item item = {0}; map_next(&library->functions, &item);)
+    for (struct map_item item = {}; map_next(&library->functions, &item);)
         map_remove(&set->functions, item.name);
     map_remove(&set->libraries, slice_of(library->name));
     library_free(library);
@@ -21,13 +21,13 @@ static void set_remove(struct library_set *set, struct library *library)
 
 static void set_clear(struct library_set *set)
 {
-    for (struct map_item item = {0}; map_next(&set->libraries, &item);)
+    for (struct map_item item = {}; map_next(&set->libraries, &item);)
         set_remove(set, item.value);
 }
 
 static void set_add(struct library_set *set, struct library *library)
 {
-    for (struct map_item item = {0}; map_next(&library->functions, &item);)
+    for (struct map_item item = {}; map_next(&library->functions, &item);)
         map_put(&set->functions, item.name, item.value);
     map_put(&set->libraries, slice_of(library->name), library);
 }
@@ -36,7 +36,7 @@ static void set_add(struct library_set *set, struct library *library)
 static bool functions_collide(const struct library_set *set, const struct map *functions,
                               const struct map *replaced, struct buffer *error)
 {
-    for (struct map_item item = {0}; map_next(functions, &item);) {
+    for (struct map_item item = {}; map_next(functions, &item);) {
         const struct function *other = map_get(&set->functions, item.name);
         if (other && !map_get(replaced, slice_of(other->library->name))) {
             buffer_printf(error, "Function %s already exists", ((struct function *)item.value)->name);
@@ -52,16 +52,16 @@ static struct library *stage(struct library_set *incoming, struct slice code, co
 {
     struct library *library = library_new(code, error);
     if (!library)
-        return NULL;
+        return nullptr;
     if (map_get(&taken->libraries, slice_of(library->name))) {
         buffer_printf(error, "Library '%s' already exists", library->name);
     } else if (library_run(library, error) &&
-               !functions_collide(incoming, &library->functions, &(struct map){0}, error)) {
+               !functions_collide(incoming, &library->functions, &(struct map){}, error)) {
         set_add(incoming, library);
         return library;
     }
     library_free(library);
-    return NULL;
+    return nullptr;
 }
 
 /* Moves the libraries into `loaded`, in place of any with the same names; or leaves them where they are. */
@@ -69,9 +69,9 @@ static bool install(struct library_set *incoming, struct buffer *error)
 {
     if (functions_collide(&loaded, &incoming->functions, &incoming->libraries, error))
         return false;
-    for (struct map_item item = {0}; map_next(&incoming->libraries, &item);)
+    for (struct map_item item = {}; map_next(&incoming->libraries, &item);)
         libraries_delete(item.name);
-    for (struct map_item item = {0}; map_next(&incoming->libraries, &item);)
+    for (struct map_item item = {}; map_next(&incoming->libraries, &item);)
         set_add(&loaded, item.value);
     map_clear(&incoming->libraries);
     map_clear(&incoming->functions);
@@ -95,12 +95,12 @@ const struct function *libraries_find_function(struct slice name)
 
 const struct library *libraries_load(struct slice code, bool replace, struct buffer *error)
 {
-    struct library_set incoming = {0};
+    struct library_set incoming = {};
     const struct library *library = stage(&incoming, code, replace ? &incoming : &loaded, error);
     if (library && install(&incoming, error))
         return library;
     set_clear(&incoming);
-    return NULL;
+    return nullptr;
 }
 
 bool libraries_delete(struct slice name)
@@ -108,7 +108,7 @@ bool libraries_delete(struct slice name)
     struct library *library = map_get(&loaded.libraries, name);
     if (library)
         set_remove(&loaded, library);
-    return library != NULL;
+    return library != nullptr;
 }
 
 void libraries_flush(void)
@@ -119,7 +119,7 @@ void libraries_flush(void)
 
 void libraries_write_records(struct buffer *to)
 {
-    for (struct map_item item = {0}; map_next(&loaded.libraries, &item);) {
+    for (struct map_item item = {}; map_next(&loaded.libraries, &item);) {
         const struct library *library = item.value;
         rdb_write_library(to, blob_slice(library->code));
     }
@@ -127,7 +127,7 @@ void libraries_write_records(struct buffer *to)
 
 static bool stage_records(struct library_set *incoming, struct slice records, struct buffer *error)
 {
-    struct buffer scratch = {0};
+    struct buffer scratch = {};
     bool valid = true;
     for (uint8_t opcode; valid && rdb_read_byte(&records, &opcode);) {
         struct slice code;
@@ -139,7 +139,7 @@ static bool stage_records(struct library_set *incoming, struct slice records, st
         else if (!rdb_read_string(&records, &scratch, &code))
             buffer_printf(error, "Failed loading library payload");
         else
-            valid = stage(incoming, code, incoming, error) != NULL;
+            valid = stage(incoming, code, incoming, error) != nullptr;
     }
     buffer_free(&scratch);
     return valid;
@@ -147,7 +147,7 @@ static bool stage_records(struct library_set *incoming, struct slice records, st
 
 static bool names_collide(const struct library_set *incoming, struct buffer *error)
 {
-    for (struct map_item item = {0}; map_next(&incoming->libraries, &item);) {
+    for (struct map_item item = {}; map_next(&incoming->libraries, &item);) {
         if (map_get(&loaded.libraries, item.name)) {
             buffer_printf(error, "Library %.*s already exists", SLICE_ARGS(item.name));
             return true;
@@ -158,7 +158,7 @@ static bool names_collide(const struct library_set *incoming, struct buffer *err
 
 bool libraries_restore(struct slice records, enum restore_policy policy, struct buffer *error)
 {
-    struct library_set incoming = {0};
+    struct library_set incoming = {};
     bool valid = stage_records(&incoming, records, error);
     if (valid && policy == RESTORE_FLUSH)
         libraries_flush();

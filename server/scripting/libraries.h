@@ -11,7 +11,7 @@ const struct map *libraries_by_name(void);
 size_t libraries_function_count(void);
 const struct function *libraries_find_function(struct slice name);
 
-/* Returns the new library, or NULL. */
+/* Returns the new library, or nullptr. */
 const struct library *libraries_load(struct slice code, bool replace, struct buffer *error);
 
 /* Returns false if there is no such library. */

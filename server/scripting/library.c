@@ -18,7 +18,7 @@ void library_state_close_if_unused(void)
 {
     if (library_count == 0) {
         vm_free(state);
-        state = NULL;
+        state = nullptr;
     }
 }
 
@@ -50,7 +50,7 @@ struct function *function_map_get(const struct map *functions, struct slice name
 {
     struct function *function = map_get(functions, name);
     if (!function) {
-        struct buffer copy = {0};
+        struct buffer copy = {};
         function = map_get(functions, in_lower_case(name, &copy));
         buffer_free(&copy);
     }
@@ -61,7 +61,7 @@ const char *library_check_function_name(const struct library *library, struct sl
 {
     if (!is_valid_name(name))
         return BAD_NAME;
-    return function_map_get(&library->functions, name) ? "Function already exists in the library" : NULL;
+    return function_map_get(&library->functions, name) ? "Function already exists in the library" : nullptr;
 }
 
 void library_add_function(struct library *library, struct slice name, struct slice description,
@@ -69,8 +69,8 @@ void library_add_function(struct library *library, struct slice name, struct sli
 {
     struct function *function = mem_alloc(sizeof *function);
     *function = (struct function){mem_strndup(name.data, name.len),
-                                  description.data ? blob_from(description) : NULL, flags, ref, library};
-    struct buffer copy = {0};
+                                  description.data ? blob_from(description) : nullptr, flags, ref, library};
+    struct buffer copy = {};
     map_put(&library->functions, in_lower_case(name, &copy), function);
     buffer_free(&copy);
 }
@@ -119,8 +119,8 @@ struct library *library_new(struct slice code, struct buffer *error)
 {
     struct shebang shebang;
     enum shebang_status status = shebang_parse(code, &shebang);
-    struct slice name = {0};
-    struct library *library = NULL;
+    struct slice name = {};
+    struct library *library = nullptr;
     if (status != SHEBANG_FOUND) {
         fail(error, status == SHEBANG_ABSENT ? "Missing library metadata" : "Invalid library metadata");
     } else if (read_metadata(&shebang.words, &name, error)) {
@@ -149,7 +149,7 @@ bool library_run(struct library *library, struct buffer *error)
 
 void library_free(struct library *library)
 {
-    for (struct map_item item = {0}; map_next(&library->functions, &item);) {
+    for (struct map_item item = {}; map_next(&library->functions, &item);) {
         struct function *function = item.value;
         luaL_unref(state->lua, LUA_REGISTRYINDEX, function->ref);
         if (function->description)

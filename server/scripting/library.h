@@ -7,7 +7,7 @@
 
 struct function {
     char *name;
-    struct blob *description; /* Or NULL. */
+    struct blob *description; /* Or nullptr. */
     unsigned flags;
     int ref; /* In the state's registry. */
     struct library *library;
@@ -21,14 +21,15 @@ struct library {
 
 /* The two steps of loading. On failure they append a message, without an error code, to `error`. */
 
-/* Reads the shebang line. The library has no functions yet. NULL on failure. */
+/* Reads the shebang line. The library has no functions yet. nullptr on failure. */
 struct library *library_new(struct slice code, struct buffer *error);
 /* Runs the code, which registers the functions. */
 bool library_run(struct library *library, struct buffer *error);
 
 void library_free(struct library *library);
 
-/* For redis.register_function. The first returns an error, or NULL. A description without data is absent. */
+/* For redis.register_function. The first returns an error, or nullptr. A description without data is absent.
+ */
 const char *library_check_function_name(const struct library *library, struct slice name);
 void library_add_function(struct library *library, struct slice name, struct slice description,
                           unsigned flags, int ref);

@@ -46,7 +46,7 @@ static bool is_only_read(const struct prover *prover, const char *table)
 
 static bool reaches_globals_indirectly(const struct prover *prover)
 {
-    static const char *const ways[] = {"_G", "load", "loadstring", NULL};
+    static const char *const ways[] = {"_G", "load", "loadstring", nullptr};
     for (const struct token *token = prover->tokens.first; token->kind != TOKEN_END; token++) {
         if (token_is_variable(token) && token_is_any(token, ways))
             return true;
@@ -60,9 +60,9 @@ static bool reaches_globals_indirectly(const struct prover *prover)
 static const struct token *after_element(const struct token *token)
 {
     if (token->kind != TOKEN_NAME || !token_is(token + 1, "["))
-        return NULL;
+        return nullptr;
     const struct token *after = token_skip(token + 1);
-    return token_continues_expression(after) ? NULL : after;
+    return token_continues_expression(after) ? nullptr : after;
 }
 
 /* Sorts the names in "local a, b = KEYS[1], ARGV[1]", and returns the last of them. */
@@ -72,12 +72,12 @@ static struct token *sort_locals(struct prover *prover, struct token *name)
     while (token_is(last + 1, ","))
         last += 2;
 
-    const struct token *value = token_is(last + 1, "=") ? last + 2 : NULL;
+    const struct token *value = token_is(last + 1, "=") ? last + 2 : nullptr;
     for (; name <= last; name += 2) {
-        const struct token *after = value ? after_element(value) : NULL;
+        const struct token *after = value ? after_element(value) : nullptr;
         map_put(after && token_is(value, "KEYS") ? &prover->key_names : &prover->other_names, name->text,
                 name);
-        value = after && token_is(after, ",") ? after + 1 : NULL;
+        value = after && token_is(after, ",") ? after + 1 : nullptr;
     }
     return last;
 }
@@ -167,8 +167,8 @@ static const struct command *command_of(const struct call_site *site)
             break;
         words[count] = (struct slice){word->text.data + 1, word->text.len - 2};
     }
-    const struct command *command = count ? command_lookup(words, count) : NULL;
-    return command && !command->has_subcommands ? command : NULL;
+    const struct command *command = count ? command_lookup(words, count) : nullptr;
+    return command && !command->has_subcommands ? command : nullptr;
 }
 
 static bool spec_finds_only_keys(const struct key_spec *spec, const struct call_site *site)
@@ -223,8 +223,8 @@ static bool all_calls_use_only_keys(const struct prover *prover)
 
 struct proof proof_of(struct slice source)
 {
-    struct prover prover = {0};
-    struct proof proof = {0};
+    struct prover prover = {};
+    struct proof proof = {};
     tokens_scan(&prover.tokens, source);
     if (!reaches_globals_indirectly(&prover) && is_only_read(&prover, "KEYS")) {
         sort_variables(&prover);

@@ -144,7 +144,7 @@ static void push_value(lua_State *lua, const char **at)
         push_pairs(lua, at, kind == '~');
         break;
     case ',':
-        lua_pushnumber(lua, strtod(read_line(at).data, NULL));
+        lua_pushnumber(lua, strtod(read_line(at).data, nullptr));
         wrap_in_table(lua, "double");
         break;
     case '#':

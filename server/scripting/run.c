@@ -132,7 +132,7 @@ static int pass_arguments(struct vm *vm, const struct script_run *run, int key_c
 
 /* Running. */
 
-/* Why the script may not start at all, or NULL. */
+/* Why the script may not start at all, or nullptr. */
 static const char *refusal_to_start(const struct script_run *run)
 {
     const struct call *call = run->call;
@@ -145,7 +145,7 @@ static const char *refusal_to_start(const struct script_run *run)
         if (call->command->flags & CMD_READONLY)
             return "ERR Can not execute a script with write flag using *_ro command.";
     }
-    return arguments_fit_lua(call) ? NULL : "ERR The arguments are too large for a script";
+    return arguments_fit_lua(call) ? nullptr : "ERR The arguments are too large for a script";
 }
 
 /* Leaves the function's result or error on the stack, and returns whether it succeeded. */
@@ -158,7 +158,7 @@ static bool call_watched(struct vm *vm, struct script_run *run, int parameter_co
     bool succeeded = lua_pcall(vm->lua, parameter_count, 1, SLOT_ERROR_HANDLER) == 0;
     if (unlikely(run->watch.started_us))
         watchdog_end(vm->lua, run);
-    vm->run = NULL;
+    vm->run = nullptr;
     return succeeded && !run->watch.abort_error;
 }
 

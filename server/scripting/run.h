@@ -10,7 +10,7 @@ enum run_kind { RUN_EVAL, RUN_FUNCTION, RUN_LIBRARY_LOAD };
 
 struct script_run {
     /* Set by the caller, who leaves the rest zero. */
-    struct call *call; /* NULL while a library is loaded. */
+    struct call *call; /* nullptr while a library is loaded. */
     const char *name;  /* The script's SHA-1, or the function's name. */
     enum run_kind kind;
     unsigned flags;

@@ -15,9 +15,8 @@
 
 #define READ_ONLY_ERROR "Attempt to modify a readonly table"
 
-/* The text of sandbox.lua, which the build turns into a list of bytes. */
 static const char sandbox_source[] = {
-#include "sandbox.lua.inc"
+#embed "sandbox.lua"
 };
 
 static int refuse_assignment(lua_State *lua)
@@ -145,7 +144,7 @@ static void push_natives(lua_State *lua, enum vm_purpose purpose)
         {"clock", processor_seconds},
         {"random", math_random},
         {"randomseed", math_randomseed},
-        {NULL, NULL},
+        {nullptr, nullptr},
     };
     lua_newtable(lua);
     luaL_setfuncs(lua, functions, 0);

@@ -18,7 +18,7 @@ void script_states_close(void)
 {
     for (size_t shard = 0; shard < SHARDS_MAX; shard++) {
         vm_free(states[shard]);
-        states[shard] = NULL;
+        states[shard] = nullptr;
     }
 }
 
@@ -86,7 +86,7 @@ static bool read_flags(struct slice body, unsigned *flags, struct reply *reply)
 
 unsigned script_flags_of(struct slice body)
 {
-    struct reply ignored = {0};
+    struct reply ignored = {};
     unsigned flags;
     bool valid = read_flags(body, &flags, &ignored);
     output_free(&ignored.output);
@@ -112,7 +112,7 @@ struct script *script_new(struct slice body, unsigned shard, struct reply *reply
     script->body = (struct slice){memcpy((char *)script + header_size, body.data, body.len), body.len};
     if (!read_flags(body, &script->flags, reply) || !compile(script, shard, reply)) {
         script_free(script);
-        return NULL;
+        return nullptr;
     }
     script->sha = sha1_of(body);
     script->proof = proof_of(shebang_skip(body));

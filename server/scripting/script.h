@@ -26,7 +26,7 @@ struct script {
 /* The flags that a body declares. One with a faulty shebang line counts as having none. */
 unsigned script_flags_of(struct slice body);
 
-/* Compiles in the state of `shard`, which the caller holds. Returns NULL after replying with an error. */
+/* Compiles in the state of `shard`, which the caller holds. Returns nullptr after replying with an error. */
 struct script *script_new(struct slice body, unsigned shard, struct reply *reply);
 
 /* The caller holds the shards in whose states it has been compiled. */

@@ -9,7 +9,7 @@ struct sha1 sha1_of(struct slice bytes)
     unsigned char digest[SHA_DIGEST_LENGTH];
     SHA1((const unsigned char *)bytes.data, bytes.len, digest);
 
-    struct sha1 sha = {0};
+    struct sha1 sha = {};
     hex_write(sha.hex, digest, sizeof digest);
     return sha;
 }

@@ -6,7 +6,7 @@
 
 static const char *const keywords[] = {
     "and",   "break", "do",  "else", "elseif", "end",    "false", "for",  "function", "if",    "in",
-    "local", "nil",   "not", "or",   "repeat", "return", "then",  "true", "until",    "while", NULL,
+    "local", "nil",   "not", "or",   "repeat", "return", "then",  "true", "until",    "while", nullptr,
 };
 
 bool token_is_any(const struct token *token, const char *const *words)
@@ -255,7 +255,7 @@ static void mark_targets(struct tokens *tokens, struct token *separator)
 
 void tokens_scan(struct tokens *tokens, struct slice source)
 {
-    *tokens = (struct tokens){0};
+    *tokens = (struct tokens){};
     split(tokens, source);
     pair_brackets(tokens);
     for (struct token *token = tokens->first; token->kind != TOKEN_END; token++) {

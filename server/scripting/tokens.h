@@ -33,7 +33,7 @@ static inline bool token_is(const struct token *token, const char *text)
     return slice_equal(token->text, slice_of(text));
 }
 
-/* `words` ends with NULL. */
+/* `words` ends with nullptr. */
 bool token_is_any(const struct token *token, const char *const *words);
 
 /* A name that stands for a variable, and not for a field or method. */

@@ -14,7 +14,7 @@ struct scripting_usage scripting_usage(void)
         .script_lua_bytes = script_states_bytes(),
         .function_lua_bytes = library_state_bytes(),
     };
-    for (struct map_item item = {0}; map_next(libraries_by_name(), &item);) {
+    for (struct map_item item = {}; map_next(libraries_by_name(), &item);) {
         const struct library *library = item.value;
         usage.library_source_bytes += mem_size(blob_block(library->code));
     }

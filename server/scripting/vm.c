@@ -11,7 +11,7 @@
 
 enum { SCRATCH_KEPT_BYTES = 256 * 1024, DEFAULT_LIMIT_DIVISOR = 4 };
 
-__attribute__((noinline)) bool vm_passes_limit(struct vm *vm, size_t bytes)
+[[gnu::noinline]] bool vm_passes_limit(struct vm *vm, size_t bytes)
 {
     if (!vm->default_limit)
         vm->default_limit = machine_usable_memory() / DEFAULT_LIMIT_DIVISOR;
@@ -27,11 +27,11 @@ static void *allocate(void *context, void *block, size_t old_size, size_t new_si
     size_t bytes = vm->lua_bytes + new_size - old_size;
     if (unlikely(bytes > VM_UNQUESTIONED_BYTES) && new_size > old_size && vm->run &&
         vm_passes_limit(vm, bytes))
-        return NULL;
+        return nullptr;
     vm->lua_bytes = bytes;
     if (new_size == 0) {
         mem_free(block);
-        return NULL;
+        return nullptr;
     }
     return block ? mem_realloc(block, new_size) : mem_alloc(new_size);
 }
@@ -62,7 +62,7 @@ struct vm *vm_new(enum vm_purpose purpose)
 static void free_scratch(struct vm *vm)
 {
     mem_free(vm->argv);
-    vm->argv = NULL;
+    vm->argv = nullptr;
     vm->argv_capacity = 0;
     buffer_free(&vm->text);
     pair_order_free(&vm->pair_order);

@@ -10,7 +10,7 @@
 #include "server/scripting/lib/pair_order.h"
 
 /* LuaJIT's longest string. */
-#define VM_STRING_MAX ((size_t)0x7fffff00 - 1)
+constexpr size_t VM_STRING_MAX = 0x7fffff00 - 1;
 
 /* script-max-memory is not looked at below this. */
 enum { VM_UNQUESTIONED_BYTES = 4 << 20 };
@@ -42,7 +42,7 @@ struct vm {
     size_t lua_bytes;
     size_t default_limit;   /* For script-max-memory 0. Zero until it is needed. */
     bool hit_limit;         /* In the latest run. */
-    struct script_run *run; /* NULL between runs. */
+    struct script_run *run; /* nullptr between runs. */
 
     /* The lengths of the tables in SLOT_KEYS and SLOT_ARGV, if they may be filled again. */
     bool arguments_are_reusable;
@@ -97,7 +97,7 @@ static inline void vm_push_slice(lua_State *lua, struct slice bytes)
     lua_pushlstring(lua, bytes.data, bytes.len);
 }
 
-/* A number is turned into a string in place. For other types `data` is NULL. */
+/* A number is turned into a string in place. For other types `data` is nullptr. */
 static inline struct slice vm_to_slice(lua_State *lua, int index)
 {
     struct slice bytes;

@@ -62,7 +62,7 @@ static void become_slow(struct script_run *run, int64_t elapsed_ms)
     pthread_mutex_unlock(&slow_runs_lock);
 }
 
-/* Returns the error that must end the run, or NULL. */
+/* Returns the error that must end the run, or nullptr. */
 static const char *check_on(struct script_run *run)
 {
     struct watch *watch = &run->watch;
@@ -73,14 +73,14 @@ static const char *check_on(struct script_run *run)
     if ((uintptr_t)watch->stack_base - (uintptr_t)__builtin_frame_address(0) > C_STACK_LIMIT_BYTES)
         return "ERR C stack overflow";
     if (run->kind == RUN_LIBRARY_LOAD)
-        return now_us - watch->started_us > LIBRARY_LOAD_LIMIT_US ? "ERR FUNCTION LOAD timeout" : NULL;
+        return now_us - watch->started_us > LIBRARY_LOAD_LIMIT_US ? "ERR FUNCTION LOAD timeout" : nullptr;
     if (now_us - watch->served_us < SERVE_INTERVAL_US)
-        return NULL;
+        return nullptr;
     watch->served_us = now_us;
 
     int64_t elapsed_ms = (now_us - watch->started_us) / 1000;
     if (config.busy_reply_threshold == 0 || elapsed_ms < config.busy_reply_threshold)
-        return server_is_stopping() ? "ERR Script stopped by a shutdown" : NULL;
+        return server_is_stopping() ? "ERR Script stopped by a shutdown" : nullptr;
 
     if (!watch->is_slow)
         become_slow(run, elapsed_ms);
@@ -89,12 +89,11 @@ static const char *check_on(struct script_run *run)
     pthread_mutex_lock(&slow_runs_lock);
     bool killed = watch->kill_requested;
     pthread_mutex_unlock(&slow_runs_lock);
-    return killed || server_is_stopping() ? KILLED_ERROR : NULL;
+    return killed || server_is_stopping() ? KILLED_ERROR : nullptr;
 }
 
-static void hook(lua_State *lua, lua_Debug *event)
+static void hook(lua_State *lua, [[maybe_unused]] lua_Debug *event)
 {
-    (void)event;
     watchdog_look(lua);
 }
 
@@ -191,7 +190,7 @@ void watchdog_describe_function(struct reply *reply)
 const char *watchdog_eval_busy_error(void)
 {
     pthread_mutex_lock(&slow_runs_lock);
-    const char *error = slow_runs && slow_runs->kind == RUN_EVAL ? busy_error(slow_runs) : NULL;
+    const char *error = slow_runs && slow_runs->kind == RUN_EVAL ? busy_error(slow_runs) : nullptr;
     pthread_mutex_unlock(&slow_runs_lock);
     return error;
 }

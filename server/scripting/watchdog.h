@@ -43,5 +43,5 @@ void watchdog_kill(struct reply *reply, bool functions);
 /* FUNCTION STATS's description of the running function, or null. */
 void watchdog_describe_function(struct reply *reply);
 
-/* The BUSY error if a script other than a function is slow, or NULL. */
+/* The BUSY error if a script other than a function is slow, or nullptr. */
 const char *watchdog_eval_busy_error(void);

@@ -22,7 +22,7 @@ struct change {
 };
 
 /* What the command that this thread is running has changed. */
-static _Thread_local struct {
+static thread_local struct {
     struct change *items;
     size_t count;
     size_t capacity;
@@ -70,13 +70,13 @@ void broadcast_leave_all(struct tracker *tracker)
         }
     }
     mem_free(tracker->prefixes);
-    tracker->prefixes = NULL;
+    tracker->prefixes = nullptr;
     tracker->prefix_count = tracker->prefix_capacity = 0;
 }
 
 void broadcast_note_change(struct call *call, struct slice key)
 {
-    for (struct map_item prefix = {0}; map_next(&prefixes, &prefix);) {
+    for (struct map_item prefix = {}; map_next(&prefixes, &prefix);) {
         if (slice_starts_with(key, prefix.name)) {
             ARRAY_RESERVE(changes.items, changes.capacity, changes.count + 1);
             changes.items[changes.count++] = (struct change){{mem_strndup(key.data, key.len), key.len},
@@ -109,11 +109,12 @@ static void merge_changes(void)
     changes.count = (size_t)(kept - changes.items) + 1;
 }
 
-/* The changed keys under a prefix as a RESP array, without those that `spared` wrote. NULL if none is left.
+/* The changed keys under a prefix as a RESP array, without those that `spared` wrote. nullptr if none is
+ * left.
  */
 static struct blob *changed_keys(struct slice prefix, const struct client *spared)
 {
-    struct buffer keys = {0};
+    struct buffer keys = {};
     size_t count = 0;
     for (size_t i = 0; i < changes.count; i++) {
         struct change change = changes.items[i];
@@ -123,7 +124,7 @@ static struct blob *changed_keys(struct slice prefix, const struct client *spare
         }
     }
     if (count == 0)
-        return NULL;
+        return nullptr;
 
     struct blob *array = blob_new(REPLY_HEADER_MAX + keys.len);
     char *end = slice_copy(resp_write_header(array->data, '*', count), buffer_slice(&keys));
@@ -134,7 +135,7 @@ static struct blob *changed_keys(struct slice prefix, const struct client *spare
 
 static void broadcast_prefix(struct call *call, const struct prefix *prefix)
 {
-    struct blob *all = changed_keys(prefix->name, NULL);
+    struct blob *all = changed_keys(prefix->name, nullptr);
     if (!all)
         return;
     for (size_t i = 0; i < prefix->count; i++) {
@@ -154,12 +155,12 @@ void tracking_broadcast(struct call *call)
     if (changes.count == 0)
         return;
     merge_changes();
-    for (struct map_item prefix = {0}; map_next(&prefixes, &prefix);)
+    for (struct map_item prefix = {}; map_next(&prefixes, &prefix);)
         broadcast_prefix(call, prefix.value);
 
     for (size_t i = 0; i < changes.count; i++)
         mem_free((char *)changes.items[i].key.data);
     mem_free(changes.items);
-    changes.items = NULL;
+    changes.items = nullptr;
     changes.count = changes.capacity = 0;
 }

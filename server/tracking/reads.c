@@ -16,7 +16,7 @@ struct readers {
 };
 
 static struct shard_reads {
-    _Alignas(CACHE_LINE) struct map readers; /* By key. */
+    alignas(CACHE_LINE) struct map readers; /* By key. */
     size_t items;
 } shard_reads[SHARDS_MAX];
 
@@ -66,7 +66,7 @@ static void add_reader(struct shard_reads *reads, struct slice key, uint64_t id)
 static void tell_readers(struct call *call, struct shard_reads *reads, struct slice key,
                          struct readers *readers, const struct client *writer)
 {
-    struct buffer array = {0};
+    struct buffer array = {};
     resp_append_header(&array, '*', 1);
     resp_append_bulk(&array, key);
     struct blob *keys = blob_from(buffer_slice(&array));
@@ -114,7 +114,7 @@ static void evict(struct call *call, struct shard_reads *reads, size_t most)
     for (; most > 0 && map_count(&reads->readers) > 0 && claim_eviction(); most--) {
         const struct table *table = &reads->readers.table;
         struct slice key = table_key(table, table_random(table));
-        tell_readers(call, reads, key, map_get(&reads->readers, key), NULL);
+        tell_readers(call, reads, key, map_get(&reads->readers, key), nullptr);
     }
 }
 
@@ -144,9 +144,8 @@ struct discarded {
     struct map_item item;
 };
 
-static bool release_discarded(void *box, unsigned form, size_t *budget)
+static bool release_discarded(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     struct discarded *discarded = box;
     for (; *budget > 0; --*budget) {
         if (!map_next(&discarded->readers, &discarded->item)) {
@@ -166,7 +165,7 @@ void reads_clear(void)
             continue;
         struct discarded *discarded = mem_zalloc(sizeof *discarded);
         discarded->readers = shard_reads[shard].readers;
-        shard_reads[shard] = (struct shard_reads){0};
+        shard_reads[shard] = (struct shard_reads){};
         reclaim(release_discarded, discarded, 0);
     }
     atomic_store_explicit(&key_count, 0, memory_order_relaxed);

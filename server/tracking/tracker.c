@@ -45,7 +45,7 @@ void tracking_stop(struct client *client)
     broadcast_leave_all(client->tracker);
     map_remove(&trackers, id_bytes(&client->id));
     mem_free(client->tracker);
-    client->tracker = NULL;
+    client->tracker = nullptr;
 
     /* With no tracker left the hooks are skipped, and nothing else would remove what was remembered. */
     if (--tracking_clients == 0)
@@ -56,10 +56,10 @@ void tracking_forget_client(struct call *call, struct client *client)
 {
     CHECK(call->flags & CALL_FROZEN);
     tracking_stop(client);
-    for (struct map_item item = {0}; client->receives_pushes && map_next(&trackers, &item);) {
+    for (struct map_item item = {}; client->receives_pushes && map_next(&trackers, &item);) {
         struct tracker *tracker = item.value;
         if (tracker->options.redirect == client)
-            tracker->options.redirect = NULL;
+            tracker->options.redirect = nullptr;
     }
 }
 
@@ -150,7 +150,7 @@ void tracking_invalidate(struct call *call, struct slice key)
 void tracking_invalidate_all(struct call *call)
 {
     struct blob *everything = blob_new(0);
-    for (struct map_item item = {0}; map_next(&trackers, &item);)
+    for (struct map_item item = {}; map_next(&trackers, &item);)
         tracker_send(call, item.value, everything);
     blob_release(everything);
     reads_clear();

@@ -12,7 +12,7 @@ struct tracker_options {
     bool opt_in;
     bool opt_out;
     bool no_loop;
-    struct client *redirect; /* NULL without redirection, or once that client has closed. */
+    struct client *redirect; /* nullptr without redirection, or once that client has closed. */
 };
 
 struct tracker {
@@ -36,7 +36,7 @@ struct tracker {
 /* Turns tracking on, or changes its options. While frozen. */
 void tracker_start(struct client *client, struct tracker_options options);
 
-/* NULL if that client is gone or no longer tracks. */
+/* nullptr if that client is gone or no longer tracks. */
 struct tracker *tracker_of_client_id(uint64_t id);
 
 /* `keys` is a RESP array of keys, or empty to invalidate everything. */

@@ -5,7 +5,7 @@
 
 #include "storage/base/check.h"
 
-struct __attribute__((packed, may_alias)) short_address {
+struct [[gnu::packed, gnu::may_alias]] short_address {
     uint32_t low;
 #ifdef SHERD_SYSTEM_MALLOC
     uint32_t high; /* The leak checker finds only whole pointers. */

@@ -42,9 +42,9 @@ enum {
 
 enum account { ALLOCATED, SPARE, ACCOUNTS };
 
-static _Thread_local int64_t unsettled_bytes[ACCOUNTS];
-static _Thread_local int64_t own_settled_bytes[ACCOUNTS];
-static _Alignas(CACHE_LINE) atomic_int_fast64_t settled_bytes[ACCOUNTS];
+static thread_local int64_t unsettled_bytes[ACCOUNTS];
+static thread_local int64_t own_settled_bytes[ACCOUNTS];
+static alignas(CACHE_LINE) atomic_int_fast64_t settled_bytes[ACCOUNTS];
 
 /* Of large blocks that were freed and not replaced since. An estimate, so a lost update does no harm. */
 static atomic_size_t kept_bytes;
@@ -81,7 +81,7 @@ void mem_limit_kept_blocks(size_t bytes)
     atomic_store_explicit(&kept_bytes_max, bytes, memory_order_relaxed);
 }
 
-__attribute__((noinline)) static void keep_or_return_pages(char *block, size_t size)
+[[gnu::noinline]] static void keep_or_return_pages(char *block, size_t size)
 {
     if (kept_bytes + size <= kept_bytes_max &&
         (size <= EXTENT_BYTES_MAX || kept_bytes < KEPT_HUGE_BYTES_MAX)) {
@@ -93,7 +93,7 @@ __attribute__((noinline)) static void keep_or_return_pages(char *block, size_t s
     madvise(block + skipped, (size - skipped) / page_bytes * page_bytes, MADV_DONTNEED);
 }
 
-__attribute__((noinline)) static void note_large_block(void *block, size_t size, size_t wanted)
+[[gnu::noinline]] static void note_large_block(void *block, size_t size, size_t wanted)
 {
     size_t kept = kept_bytes;
     kept_bytes = kept > size ? kept - size : 0;
@@ -171,10 +171,10 @@ static void *counted_extent(void *block)
     return block;
 }
 
-/* NULL if the heap of extents cannot hold it. */
+/* nullptr if the heap of extents cannot hold it. */
 static void *lines_in_extents(size_t size)
 {
-    return suits_extents(size) ? counted_extent(extent_alloc_lines(size)) : NULL;
+    return suits_extents(size) ? counted_extent(extent_alloc_lines(size)) : nullptr;
 }
 
 /* It ends where the next such block's tag can go. */
@@ -186,7 +186,7 @@ static void *alloc_lined(size_t size)
 
 void *mem_alloc_movable_between(size_t least, size_t most)
 {
-    void *block = NULL;
+    void *block = nullptr;
     if (suits_extents(most))
         block = counted_extent(extent_alloc(MAX(least, EXTENT_BYTES_MIN), MAX(most, EXTENT_BYTES_MIN)));
     return block ? block : mem_alloc(most);

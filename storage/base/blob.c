@@ -12,7 +12,7 @@ enum {
 };
 
 /* The count's top bit. The range above it is for threads that retain a blob at the same moment. */
-#define SATURATED (UINT32_C(1) << 31)
+static constexpr uint32_t SATURATED = UINT32_C(1) << 31;
 
 static bool is_full(const struct blob *blob)
 {

@@ -29,7 +29,7 @@ struct blob *blob_new_movable(size_t len);
 bool blob_has_one_holder(struct blob *blob);
 
 /* Returns a reference to the same blob, or to a copy if it has as many holders as it can count. */
-struct blob *blob_retain(struct blob *blob) __attribute__((warn_unused_result));
+[[nodiscard]] struct blob *blob_retain(struct blob *blob);
 void blob_release(struct blob *blob);
 
 /* Trades a reference for a blob with the same bytes that nobody else holds and that has room for

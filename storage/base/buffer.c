@@ -15,7 +15,7 @@ void buffer_grow(struct buffer *buffer, size_t extra)
 void buffer_free(struct buffer *buffer)
 {
     mem_free(buffer->data);
-    *buffer = (struct buffer){0};
+    *buffer = (struct buffer){};
 }
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)

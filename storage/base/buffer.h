@@ -14,12 +14,13 @@ struct buffer {
 
 void buffer_grow(struct buffer *buffer, size_t extra);
 void buffer_free(struct buffer *buffer);
-void buffer_printf(struct buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
-void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
-    __attribute__((format(printf, 2, 0)));
+[[gnu::format(printf, 2, 3)]]
+void buffer_printf(struct buffer *buffer, const char *format, ...);
+[[gnu::format(printf, 2, 0)]]
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list args);
 
 /* Returns the end of the bytes, with room for `extra` more. The caller then adds to `len`. */
-static ALWAYS_INLINE char *buffer_reserve(struct buffer *buffer, size_t extra)
+[[gnu::always_inline]] static inline char *buffer_reserve(struct buffer *buffer, size_t extra)
 {
     if (unlikely(buffer->capacity - buffer->len <= extra))
         buffer_grow(buffer, extra);

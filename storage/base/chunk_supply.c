@@ -52,8 +52,8 @@ static struct {
 
 static void *reserve(size_t bytes, int protection)
 {
-    void *start = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return start == MAP_FAILED ? NULL : start;
+    void *start = mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return start == MAP_FAILED ? nullptr : start;
 }
 
 void *supply_reserve_zeros(size_t bytes)
@@ -64,9 +64,9 @@ void *supply_reserve_zeros(size_t bytes)
 char *supply_setup(size_t chunk_count)
 {
     supply.notes = supply_reserve_zeros(chunk_count * sizeof *supply.notes);
-    char *start = supply.notes ? reserve((chunk_count + 1) * CHUNK_BYTES, PROT_NONE) : NULL;
+    char *start = supply.notes ? reserve((chunk_count + 1) * CHUNK_BYTES, PROT_NONE) : nullptr;
     if (!start)
-        return NULL;
+        return nullptr;
     supply.start = start + -(uintptr_t)start % CHUNK_BYTES;
     supply.chunk_count = chunk_count;
     return supply.start;
@@ -181,7 +181,7 @@ static struct note *take_place(size_t place)
     if (place == supply.ever_used) {
         if (place == supply.chunk_count ||
             mprotect(memory_of(note), CHUNK_BYTES, PROT_READ | PROT_WRITE) != 0)
-            return NULL;
+            return nullptr;
         supply.ever_used++;
     }
     note->is_taken = true;
@@ -195,7 +195,7 @@ static struct note *take_from_system(size_t bytes, bool is_in_run)
     struct note *note = take_place(is_in_run ? place_in_run() : lowest_place());
     pthread_mutex_unlock(&supply.lock);
     if (!note)
-        return NULL;
+        return nullptr;
     note->bytes = bytes;
     bool is_huge = bytes == CHUNK_BYTES && note >= supply.notes + SMALL_CHUNKS;
     madvise(memory_of(note), CHUNK_BYTES, is_huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
@@ -220,7 +220,7 @@ static struct note *take_kept(void)
     } else {
         /* Passing over it would put chunks out of order, and blocks could not span them. */
         note = supply.preparing;
-        supply.preparing = NULL;
+        supply.preparing = nullptr;
     }
     pthread_mutex_unlock(&supply.lock);
     return note;
@@ -257,11 +257,11 @@ struct supply_chunk supply_take(size_t block_bytes)
     supply.latest_block_bytes = block_bytes;
     size_t bytes = new_chunk_bytes(block_bytes);
     bool is_in_run = supply.prefers_runs && block_bytes >= RUN_BLOCK_BYTES_MIN && bytes == CHUNK_BYTES;
-    struct note *note = is_in_run ? NULL : take_kept();
+    struct note *note = is_in_run ? nullptr : take_kept();
     if (!note)
         note = take_from_system(bytes, is_in_run);
     if (!note)
-        return (struct supply_chunk){0};
+        return (struct supply_chunk){};
     if (note->bytes < block_bytes + CHUNK_EDGE_BYTES)
         note->bytes = block_bytes + CHUNK_EDGE_BYTES;
     *(volatile char *)memory_of(note) = 0; /* Takes any page fault while no lock is held. */
@@ -290,12 +290,12 @@ static struct note *set_preparing(struct note *note)
 
 void supply_prepare(void)
 {
-    struct note *note = supply.bytes_kept == 0 ? take_from_system(CHUNK_BYTES, false) : NULL;
+    struct note *note = supply.bytes_kept == 0 ? take_from_system(CHUNK_BYTES, false) : nullptr;
     if (!note)
         return;
     set_preparing(note);
     madvise(memory_of(note), CHUNK_BYTES, MADV_POPULATE_WRITE);
-    if (set_preparing(NULL))
+    if (set_preparing(nullptr))
         keep_or_return(note);
 }
 
@@ -304,7 +304,7 @@ void supply_trim(void)
 {
     pthread_mutex_lock(&supply.lock);
     struct note *kept = supply.kept;
-    supply.kept = NULL;
+    supply.kept = nullptr;
     supply.bytes_kept = 0;
     pthread_mutex_unlock(&supply.lock);
     while (kept)

@@ -3,20 +3,19 @@
  * may call any of these. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* The edge is the part of a chunk that holds no blocks. */
 enum { CHUNK_BYTES = 2 << 20, CHUNK_EDGE_BYTES = 64 };
 
-/* Zeroed address space that costs nothing until it is used. NULL if it is refused. */
+/* Zeroed address space that costs nothing until it is used. nullptr if it is refused. */
 void *supply_reserve_zeros(size_t bytes);
 
-/* Reserves room for so many chunks, and returns its start or NULL. Call once, before any thread starts. */
+/* Reserves room for so many chunks, and returns its start or nullptr. Call once, before any thread starts. */
 char *supply_setup(size_t chunk_count);
 
 struct supply_chunk {
-    char *memory; /* NULL if the range is used up. */
+    char *memory; /* nullptr if the range is used up. */
     size_t bytes;
 };
 

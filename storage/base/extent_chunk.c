@@ -44,7 +44,7 @@ void chunk_open(struct chunk *chunk, struct lane *lane, size_t bytes)
 void chunk_close(struct chunk *chunk)
 {
     take_hole(chunk, start_of(chunk));
-    POKE(chunk->lane, NULL);
+    POKE(chunk->lane, nullptr);
     POKE(chunk->draining, false);
 }
 

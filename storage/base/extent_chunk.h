@@ -13,8 +13,8 @@ enum { LANES = 64 };
 
 /* Kept apart from the chunk's memory, which may have been returned. Its lane's lock guards changes. */
 struct chunk {
-    _Alignas(CACHE_LINE) struct lane *_Atomic lane; /* NULL while it is not in use. */
-    char *_Atomic spanning;                         /* Its last block, if that goes on into the next chunk. */
+    alignas(CACHE_LINE) struct lane *_Atomic lane; /* nullptr while it is not in use. */
+    char *_Atomic spanning;                        /* Its last block, if that goes on into the next chunk. */
     uint32_t covered; /* The length after the edge that belongs to a block from the chunk before. */
     _Atomic uint32_t bytes;
     _Atomic uint32_t used_bytes;
@@ -24,7 +24,7 @@ struct chunk {
 };
 
 struct lane {
-    _Alignas(CACHE_LINE) pthread_mutex_t lock;
+    alignas(CACHE_LINE) pthread_mutex_t lock;
     atomic_size_t used_bytes;
     struct hole_bins bins;
 };

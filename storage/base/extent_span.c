@@ -5,7 +5,7 @@
 /* A search costs far less than the page fault for a new chunk, which follows if it fails. */
 enum { SEARCHED_CHUNKS_MAX = 512 };
 
-static _Thread_local size_t next_searched;
+static thread_local size_t next_searched;
 
 /* Never empty, even if the block ends within the edge. */
 static uint32_t second_part_length(const struct chunk *second, const char *block, struct wish wish)
@@ -33,7 +33,7 @@ static ptrdiff_t room_left(const struct chunk *second, struct wish wish)
 static char *make_span(struct chunk *second, struct wish wish)
 {
     if (room_left(second, wish) < 0)
-        return NULL;
+        return nullptr;
     struct chunk *first = second - 1;
     char *block = chunk_carve(hole_before(end_of(first)), wish);
     set_length(block, wish.most);
@@ -62,7 +62,7 @@ static void unlock_both(struct lane *a, struct lane *b)
 static struct chunk *find_pair(struct wish wish)
 {
     size_t count = supply_counts().ever_used;
-    struct chunk *best = NULL;
+    struct chunk *best = nullptr;
     ptrdiff_t least_left = PTRDIFF_MAX;
     for (size_t searched = 1; searched < MIN(count, SEARCHED_CHUNKS_MAX); searched++) {
         next_searched = next_searched + 1 < count ? next_searched + 1 : 1;
@@ -79,13 +79,13 @@ char *span_alloc(struct wish wish)
 {
     struct chunk *second = find_pair(wish);
     if (!second)
-        return NULL;
+        return nullptr;
     struct lane *first_lane = PEEK(second[-1].lane), *second_lane = PEEK(second->lane);
     if (!first_lane || !second_lane)
-        return NULL;
+        return nullptr;
     lock_both(first_lane, second_lane);
     bool holds_both = PEEK(second[-1].lane) == first_lane && PEEK(second->lane) == second_lane;
-    char *block = holds_both ? make_span(second, wish) : NULL;
+    char *block = holds_both ? make_span(second, wish) : nullptr;
     unlock_both(first_lane, second_lane);
     return block;
 }
@@ -93,11 +93,11 @@ char *span_alloc(struct wish wish)
 char *span_alloc_in_new_chunk(struct supply_chunk taken, struct lane *lane, struct wish wish)
 {
     struct chunk *chunk = chunk_of(taken.memory);
-    struct lane *first_lane = chunk > heap_chunks ? PEEK(chunk[-1].lane) : NULL;
+    struct lane *first_lane = chunk > heap_chunks ? PEEK(chunk[-1].lane) : nullptr;
     struct lane *other_lane = first_lane ? first_lane : lane;
     lock_both(lane, other_lane);
     chunk_open(chunk, lane, taken.bytes);
-    char *block = first_lane && PEEK(chunk[-1].lane) == first_lane ? make_span(chunk, wish) : NULL;
+    char *block = first_lane && PEEK(chunk[-1].lane) == first_lane ? make_span(chunk, wish) : nullptr;
     if (!block)
         block = chunk_carve(start_of(chunk), wish);
     unlock_both(lane, other_lane);
@@ -109,7 +109,7 @@ char *span_first_part(struct chunk *chunk)
     char *block = PEEK(chunk->spanning);
     set_length(block, (uint32_t)(end_of(chunk) - block));
     set_tag(end_of(chunk), 0);
-    POKE(chunk->spanning, NULL);
+    POKE(chunk->spanning, nullptr);
     return block;
 }
 

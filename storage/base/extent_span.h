@@ -7,7 +7,7 @@
 
 #include "storage/base/extent_chunk.h"
 
-/* Makes a block where two chunks in use have free ends. NULL if it finds no such place. */
+/* Makes a block where two chunks in use have free ends. nullptr if it finds no such place. */
 char *span_alloc(struct wish wish);
 
 /* Opens a chunk that has just been taken, and makes its first block, from the chunk before if it can. */

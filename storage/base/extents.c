@@ -13,15 +13,15 @@ struct extents_space extents_space;
 
 static atomic_size_t natural_free_bytes;
 static atomic_uint threads_seen;
-static _Thread_local struct lane *own_lane;
+static thread_local struct lane *own_lane;
 
 void extents_setup(size_t most_bytes)
 {
     for (struct lane *lane = heap_lanes; lane < heap_lanes + LANES; lane++)
-        pthread_mutex_init(&lane->lock, NULL);
+        pthread_mutex_init(&lane->lock, nullptr);
     size_t count = most_bytes / CHUNK_BYTES;
     heap_chunks = supply_reserve_zeros(count * sizeof *heap_chunks);
-    char *start = heap_chunks ? supply_setup(count) : NULL;
+    char *start = heap_chunks ? supply_setup(count) : nullptr;
     if (start)
         extents_space = (struct extents_space){start, count * CHUNK_BYTES};
 }
@@ -61,18 +61,18 @@ static char *find_hole(const struct hole_bins *bins, struct wish wish)
         if (length_of(hole) >= skipped_in(hole, wish) + wish.least)
             return hole;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void *alloc_in_lane(struct lane *lane, struct wish wish)
 {
     if (bins_first_filled(&lane->bins, bin_of(wish.least)) == BINS)
-        return NULL;
+        return nullptr;
     pthread_mutex_lock(&lane->lock);
     char *hole = find_hole(&lane->bins, wish);
     /* What stays free at a chunk's start can join the end of the one before, for a block that spans them. */
     wish.takes_end = hole && wish.least >= LONG_LENGTH_MIN && hole == start_of(chunk_of(hole));
-    void *block = hole ? chunk_carve(hole, wish) : NULL;
+    void *block = hole ? chunk_carve(hole, wish) : nullptr;
     pthread_mutex_unlock(&lane->lock);
     return block;
 }
@@ -88,7 +88,7 @@ static void *alloc_in_free_room(struct wish wish)
 static void *alloc_in_new_chunk(struct wish wish)
 {
     struct supply_chunk taken = supply_take(wish.most);
-    return taken.memory ? span_alloc_in_new_chunk(taken, own_lane, wish) : NULL;
+    return taken.memory ? span_alloc_in_new_chunk(taken, own_lane, wish) : nullptr;
 }
 
 /* If threads opened neighbouring chunks at once, no block would span them, and the first one's end would be
@@ -106,7 +106,7 @@ static void *grow_in_turn(struct wish wish)
 static void *grant(struct wish wish)
 {
     if (unlikely(!extents_space.bytes))
-        return NULL;
+        return nullptr;
     if (unlikely(!own_lane))
         own_lane = &heap_lanes[threads_seen++ % LANES];
     char *block = alloc_in_free_room(wish);

@@ -11,7 +11,6 @@
  * Any thread may call any of these. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,7 +28,7 @@ enum {
 void extents_setup(size_t most_bytes);
 
 /* Sizes are from EXTENT_BYTES_MIN to EXTENT_BYTES_MAX. It takes about the shortest free extent that has
- * `least`, or `most` of that. NULL if the address space is used up. */
+ * `least`, or `most` of that. nullptr if the address space is used up. */
 void *extent_alloc(size_t least, size_t most);
 
 /* The same, at the start of a cache line. */

@@ -45,7 +45,7 @@ bool extents_plan_draining(struct drain_plan *plan, size_t most_moved_bytes)
 {
     *plan = (struct drain_plan){.chunk_count = supply_counts().ever_used,
                                 .free_bytes = extents_usage().free_bytes};
-    size_t bytes_at[LEVELS + 1] = {0}, room = plan->free_bytes;
+    size_t bytes_at[LEVELS + 1] = {}, room = plan->free_bytes;
     for (size_t i = 0; i < plan->chunk_count; i++)
         bytes_at[level_of(&heap_chunks[i], plan)] += bytes_of(&heap_chunks[i]);
     for (;; plan->level++) {

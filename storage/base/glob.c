@@ -71,7 +71,7 @@ static inline bool match(struct slice pattern, struct slice text, bool nocase)
         return pattern.len == text.len;
 
     const char *at = pattern.data, *end = at + pattern.len;
-    const char *after_star = NULL;
+    const char *after_star = nullptr;
     size_t star_took_until = 0;
     unsigned star_runs = 0;
     for (size_t next = 0; next < text.len;) {
@@ -85,7 +85,7 @@ static inline bool match(struct slice pattern, struct slice text, bool nocase)
             size_t ending_len = (size_t)(end - at);
             if (ending_len <= text.len - next && is_plain(at, end)) {
                 next = text.len - ending_len;
-                after_star = NULL;
+                after_star = nullptr;
             }
             star_took_until = next;
         } else if (at < end && match_item(&at, end, text.data[next], nocase)) {

@@ -69,7 +69,7 @@ static int choose_power(int exponent)
     return index;
 }
 
-__attribute__((constructor)) static void fill_tables(void)
+[[gnu::constructor]] static void fill_tables(void)
 {
     cache_powers(1);
     cache_powers(-1);

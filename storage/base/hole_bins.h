@@ -14,12 +14,12 @@ enum {
     BINS = 64 * BIN_WORDS,
 };
 
-_Static_assert((size_t)EXTENT_GRAIN *BINS_PER_DOUBLING << (BINS / BINS_PER_DOUBLING - 1) >= CHUNK_BYTES,
-               "every hole has a bin");
+static_assert((size_t)EXTENT_GRAIN * BINS_PER_DOUBLING << (BINS / BINS_PER_DOUBLING - 1) >= CHUNK_BYTES,
+              "every hole has a bin");
 
 struct hole {
     struct hole *next;
-    struct hole **link; /* What points to it; NULL if it is in no list. */
+    struct hole **link; /* What points to it; nullptr if it is in no list. */
 };
 
 struct hole_bins {
@@ -76,7 +76,7 @@ static inline void bins_add(struct hole_bins *bins, char *start, bool is_offered
         return;
     struct hole *hole = (struct hole *)start;
     if (!is_offered) {
-        hole->link = NULL;
+        hole->link = nullptr;
         return;
     }
     unsigned bin = bin_of(length_of(start));
@@ -95,6 +95,6 @@ static inline void bins_remove(struct hole_bins *bins, char *start)
     *hole->link = hole->next;
     if (hole->next)
         hole->next->link = hole->link;
-    hole->link = NULL;
+    hole->link = nullptr;
     bins_note(bins, bin_of(length_of(start)));
 }

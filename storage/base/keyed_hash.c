@@ -5,9 +5,9 @@
 
 #include "storage/base/random.h"
 
-static _Alignas(64) uint8_t secret[XXH3_SECRET_DEFAULT_SIZE];
+static alignas(64) uint8_t secret[XXH3_SECRET_DEFAULT_SIZE];
 
-__attribute__((constructor)) static void choose_secret(void)
+[[gnu::constructor]] static void choose_secret(void)
 {
     random_secure(secret, sizeof secret);
 }
@@ -17,7 +17,7 @@ void keyed_hash_seed(uint64_t seed)
     XXH3_generateSecret_fromSeed(secret, seed);
 }
 
-__attribute__((flatten)) uint64_t keyed_hash(struct slice bytes)
+[[gnu::flatten]] uint64_t keyed_hash(struct slice bytes)
 {
     return XXH3_64bits_withSecret(bytes.data, bytes.len, secret, sizeof secret);
 }

@@ -6,4 +6,4 @@
 /* The secret is random from the start. Tests may fix it, before anything is hashed. */
 void keyed_hash_seed(uint64_t seed);
 
-uint64_t keyed_hash(struct slice bytes) __attribute__((pure));
+[[gnu::pure]] uint64_t keyed_hash(struct slice bytes);

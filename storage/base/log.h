@@ -2,8 +2,6 @@
  * Control characters in a message are escaped, so users' text cannot forge a line. */
 #pragma once
 
-#include <stdbool.h>
-
 enum log_level { LOG_DEBUG, LOG_VERBOSE, LOG_NOTICE, LOG_WARNING, LOG_NOTHING };
 
 void log_set_level(enum log_level level);
@@ -14,4 +12,5 @@ bool log_set_file(const char *path);
 /* For a crash handler, which can only write to it directly. */
 int log_descriptor(void);
 
-void log_write(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void log_write(enum log_level level, const char *format, ...);

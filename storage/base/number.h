@@ -32,7 +32,7 @@ static inline char *varint_write(char *to, uint64_t value)
 }
 
 /* Returns the end of what it read. The bytes must be trusted. */
-static ALWAYS_INLINE const char *varint_read(const char *from, uint64_t *value)
+[[gnu::always_inline]] static inline const char *varint_read(const char *from, uint64_t *value)
 {
     uint8_t byte = (uint8_t)*from++;
     *value = byte & 0x7f;

@@ -2,7 +2,7 @@
  * for one with no effect, and removes the calls to it. */
 #pragma once
 
-__attribute__((always_inline)) static inline void prefetch_line(const void *address)
+[[gnu::always_inline]] static inline void prefetch_line(const void *address)
 {
     __builtin_prefetch(address);
     __asm__ volatile("");
@@ -10,7 +10,7 @@ __attribute__((always_inline)) static inline void prefetch_line(const void *addr
 
 /* For a tight loop over many lines, where the core would drop prefetches beyond a dozen or so. Loads are
  * never dropped, and overlap as long as little else is between them. The address must be readable. */
-__attribute__((always_inline)) static inline void touch_line(const void *address)
+[[gnu::always_inline]] static inline void touch_line(const void *address)
 {
     (void)*(const volatile char *)address;
 }

@@ -1,12 +1,11 @@
 #include "storage/base/random.h"
 
-#include <stdbool.h>
 #include <sys/random.h>
 
 #include "storage/base/check.h"
 
-static _Thread_local uint64_t state;
-static _Thread_local bool seeded;
+static thread_local uint64_t state;
+static thread_local bool seeded;
 
 void random_seed(uint64_t seed)
 {

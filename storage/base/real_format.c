@@ -12,9 +12,9 @@
 
 enum { PRINTF_DIGITS = 17 };
 
-#define TEN_TO_THE_8 UINT64_C(100000000)
-#define TEN_TO_THE_17 UINT64_C(100000000000000000)
-#define EACH_BYTE(value) ((value)*UINT64_C(0x0101010101010101))
+static constexpr uint64_t TEN_TO_THE_8 = 100'000'000;
+static constexpr uint64_t TEN_TO_THE_17 = 100'000'000'000'000'000;
+#define EACH_BYTE(value) ((value) * UINT64_C(0x0101010101010101))
 
 /* A number's digits as text, padded to 17 with zeros. It stays in registers and has one size, because the
  * count of digits is too random for branches. */
@@ -144,13 +144,12 @@ size_t double_format(char to[DOUBLE_TEXT_MAX], double value)
 }
 
 /* A number's steps each wait for the last. Short loops let the processor work on several numbers at once. */
-__attribute__((flatten)) void double_format_group(struct double_text *texts, const double *values,
-                                                  size_t count)
+[[gnu::flatten]] void double_format_group(struct double_text *texts, const double *values, size_t count)
 {
     struct decimal_digits digits[DOUBLE_GROUP_MAX];
     struct spelling spellings[DOUBLE_GROUP_MAX];
     for (size_t i = 0; i < count; i++)
-        digits[i] = needs_grisu(fabs(values[i])) ? grisu_digits(fabs(values[i])) : (struct decimal_digits){0};
+        digits[i] = needs_grisu(fabs(values[i])) ? grisu_digits(fabs(values[i])) : (struct decimal_digits){};
     for (size_t i = 0; i < count; i++) {
         if (digits[i].digits)
             spellings[i] = spell(digits[i]);

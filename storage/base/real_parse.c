@@ -14,8 +14,8 @@
 enum { EXPONENT_LIMIT = 100000 };
 
 /* Digits can be appended to a number below these, in 64 and 128 bits, until it has 19 and 38. */
-#define NARROW_ROOM UINT64_C(1000000000000000000)
-#define WIDE_ROOM ((uint128)NARROW_ROOM * NARROW_ROOM * 10)
+static constexpr uint64_t NARROW_ROOM = 1'000'000'000'000'000'000;
+static constexpr uint128 WIDE_ROOM = (uint128)NARROW_ROOM * NARROW_ROOM * 10;
 
 /* mantissa * 10^exponent */
 struct decimal {
@@ -57,7 +57,7 @@ static bool scan_decimal(struct slice text, struct decimal *number)
 {
     const char *end = text.data + text.len;
     const char *at = scan_sign(text.data, end, &number->negative);
-    const char *first = at, *point = NULL;
+    const char *first = at, *point = nullptr;
     uint64_t narrow = 0;
     for (; at < end && narrow < NARROW_ROOM; at++) {
         if (is_digit(*at))

@@ -1,7 +1,6 @@
 /* A borrowed run of bytes: binary safe, and not terminated by a zero. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -41,7 +40,7 @@ static inline uint32_t load_u32(const void *unaligned)
 
 /* Most keys and members are short, and two overlapping loads beat a call to memcmp, which also
  * reads ahead into a cache line that may not have been fetched. */
-static ALWAYS_INLINE bool slice_equal(struct slice a, struct slice b)
+[[gnu::always_inline]] static inline bool slice_equal(struct slice a, struct slice b)
 {
     if (a.len != b.len)
         return false;
@@ -61,7 +60,7 @@ static ALWAYS_INLINE bool slice_equal(struct slice a, struct slice b)
 }
 
 /* memcpy for lengths that are usually short. Returns the end of the copy. */
-static ALWAYS_INLINE char *slice_copy(char *to, struct slice from)
+[[gnu::always_inline]] static inline char *slice_copy(char *to, struct slice from)
 {
     if (from.len > 32) {
         /* Hides the lower bound from GCC, which otherwise warns of this branch for every small array. */

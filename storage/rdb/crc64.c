@@ -3,7 +3,7 @@
 #include <isa-l/crc64.h>
 
 /* Polynomials are reflected: the top bit is the constant term. */
-#define JONES_POLYNOMIAL UINT64_C(0x95ac9329ac4bc9b5)
+static constexpr uint64_t JONES_POLYNOMIAL = 0x95ac9329ac4bc9b5;
 #define X_TO_THE(power) (UINT64_C(1) << (63 - (power)))
 
 uint64_t crc64_update(uint64_t crc, struct slice bytes)
@@ -13,7 +13,7 @@ uint64_t crc64_update(uint64_t crc, struct slice bytes)
 }
 
 /* ISA-L picks its code for this processor on the first call, which must not happen on two threads at once. */
-__attribute__((constructor)) static void choose_crc64_code(void)
+[[gnu::constructor]] static void choose_crc64_code(void)
 {
     crc64_update(0, SLICE("-"));
 }

@@ -88,4 +88,4 @@ enum rdb_module_field {
 
 /* A module id is nine characters of six bits and a version of ten. This is "sherd-blm", version 1. Its fields
  * are strings: bloom_describe(), then the bits of each layer in pieces. */
-#define RDB_MODULE_BLOOM UINT64_C(0xb217ab77e6e59801)
+constexpr uint64_t RDB_MODULE_BLOOM = 0xb217ab77e6e59801;

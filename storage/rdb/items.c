@@ -27,7 +27,7 @@ void rdb_items_clear(struct rdb_items *items)
     items->count = 0;
     if (items->page) {
         free_pages(items->page->older);
-        items->page->older = NULL;
+        items->page->older = nullptr;
         items->page->used = 0;
     }
 }
@@ -117,8 +117,9 @@ static bool take_unsigned(struct slice *input, size_t size, uint64_t *value)
 
 /* Listpacks and ziplists share a frame: | total bytes:4 | ... | count:2 | items | 0xff |. The count stops at
  * its highest value. */
-static ALWAYS_INLINE bool unpack_framed(struct rdb_items *items, struct slice packed, size_t header_bytes,
-                                        bool (*take_item)(struct rdb_items *, struct slice *))
+[[gnu::always_inline]] static inline bool unpack_framed(struct rdb_items *items, struct slice packed,
+                                                        size_t header_bytes,
+                                                        bool (*take_item)(struct rdb_items *, struct slice *))
 {
     if (packed.len <= header_bytes || rdb_unsigned_at(packed.data, 4) != packed.len ||
         (uint8_t)packed.data[packed.len - 1] != LISTPACK_END)
@@ -133,7 +134,7 @@ static ALWAYS_INLINE bool unpack_framed(struct rdb_items *items, struct slice pa
 }
 
 /* See listpack.h. */
-static ALWAYS_INLINE bool take_listpack_value(struct rdb_items *items, struct slice *input)
+[[gnu::always_inline]] static inline bool take_listpack_value(struct rdb_items *items, struct slice *input)
 {
     uint8_t head, low;
     uint64_t len;

@@ -74,6 +74,6 @@ void rdb_live_free(struct rdb_live *live)
 void *rdb_live_context(const struct entry *entry)
 {
     struct guard **place =
-        entry_is_boxed(entry) ? value_guard_place(entry_type(entry), entry_box(entry)) : NULL;
-    return place && *place ? ((struct rdb_live *)*place)->context : NULL;
+        entry_is_boxed(entry) ? value_guard_place(entry_type(entry), entry_box(entry)) : nullptr;
+    return place && *place ? ((struct rdb_live *)*place)->context : nullptr;
 }

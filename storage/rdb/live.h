@@ -34,5 +34,5 @@ bool rdb_live_step(struct rdb_live *live, size_t bytes);
 /* Complete or not. It frees the value too, if that has lost its key. */
 void rdb_live_free(struct rdb_live *live);
 
-/* The context of the writer that a value has, or NULL. */
+/* The context of the writer that a value has, or nullptr. */
 void *rdb_live_context(const struct entry *entry);

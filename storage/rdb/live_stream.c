@@ -24,7 +24,7 @@ static void start(struct rdb_live *live, const struct entry *entry, struct buffe
 {
     struct live_stream *self = (struct live_stream *)live;
     const struct stream *stream = stream_of(entry);
-    id_tree_init(&self->saved_early, sizeof(struct stream_id), NULL);
+    id_tree_init(&self->saved_early, sizeof(struct stream_id), nullptr);
     live->unsaved_parts = stream->index.count;
     rdb_write_length(head, live->unsaved_parts);
     if (stream->tail) {
@@ -46,7 +46,7 @@ static void save_part(struct guard *guard, void *part)
     const struct stream_block *block = part;
     if (is_unsaved(self, block)) {
         write_block(&self->live, block);
-        id_tree_put(&self->saved_early, block->base_id, NULL);
+        id_tree_put(&self->saved_early, block->base_id, nullptr);
     }
     if (!block->next && stream_id_less(block->base_id, self->before))
         self->before = block->base_id;

@@ -6,7 +6,7 @@
 #include "storage/types/stream/group.h"
 
 /* Keeps differences of times far from overflow. */
-#define TIME_MAX_MS (INT64_C(1) << 62)
+static constexpr int64_t TIME_MAX_MS = INT64_C(1) << 62;
 
 static bool read_id(struct slice *input, struct stream_id *id)
 {
@@ -67,14 +67,14 @@ static bool read_pending(struct rdb_reader *reader, struct stream_group *group)
         if (!rdb_read_whole_id(&reader->input, &id) || !read_time(&reader->input, 0, &delivered_ms) ||
             !rdb_read_length(&reader->input, &deliveries))
             return false;
-        stream_pending_assign(group, id, NULL, delivered_ms)->deliveries =
+        stream_pending_assign(group, id, nullptr, delivered_ms)->deliveries =
             deliveries < INT64_MAX ? (int64_t)deliveries : INT64_MAX;
     }
     return group->pending.count == count || rdb_refuse(reader, "has a pending entry twice");
 }
 
-/* Reads the entries of one consumer, or the released ones if `owner` is NULL. Each was given one of the first
- * turns by read_pending(). An owned one keeps it, and a released one gets a later turn. */
+/* Reads the entries of one consumer, or the released ones if `owner` is nullptr. Each was given one of the
+ * first turns by read_pending(). An owned one keeps it, and a released one gets a later turn. */
 static bool read_holdings(struct rdb_reader *reader, struct stream_group *group,
                           struct stream_consumer *owner)
 {
@@ -93,7 +93,7 @@ static bool read_holdings(struct rdb_reader *reader, struct stream_group *group,
             stream_pending_assign(group, id, owner, pending->delivered_ms)->turn = turn;
             group->turns--;
         } else {
-            stream_pending_assign(group, id, NULL, 0);
+            stream_pending_assign(group, id, nullptr, 0);
         }
     }
     return true;
@@ -133,7 +133,7 @@ static bool read_group(struct rdb_reader *reader, enum rdb_type type, struct str
         if (!read_consumer(reader, type, group))
             return false;
     }
-    if (type >= RDB_STREAM_WITH_RELEASES && !read_holdings(reader, group, NULL))
+    if (type >= RDB_STREAM_WITH_RELEASES && !read_holdings(reader, group, nullptr))
         return false;
     return group->turns - group->pending.count == group->released_count ||
            rdb_refuse(reader, "has a pending entry without a consumer");

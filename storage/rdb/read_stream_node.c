@@ -84,7 +84,7 @@ static bool parse_node(struct node *node)
  * *last_live on to this node's last. */
 static bool order_entries(struct node *node, struct stream_id *last_live)
 {
-    const struct node_entry *later = NULL;
+    const struct node_entry *later = nullptr;
     for (size_t i = node->count; i-- > 0;) {
         struct node_entry *entry = &node->entries[i];
         entry->dropped = entry->deleted && later && !stream_id_less(entry->id, later->id);
@@ -104,11 +104,12 @@ static bool order_entries(struct node *node, struct stream_id *last_live)
     return true;
 }
 
-/* Returns NULL if the entries are too large for a block. `pairs` has the shared names in its even places. */
+/* Returns nullptr if the entries are too large for a block. `pairs` has the shared names in its even places.
+ */
 static struct stream_block *fill_block(const struct node *node, struct slice *pairs)
 {
     struct stream_fields shared = {pairs, node->name_count};
-    struct stream_block *block = NULL;
+    struct stream_block *block = nullptr;
     for (const struct node_entry *entry = node->entries; entry < node->entries + node->count; entry++) {
         if (entry->dropped)
             continue;
@@ -116,7 +117,7 @@ static struct stream_block *fill_block(const struct node *node, struct slice *pa
             block = stream_block_new(entry->id, &shared, node->count * 32);
         if (block->used > SLOT_OFFSET_MASK) {
             mem_free(block);
-            return NULL;
+            return nullptr;
         }
         for (size_t i = 0; i < entry->field_count && !entry->own_names; i++)
             pairs[2 * i + 1] = entry->items[i];
@@ -157,7 +158,7 @@ static bool add_block(struct rdb_reader *reader, struct node *node, struct strea
 
 bool rdb_read_stream_node(struct rdb_reader *reader, struct stream *stream)
 {
-    struct node node = {0};
+    struct node node = {};
     struct slice key;
     if (!rdb_read_string(&reader->input, &reader->packed, &key) || key.len != RDB_STREAM_ID_BYTES ||
         !rdb_read_whole_id(&key, &node.base_id) || !rdb_read_packed(reader, rdb_unpack_listpack) ||

@@ -120,7 +120,7 @@ bool rdb_read_zset(struct rdb_reader *reader, enum rdb_type type, struct entry *
         return false;
     if (count == 0)
         return true;
-    struct zset_item few[FEW_MEMBERS] = {0};
+    struct zset_item few[FEW_MEMBERS] = {};
     struct zset_item *items = count <= FEW_MEMBERS ? few : mem_alloc(count * sizeof *items);
     bool valid = type == RDB_ZSET || type == RDB_ZSET_TEXT ? read_plain(reader, type, items, count)
                                                            : pair_up(reader->items.at, items, count);

@@ -136,7 +136,7 @@ static const char *closing_bracket(const char *opening)
 }
 
 /* Follows the layout up to its end, or to that of the brackets that it starts in, `times` times. Returns
- * where it stopped, or NULL on failure. */
+ * where it stopped, or nullptr on failure. */
 static const char *skip_layout(struct rdb_window *window, const char *start, uint64_t times)
 {
     const char *layout = start;
@@ -144,14 +144,14 @@ static const char *skip_layout(struct rdb_window *window, const char *start, uin
         for (layout = start; *layout && *layout != ']'; layout++) {
             if (*layout != '[') {
                 if (!skip_letter(window, *layout))
-                    return NULL;
+                    return nullptr;
                 continue;
             }
             if (!rdb_take_length(window, &count))
-                return NULL;
+                return nullptr;
             layout = count ? skip_layout(window, layout + 1, count) : closing_bracket(layout);
             if (!layout)
-                return NULL;
+                return nullptr;
         }
     }
     return layout;
@@ -159,5 +159,5 @@ static const char *skip_layout(struct rdb_window *window, const char *start, uin
 
 bool rdb_skip_value(struct rdb_window *window, enum rdb_type type)
 {
-    return type == RDB_STRING ? rdb_skip_string(window) : skip_layout(window, layouts[type], 1) != NULL;
+    return type == RDB_STRING ? rdb_skip_string(window) : skip_layout(window, layouts[type], 1) != nullptr;
 }

@@ -2,6 +2,8 @@
  * the compact encodings again. */
 #include "storage/rdb/write.h"
 
+#include <stdckdint.h>
+
 #include "storage/rdb/coding.h"
 #include "storage/rdb/crc64.h"
 #include "storage/rdb/listpack.h"
@@ -138,8 +140,8 @@ static bool write_set(struct rdb_slicer *slicer, struct buffer *to, const struct
 
 static void write_packed_set(struct buffer *to, const struct entry *set, bool compress)
 {
-    struct listpack pack = {0};
-    for (struct set_walk walk = {0}; set_next(set, &walk);)
+    struct listpack pack = {};
+    for (struct set_walk walk = {}; set_next(set, &walk);)
         listpack_add(&pack, walk.member);
     listpack_finish(&pack, to, compress);
 }
@@ -203,7 +205,7 @@ static void write_module_string(struct buffer *to, struct slice bytes, bool comp
 static bool write_bloom(struct rdb_slicer *slicer, struct buffer *to, const struct bloom *bloom, size_t stop)
 {
     if (slicer->place == 0 && slicer->done == 0) {
-        struct buffer description = {0};
+        struct buffer description = {};
         bloom_describe(bloom, &description);
         rdb_write_length(to, RDB_MODULE_BLOOM);
         write_module_string(to, buffer_slice(&description), false);
@@ -226,7 +228,7 @@ static bool write_bloom(struct rdb_slicer *slicer, struct buffer *to, const stru
 bool rdb_slicer_step(struct rdb_slicer *slicer, struct buffer *to, const struct entry *entry, size_t bytes)
 {
     size_t stop;
-    if (!entry_is_boxed(entry) || __builtin_add_overflow(to->len, bytes ? bytes : 1, &stop))
+    if (!entry_is_boxed(entry) || ckd_add(&stop, to->len, bytes ? bytes : 1))
         stop = SIZE_MAX;
 
     switch (stored_type(entry)) {

@@ -49,7 +49,7 @@ void rdb_write_stream_block(struct buffer *to, const struct stream_block *block,
     rdb_write_length(to, RDB_STREAM_ID_BYTES);
     write_whole_id(to, block->base_id);
 
-    struct listpack pack = {0};
+    struct listpack pack = {};
     listpack_add_integer(&pack, block->live_count);
     listpack_add_integer(&pack, block->count - block->live_count);
     listpack_add_integer(&pack, block->name_count);
@@ -86,7 +86,7 @@ static enum stage write_next_block(struct rdb_slicer *slicer, struct buffer *to,
 static struct map_item item_after(const struct map *map, size_t place)
 {
     struct map_item item = {.id = (record_id)place};
-    return map_next(map, &item) ? item : (struct map_item){0};
+    return map_next(map, &item) ? item : (struct map_item){};
 }
 
 /* The same, where one is being written. */

@@ -5,17 +5,17 @@
 
 #ifdef __x86_64__
 #define HAS_AVX2() __builtin_cpu_supports("avx2")
-#define FOR_AVX2 __attribute__((target("avx2")))
+#define FOR_AVX2 [[gnu::target("avx2")]]
 #else
 #define HAS_AVX2() false
 #define FOR_AVX2
 #endif
 
 /* A loop marked so is compiled once for each processor level, inside the function that calls it. */
-#define GENERIC_LOOP static inline __attribute__((always_inline))
+#define GENERIC_LOOP [[gnu::always_inline]] static inline
 
 /* One AVX2 register, or two of the baseline's. */
-typedef uint64_t lanes __attribute__((vector_size(32), aligned(1), may_alias));
+typedef uint64_t lanes [[gnu::vector_size(32), gnu::aligned(1), gnu::may_alias]];
 
 enum { BLOCK_LANES = 4, BLOCK_BYTES = BLOCK_LANES * sizeof(lanes) };
 
@@ -91,7 +91,7 @@ GENERIC_LOOP uint64_t count_long(const uint8_t *bytes, size_t len)
 {
     enum { STREAMS = 4, DIGITS = 4, AHEAD_BYTES = 2 * BLOCK_BYTES };
     size_t part = len / STREAMS / BLOCK_BYTES * BLOCK_BYTES;
-    lanes digits[DIGITS] = {0};
+    lanes digits[DIGITS] = {};
     uint64_t ones = 0;
     for (size_t at = 0; at < part; at += BLOCK_BYTES) {
         lanes twos[2], fours[STREAMS], eights[2], sixteens;
@@ -195,7 +195,7 @@ int64_t bitmap_find(const char *bytes, uint64_t first_bit, uint64_t last_bit, bo
 /* Combining. The sources are read side by side, so that the result is written once and never read. */
 
 struct operands {
-    struct slice first;   /* Its data is NULL once it has ended. */
+    struct slice first;   /* Its data is nullptr once it has ended. */
     struct slice *others; /* Those that have not ended yet. */
     size_t other_count;
 };
@@ -258,7 +258,7 @@ GENERIC_LOOP void combine_block(enum bitmap_op op, char *result, struct operands
     lanes others[BLOCK_LANES], again[BLOCK_LANES];
 #pragma GCC unroll 4
     for (int i = 0; i < BLOCK_LANES; i++) {
-        again[i] = (lanes){0};
+        again[i] = (lanes){};
         others[i] = op == BITMAP_AND ? ~again[i] : again[i];
     }
 #pragma GCC unroll 2
@@ -334,7 +334,7 @@ FOR_AVX2 static void combine_avx2(enum bitmap_op op, char *result, struct operan
 static size_t drop_ended(struct operands *from, size_t at, size_t len)
 {
     if (from->first.len <= at)
-        from->first.data = NULL;
+        from->first.data = nullptr;
     size_t end = from->first.data ? from->first.len : len, kept = 0;
     for (size_t i = 0; i < from->other_count; i++) {
         struct slice source = from->others[i];

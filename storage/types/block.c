@@ -7,7 +7,7 @@ enum { FILTER_BITS = 10 };
 /* A bit for each name's print spares most of the comparisons. */
 static bool has_repeated_name(const struct slice *items, size_t count, size_t step)
 {
-    uint64_t seen[(1 << FILTER_BITS) / 64] = {0};
+    uint64_t seen[(1 << FILTER_BITS) / 64] = {};
     for (size_t i = 0; i < count; i++) {
         struct slice name = items[i * step];
         size_t bit = name_print(name, FILTER_BITS);

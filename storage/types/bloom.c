@@ -8,14 +8,14 @@
 #include "storage/value.h"
 
 #define MAGIC "SHBLOOM1"
-#define HASH_SEED 0x626c6f6f6dULL
+static constexpr uint64_t HASH_SEED = 0x626c6f6f6d;
 
 /* A layer aims this far below its share, so that the rate is a bound rather than an average. */
-#define ERROR_MARGIN 0.8
+static constexpr double ERROR_MARGIN = 0.8;
 /* A hash of 128 bits can promise no less. */
-#define ERROR_RATE_MIN 1e-30
+static constexpr double ERROR_RATE_MIN = 1e-30;
 /* No layer is larger, which keeps all sums of sizes and capacities far from overflow. */
-#define LAYER_SIZE_MAX ((size_t)1 << 40)
+static constexpr size_t LAYER_SIZE_MAX = (size_t)1 << 40;
 
 enum { PROBES_MAX = 128, WORD = 8, SHAPE_BYTES = 4 * WORD, LAYER_BYTES = 3 * WORD };
 
@@ -71,7 +71,7 @@ struct bloom *bloom_new(struct bloom_shape shape, size_t max_size)
     if (grow(bloom, max_size))
         return bloom;
     bloom_free(bloom);
-    return NULL;
+    return nullptr;
 }
 
 /* Items. */
@@ -215,17 +215,17 @@ struct bloom *bloom_from_description(struct slice description, size_t max_size)
 {
     if (description.len <= SHAPE_BYTES || (description.len - SHAPE_BYTES) % LAYER_BYTES != 0 ||
         memcmp(description.data, MAGIC, WORD) != 0)
-        return NULL;
+        return nullptr;
     const char *at = description.data + WORD, *end = description.data + description.len;
     struct bloom_shape shape;
     if (!read_shape(&at, &shape))
-        return NULL;
+        return nullptr;
 
     struct bloom *bloom = without_layers(shape);
     while (at < end) {
         if (!read_layer(&at, bloom, end - at == LAYER_BYTES, max_size)) {
             bloom_free(bloom);
-            return NULL;
+            return nullptr;
         }
     }
     return bloom;
@@ -233,9 +233,8 @@ struct bloom *bloom_from_description(struct slice description, size_t max_size)
 
 /* The value type. */
 
-static bool release_box(void *box, unsigned form, size_t *budget)
+static bool release_box(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     struct bloom *bloom = box;
     for (; bloom->layer_count > 0; --*budget) {
         if (*budget == 0)
@@ -253,9 +252,8 @@ void bloom_free(struct bloom *bloom)
     release_box(bloom, 0, &budget);
 }
 
-static void *copy_box(const void *box, unsigned form)
+static void *copy_box(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     const struct bloom *from = box;
     struct bloom *copy = without_layers(from->shape);
     for (uint32_t i = 0; i < from->layer_count; i++) {
@@ -265,9 +263,8 @@ static void *copy_box(const void *box, unsigned form)
     return copy;
 }
 
-static size_t box_bytes(const void *box, unsigned form)
+static size_t box_bytes(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     return bloom_bytes(box);
 }
 
@@ -285,9 +282,8 @@ static bool box_defragment(struct entry *entry, struct defrag *defrag, struct de
     return true;
 }
 
-static const char *bloom_encoding(const struct entry *entry)
+static const char *bloom_encoding(const struct entry *)
 {
-    (void)entry;
     return "raw";
 }
 

@@ -31,7 +31,7 @@ struct bloom {
     size_t size; /* Of all layers' bits. */
 };
 
-/* `max_size` always bounds bloom.size. Returns NULL if the first layer would pass it. */
+/* `max_size` always bounds bloom.size. Returns nullptr if the first layer would pass it. */
 struct bloom *bloom_new(struct bloom_shape shape, size_t max_size);
 void bloom_free(struct bloom *bloom);
 
@@ -54,5 +54,5 @@ size_t bloom_bytes(const struct bloom *bloom);
  *     | "SHBLOOM1" | error rate | capacity | expansion | for each layer: size, probes, items | */
 void bloom_describe(const struct bloom *bloom, struct buffer *to);
 
-/* Returns a filter whose bits are clear, or NULL if the untrusted description is invalid or too large. */
+/* Returns a filter whose bits are clear, or nullptr if the untrusted description is invalid or too large. */
 struct bloom *bloom_from_description(struct slice description, size_t max_size);

@@ -3,11 +3,11 @@
 #include <math.h>
 #include <stdint.h>
 
-#define LONGITUDE_LIMIT 180.0
-#define LATITUDE_LIMIT 85.05112878
-#define EARTH_RADIUS_METERS 6372797.560856
-#define HALF_EQUATOR_METERS 20037726.37
-#define RADIANS_PER_DEGREE (M_PI / 180.0)
+static constexpr double LONGITUDE_LIMIT = 180.0;
+static constexpr double LATITUDE_LIMIT = 85.05112878;
+static constexpr double EARTH_RADIUS_METERS = 6372797.560856;
+static constexpr double HALF_EQUATOR_METERS = 20037726.37;
+static constexpr double RADIANS_PER_DEGREE = M_PI / 180.0;
 
 enum { STEP_MAX = 26 };
 

@@ -5,7 +5,6 @@
  * the last digits of coordinates and distances show in replies. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 enum { GEO_HASH_LENGTH = 11, GEO_CELLS_MAX = 9 };

@@ -8,16 +8,16 @@
 /* Fewer fields are found sooner by a search for each, as any number are where there are tags. */
 enum { ONE_PASS_FIELDS_MIN = 8 };
 
-/* NULL for the small forms. */
+/* nullptr for the small forms. */
 static struct hash_table *large_form(const struct entry *hash)
 {
-    return entry_form(hash) == HASH_TABLE ? entry_box(hash) : NULL;
+    return entry_form(hash) == HASH_TABLE ? entry_box(hash) : nullptr;
 }
 
 const struct table *hash_table_of(const struct entry *hash)
 {
     const struct hash_table *table = large_form(hash);
-    return table ? &table->fields : NULL;
+    return table ? &table->fields : nullptr;
 }
 
 /* Reading. */
@@ -165,7 +165,7 @@ size_t hash_count_due(const struct entry *hash, int64_t now_ms)
         return hash_table_count_due(entry_box(hash), now_ms);
 
     size_t due = 0;
-    for (struct hash_item item = {0}; hash_next(hash, &item) && item.deadline_ms < now_ms;)
+    for (struct hash_item item = {}; hash_next(hash, &item) && item.deadline_ms < now_ms;)
         due++;
     return due;
 }
@@ -181,7 +181,7 @@ void hash_allow_deadlines(struct entry *hash)
 static struct hash_table *table_from_block(const struct entry *hash, size_t count)
 {
     struct hash_table *table = hash_table_new(count > block_count(hash) ? count : block_count(hash));
-    for (struct hash_item item = {0}; hash_next(hash, &item);)
+    for (struct hash_item item = {}; hash_next(hash, &item);)
         hash_table_add(table, item.field, keyed_hash(item.field), item.value, item.deadline_ms);
     return table;
 }

@@ -16,7 +16,7 @@
 enum hash_form { HASH_PACKED, HASH_TIMED, HASH_TABLE };
 
 /* The latest deadline that Redis allows a field, in Unix milliseconds. */
-#define HASH_DEADLINE_MAX ((INT64_C(1) << 46) - 1)
+constexpr int64_t HASH_DEADLINE_MAX = (INT64_C(1) << 46) - 1;
 
 /* A handle on one field, valid until the hash changes. */
 struct hash_item {
@@ -35,7 +35,7 @@ bool hash_find(const struct entry *hash, struct slice field, struct hash_item *i
 name_mask hash_find_group(const struct entry *hash, const struct slice *fields, size_t count,
                           struct hash_item *items);
 
-/* for (struct hash_item item = {0}; hash_next(hash, &item);) visits every field. The hash must not change. */
+/* for (struct hash_item item = {}; hash_next(hash, &item);) visits every field. The hash must not change. */
 bool hash_next(const struct entry *hash, struct hash_item *item);
 
 /* The field with the earliest deadline. Returns false if none has one. */
@@ -73,7 +73,7 @@ void hash_remove(struct entry *hash, const struct hash_item *item);
 struct sample_source hash_sample_source(const struct entry *hash);
 void hash_item_at(const struct entry *hash, size_t place, struct hash_item *item);
 
-/* NULL unless the form is HASH_TABLE. Its record ids are places. */
+/* nullptr unless the form is HASH_TABLE. Its record ids are places. */
 const struct table *hash_table_of(const struct entry *hash);
 
 enum { HASH_PREFETCH_GROUP = 16 };

@@ -69,8 +69,8 @@ size_t hash_packed_skip(const struct entry *hash, size_t place, size_t count)
 }
 
 /* Reads the item at *place. If it is another field's, moves on to the next. */
-static ALWAYS_INLINE bool take_if_named(struct packed_hash packed, size_t *place, struct slice field,
-                                        struct hash_item *item)
+[[gnu::always_inline]] static inline bool take_if_named(struct packed_hash packed, size_t *place,
+                                                        struct slice field, struct hash_item *item)
 {
     struct hash_item candidate;
     hash_packed_read(packed, *place, &candidate);
@@ -145,7 +145,7 @@ name_mask hash_packed_find_group(const struct entry *hash, const struct slice *f
 
     struct packed_hash packed = hash_packed_open(hash);
     name_mask all = name_mask_first(count), found = 0;
-    for (struct hash_item item = {0}; place_index(item.next_place) < packed.count && found != all;) {
+    for (struct hash_item item = {}; place_index(item.next_place) < packed.count && found != all;) {
         hash_packed_read(packed, item.next_place, &item);
         name_mask equal = name_index_find(&index, item.field);
         found |= equal;
@@ -263,7 +263,7 @@ void hash_packed_make_timed(struct entry *hash)
     entry_set_form(hash, HASH_TIMED);
 
     struct packed_hash packed = hash_packed_open(hash);
-    struct hash_item item = {0};
+    struct hash_item item = {};
     for (size_t i = 0; i < count; i++) {
         hash_packed_read(packed, item.next_place, &item);
         tags_of(packed)[i] = tag_for(item.field);

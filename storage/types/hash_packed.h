@@ -20,7 +20,7 @@
 enum { PACKED_LONG = 255, PACKED_INDEX_BITS = 16, SHORT_DEADLINE_BYTES = 5 };
 
 /* The start of 2026. Short deadlines reach into 2043. */
-#define PACKED_EPOCH_MS INT64_C(1767225600000)
+constexpr int64_t PACKED_EPOCH_MS = 1'767'225'600'000;
 
 /* The payload, taken apart. It is valid until the hash is resized. */
 struct packed_hash {
@@ -63,7 +63,8 @@ static inline const char *packed_deadline_read(const char *from, int64_t *deadli
     return from + SHORT_DEADLINE_BYTES + 1;
 }
 
-static ALWAYS_INLINE void hash_packed_read(struct packed_hash packed, size_t place, struct hash_item *item)
+[[gnu::always_inline]] static inline void hash_packed_read(struct packed_hash packed, size_t place,
+                                                           struct hash_item *item)
 {
     const char *start = packed.items + place_offset(place), *at = start;
     uint64_t size = packed.sizes[place_index(place)], head;

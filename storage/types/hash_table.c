@@ -5,7 +5,7 @@
 /* A wide heap is shallow, and every level that a node moves costs a write to some record. */
 enum { HEAP_CHILDREN = 4, HEAP_CAPACITY_KEPT = 16, POSITION_BYTES = sizeof(uint32_t) };
 
-struct __attribute__((packed)) hash_deadline {
+struct [[gnu::packed]] hash_deadline {
     int64_t deadline_ms;
     record_id id;
 };
@@ -182,9 +182,8 @@ void hash_table_remove(struct hash_table *table, const struct hash_item *item)
 
 /* The keyspace's view. */
 
-void *hash_table_copy(const void *box, unsigned form)
+void *hash_table_copy(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     const struct hash_table *table = box;
     const struct table *fields = &table->fields;
     struct hash_table *copy = hash_table_new(table_count(fields));
@@ -196,9 +195,8 @@ void *hash_table_copy(const void *box, unsigned form)
     return copy;
 }
 
-bool hash_table_release(void *box, unsigned form, size_t *budget)
+bool hash_table_release(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     struct hash_table *table = box;
     if (!table_release(&table->fields, budget))
         return false;
@@ -207,16 +205,14 @@ bool hash_table_release(void *box, unsigned form, size_t *budget)
     return true;
 }
 
-size_t hash_table_bytes(const void *box, unsigned form)
+size_t hash_table_bytes(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     const struct hash_table *table = box;
     return mem_size(table) + table_bytes(&table->fields) + table->heap_capacity * sizeof *table->heap;
 }
 
-static void follow_field(void *context, struct record from, struct record to)
+static void follow_field(void *context, struct record, struct record to)
 {
-    (void)from;
     struct hash_table *table = context;
     if (is_timed(to))
         table->heap[position_of(to)].id = to.id;

@@ -90,7 +90,7 @@ enum hll_result hll_make_dense(struct entry *string)
 {
     if (hll_is_dense(string_bytes(string)))
         return HLL_UNCHANGED;
-    struct hll_registers registers = {0};
+    struct hll_registers registers = {};
     if (!hll_merge_into(&registers, string_bytes(string)))
         return HLL_DAMAGED;
     write_dense(string, &registers);
@@ -222,14 +222,14 @@ static uint64_t estimate_from(const uint32_t tally[HLL_REGISTER_MAX + 1])
 
 uint64_t hll_estimate_registers(const struct hll_registers *registers)
 {
-    uint32_t tally[HLL_REGISTER_MAX + 1] = {0};
+    uint32_t tally[HLL_REGISTER_MAX + 1] = {};
     hll_tally(tally, registers->values);
     return estimate_from(tally);
 }
 
 static bool estimate_sparse(struct slice bytes, uint64_t *estimate)
 {
-    uint32_t tally[HLL_REGISTER_MAX + 1] = {0};
+    uint32_t tally[HLL_REGISTER_MAX + 1] = {};
     if (!hll_sparse_tally(tally, bytes))
         return false;
     *estimate = estimate_from(tally);
@@ -240,7 +240,7 @@ bool hll_estimate(struct slice bytes, uint64_t *estimate)
 {
     if (!hll_is_dense(bytes))
         return estimate_sparse(bytes, estimate);
-    struct hll_registers registers = {0};
+    struct hll_registers registers = {};
     hll_dense_merge_into(registers.values, (const uint8_t *)bytes.data);
     *estimate = hll_estimate_registers(&registers);
     return true;

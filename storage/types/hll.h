@@ -23,7 +23,7 @@ enum hll_result { HLL_UNCHANGED, HLL_CHANGED, HLL_DAMAGED };
 
 /* Registers at one byte each, for unions. None is above HLL_REGISTER_MAX. */
 struct hll_registers {
-    _Alignas(32) uint8_t values[HLL_REGISTERS]; /* Aligned for vectors. */
+    alignas(32) uint8_t values[HLL_REGISTERS]; /* Aligned for vectors. */
 };
 
 bool hll_is_recognised(struct slice bytes);

@@ -51,7 +51,7 @@ static bool vectors_usable(void)
 /* The next two load and store more than the 24 bytes that they use, so they stop one step short of the end.
  * Both return the first register that is left to do. */
 
-__attribute__((target("avx2"))) static unsigned merge_avx2(uint8_t *values, const uint8_t *bytes)
+[[gnu::target("avx2")]] static unsigned merge_avx2(uint8_t *values, const uint8_t *bytes)
 {
     /* A load starts four bytes early, so that each half of it has four whole groups. */
     const size_t early = 4;
@@ -72,7 +72,7 @@ __attribute__((target("avx2"))) static unsigned merge_avx2(uint8_t *values, cons
     return VECTOR_END;
 }
 
-__attribute__((target("avx2"))) static unsigned pack_avx2(uint8_t *bytes, const uint8_t *values)
+[[gnu::target("avx2")]] static unsigned pack_avx2(uint8_t *bytes, const uint8_t *values)
 {
     const __m256i without_gaps =
         _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, -1, -1, -1, -1));
@@ -89,11 +89,11 @@ __attribute__((target("avx2"))) static unsigned pack_avx2(uint8_t *bytes, const 
 }
 
 /* Counts a few values in each pass, from the lowest up. Few are in use, so it soon has counted all. */
-__attribute__((target("avx2"))) static void tally_part_avx2(uint32_t *tally, const uint8_t *values)
+[[gnu::target("avx2")]] static void tally_part_avx2(uint32_t *tally, const uint8_t *values)
 {
     enum { VALUES_PER_PASS = 4 };
     for (unsigned lowest = 0, counted = 0; counted < TALLY_PART; lowest += VALUES_PER_PASS) {
-        __m256i counts[VALUES_PER_PASS] = {0};
+        __m256i counts[VALUES_PER_PASS] = {};
         for (unsigned at = 0; at < TALLY_PART; at += VECTOR_STEP) {
             __m256i singles = _mm256_loadu_si256((const __m256i *)(values + at));
 #pragma GCC unroll 4
@@ -154,7 +154,7 @@ void hll_tally(uint32_t tally[HLL_REGISTER_MAX + 1], const uint8_t values[HLL_RE
 #endif
     /* Neighbours are often equal. With a tally each, one increment need not wait for another. */
     enum { TALLIES = 8 };
-    uint32_t tallies[TALLIES][HLL_REGISTER_MAX + 1] = {0};
+    uint32_t tallies[TALLIES][HLL_REGISTER_MAX + 1] = {};
     for (unsigned first = 0; first < HLL_REGISTERS; first += TALLIES) {
 #pragma GCC unroll 8
         for (unsigned i = 0; i < TALLIES; i++)

@@ -16,10 +16,7 @@ enum {
 
 /* What each code of one byte stands for. Zeros and values follow each other at random, so a branch is slow.
  */
-#define RUN(code)                                                                             \
-    {                                                                                         \
-        (code) & 0x80 ? ((code) >> 2 & 0x1f) + 1 : 0, ((code) & ((code)&0x80 ? 3 : 0x3f)) + 1 \
-    }
+#define RUN(code) {(code) & 0x80 ? ((code) >> 2 & 0x1f) + 1 : 0, ((code) & ((code) & 0x80 ? 3 : 0x3f)) + 1}
 #define RUNS_4(code) RUN(code), RUN((code) + 1), RUN((code) + 2), RUN((code) + 3)
 #define RUNS_16(code) RUNS_4(code), RUNS_4((code) + 4), RUNS_4((code) + 8), RUNS_4((code) + 12)
 #define RUNS_64(code) RUNS_16(code), RUNS_16((code) + 16), RUNS_16((code) + 32), RUNS_16((code) + 48)
@@ -33,7 +30,7 @@ static unsigned long_run_length(const char *code)
     return (((uint8_t)code[0] & 0x3fU) << 8 | (uint8_t)code[1]) + 1;
 }
 
-ALWAYS_INLINE bool hll_run_at(struct slice bytes, size_t offset, struct hll_run *run)
+[[gnu::always_inline]] inline bool hll_run_at(struct slice bytes, size_t offset, struct hll_run *run)
 {
     if (offset >= bytes.len)
         return false;

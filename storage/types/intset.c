@@ -159,11 +159,11 @@ struct progress {
 #ifdef __x86_64__
 /* Skips whole vectors of members that are too low, then compares a value with a whole vector at once.
  * It stops where less than a vector is left. */
-__attribute__((target("avx2"))) static struct progress filter_by_vectors(struct view view, int64_t *values,
-                                                                         size_t count, bool present)
+[[gnu::target("avx2")]] static struct progress filter_by_vectors(struct view view, int64_t *values,
+                                                                 size_t count, bool present)
 {
     size_t lanes = sizeof(__m256i) / view.width;
-    struct progress at = {0};
+    struct progress at = {};
 
     while (at.read < count && at.passed + lanes <= view.count) {
         int64_t value = values[at.read];
@@ -206,7 +206,7 @@ size_t intset_filter(const struct entry *set, int64_t *values, size_t count, boo
     if (count < view.count / MEMBERS_PER_SEARCH)
         return filter_by_searching(view, values, count, present);
 
-    struct progress at = {0};
+    struct progress at = {};
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2"))
         at = filter_by_vectors(view, values, count, present);

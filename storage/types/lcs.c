@@ -35,7 +35,7 @@ void lcs_solve(struct lcs *lcs, struct slice a, struct slice b)
     if (a.len == 0 || b.len == 0)
         return;
 
-    uint16_t row_of[BYTE_VALUES] = {0};
+    uint16_t row_of[BYTE_VALUES] = {};
     uint64_t *positions = mark_positions(a, b, words, row_of);
     uint64_t *row = lcs->rows = mem_alloc((a.len + 1) * words * sizeof *row);
     memset(row, 0xff, words * sizeof *row);

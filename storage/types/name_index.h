@@ -53,7 +53,8 @@ static inline void name_index_add(struct name_index *index, unsigned number)
 }
 
 /* The names added so far that equal `item`. */
-static ALWAYS_INLINE name_mask name_index_find(const struct name_index *index, struct slice item)
+[[gnu::always_inline]] static inline name_mask name_index_find(const struct name_index *index,
+                                                               struct slice item)
 {
     name_mask equal = 0;
     for (name_mask alike = index->by_print[name_print(item, NAME_INDEX_BITS)]; unlikely(alike);) {

@@ -63,7 +63,7 @@ static void select_in_order(const struct sample_source *source, size_t count, sa
                             void *context)
 {
     size_t total = source->count, words = (total + 63) / 64;
-    uint64_t on_stack[STACK_WORDS] = {0};
+    uint64_t on_stack[STACK_WORDS] = {};
     uint64_t *bits = words <= STACK_WORDS ? on_stack : mem_zalloc(words * sizeof *bits);
     bool mark_the_rest = count > total / 2;
     choose_bits(bits, total, mark_the_rest ? total - count : count);

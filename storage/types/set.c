@@ -111,7 +111,7 @@ void set_make_table(struct entry *set, size_t count)
     if (entry_form(set) == SET_TABLE)
         return;
     struct table *table = new_table(count > set_count(set) ? count : set_count(set));
-    for (struct set_walk walk = {0}; set_next(set, &walk);)
+    for (struct set_walk walk = {}; set_next(set, &walk);)
         table_insert(table, walk.member, keyed_hash(walk.member), 0);
     entry_set_form(set, SET_TABLE);
     entry_set_box(set, table);
@@ -120,8 +120,8 @@ void set_make_table(struct entry *set, size_t count)
 static void spell_out_integers(struct entry *set)
 {
     size_t header = intset_count(set);
-    struct item_queue members = {0};
-    for (struct set_walk walk = {0}; set_next(set, &walk);) {
+    struct item_queue members = {};
+    for (struct set_walk walk = {}; set_next(set, &walk);) {
         item_queue_add(&members, walk.member);
         if (set_member_is_long(walk.member))
             header |= BLOCK_OVERSIZED;
@@ -165,8 +165,8 @@ void set_repack(struct entry *set)
     if (!is_hashtable || (int64_t)set_count(set) > type_limits.set_max_listpack_entries)
         return;
 
-    struct item_queue members = {0};
-    for (struct set_walk walk = {0}; set_next(set, &walk);)
+    struct item_queue members = {};
+    for (struct set_walk walk = {}; set_next(set, &walk);)
         item_queue_add(&members, walk.member);
     entry_reset(set, TYPE_SET, 0, entry_deadline(set));
     entry_set_form(set, SET_PACKED);
@@ -263,33 +263,30 @@ static const char *set_encoding(const struct entry *set)
     return entry_form(set) == SET_PACKED && !block_is_oversized(set) ? "listpack" : "hashtable";
 }
 
-static void *set_copy(const void *box, unsigned form)
+static void *set_copy(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     struct table *copy = new_table(table_count(box));
     for (struct record record = table_next(box, 0); record.id; record = table_next(box, record.id))
         table_insert(copy, member_of(record), keyed_hash(member_of(record)), 0);
     return copy;
 }
 
-static bool set_release(void *box, unsigned form, size_t *budget)
+static bool set_release(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     if (!table_release(box, budget))
         return false;
     mem_free(box);
     return true;
 }
 
-static size_t set_bytes(const void *box, unsigned form)
+static size_t set_bytes(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     return mem_size(box) + table_bytes(box);
 }
 
 static bool set_defragment(struct entry *set, struct defrag *defrag, struct defrag_cursor *cursor)
 {
-    return table_defragment(entry_relocate_box(set, defrag), defrag, cursor, NULL, NULL);
+    return table_defragment(entry_relocate_box(set, defrag), defrag, cursor, nullptr, nullptr);
 }
 
 static const struct value_ops set_ops = {

@@ -36,10 +36,10 @@ void set_fill_integers(struct entry *set, const int64_t *values, size_t count);
 /* Gives a set that Redis would call a "hashtable" the packed form, if its members allow that. */
 void set_repack(struct entry *set);
 
-/* NULL unless the form is SET_TABLE. */
+/* nullptr unless the form is SET_TABLE. */
 static inline struct table *set_table(const struct entry *set)
 {
-    return entry_form(set) == SET_TABLE ? entry_box(set) : NULL;
+    return entry_form(set) == SET_TABLE ? entry_box(set) : nullptr;
 }
 
 /* Random picks. `text` is where an integer member is spelt. */
@@ -47,7 +47,7 @@ struct sample_source set_sample_source(const struct entry *set);
 struct slice set_member_at(const struct entry *set, size_t place, char text[INT_TEXT_MAX]);
 void set_remove_at(struct entry *set, size_t place);
 
-/* for (struct set_walk walk = {0}; set_next(set, &walk);) visits every member. The set must not change. */
+/* for (struct set_walk walk = {}; set_next(set, &walk);) visits every member. The set must not change. */
 struct set_walk {
     struct slice member; /* Valid until the next step. */
     size_t place;

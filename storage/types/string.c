@@ -69,29 +69,25 @@ static const char *string_encoding(const struct entry *entry)
     return is_integer(entry) ? "int" : "embstr";
 }
 
-static void *share_box(const void *box, unsigned form)
+static void *share_box(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     return blob_retain((struct blob *)box);
 }
 
-static bool release_box(void *box, unsigned form, size_t *budget)
+static bool release_box(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     blob_release(box);
     *budget -= *budget > 0;
     return true;
 }
 
-static size_t box_bytes(const void *box, unsigned form)
+static size_t box_bytes(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     return mem_size(blob_block(box));
 }
 
-static bool box_defragment(struct entry *entry, struct defrag *defrag, struct defrag_cursor *cursor)
+static bool box_defragment(struct entry *entry, struct defrag *defrag, struct defrag_cursor *)
 {
-    (void)cursor;
     struct blob *blob = entry_box(entry);
     if (!defrag->packs && blob_has_one_holder(blob)) {
         ptrdiff_t offset = (char *)blob - (char *)blob_block(blob);

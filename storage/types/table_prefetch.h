@@ -35,10 +35,9 @@ static inline size_t table_next_fetched(const struct table *table, record_id aft
 }
 
 /* Serves as value_ops.prefetch for a box that starts with its table. */
-static inline void table_prefetch_member(const void *box, unsigned form, struct slice member,
+static inline void table_prefetch_member(const void *box, [[maybe_unused]] unsigned form, struct slice member,
                                          enum prefetch_stage stage)
 {
-    (void)form;
     const struct table *table = box;
     if (!member.data) {
         /* Whichever record is wanted, the way to it starts at one of these. */

@@ -8,10 +8,10 @@
 #include "storage/types/zset/packed.h"
 #include "storage/value.h"
 
-/* NULL for a packed set. */
+/* nullptr for a packed set. */
 static struct ztree *tree_of(const struct entry *entry)
 {
-    return entry_is_boxed(entry) ? entry_box(entry) : NULL;
+    return entry_is_boxed(entry) ? entry_box(entry) : nullptr;
 }
 
 bool zset_is_skiplist(const struct entry *entry)
@@ -156,7 +156,7 @@ void zset_read(const struct entry *entry, size_t first, size_t count, struct zse
 const struct table *zset_table(const struct entry *entry)
 {
     const struct ztree *tree = tree_of(entry);
-    return tree ? &tree->table : NULL;
+    return tree ? &tree->table : nullptr;
 }
 
 struct zset_item zset_record_item(struct record record)
@@ -197,7 +197,7 @@ void zset_walk_start(struct zset_walk *walk, const struct entry *entry, size_t f
     walk->rank = first;
     walk->remaining = count;
     walk->reverse = reverse;
-    walk->next_packed = reverse || entry_is_boxed(entry) ? NULL : zpacked_seek(entry, first);
+    walk->next_packed = reverse || entry_is_boxed(entry) ? nullptr : zpacked_seek(entry, first);
     walk->batch_next = walk->batch_count = 0;
     walk->batch_limit = ZSET_WALK_BATCH;
 }
@@ -263,21 +263,18 @@ static const char *zset_encoding(const struct entry *entry)
     return zset_is_skiplist(entry) ? "skiplist" : "listpack";
 }
 
-static void *box_copy(const void *box, unsigned form)
+static void *box_copy(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     return zlarge_copy(box);
 }
 
-static bool box_release(void *box, unsigned form, size_t *budget)
+static bool box_release(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     return zlarge_release(box, budget);
 }
 
-static size_t box_bytes(const void *box, unsigned form)
+static size_t box_bytes(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     const struct ztree *tree = box;
     return mem_size(tree) + table_bytes(&tree->table) + ztree_bytes(tree);
 }

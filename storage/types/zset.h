@@ -92,11 +92,11 @@ static inline void zset_walk_start_small(struct zset_walk *walk)
 /* Reads the next items into `batch`, for a caller that takes them all at once. False at the end. */
 bool zset_walk_refill(struct zset_walk *walk);
 
-/* NULL at the end. The item is overwritten by later calls, but its member's bytes are not. */
+/* nullptr at the end. The item is overwritten by later calls, but its member's bytes are not. */
 static inline const struct zset_item *zset_walk_next(struct zset_walk *walk)
 {
     if (walk->batch_next == walk->batch_count && !zset_walk_refill(walk))
-        return NULL;
+        return nullptr;
     return &walk->batch[walk->batch_next++];
 }
 
@@ -104,7 +104,7 @@ static inline const struct zset_item *zset_walk_next(struct zset_walk *walk)
 struct sample_source zset_sample_source(const struct entry *entry);
 struct zset_item zset_sampled(const struct entry *entry, size_t place);
 
-/* A large set's table, for scans, and the item in one of its records. NULL if packed. */
+/* A large set's table, for scans, and the item in one of its records. nullptr if packed. */
 const struct table *zset_table(const struct entry *entry);
 struct zset_item zset_record_item(struct record record);
 

@@ -30,7 +30,7 @@ void fuzz_commands(struct slice input)
 void fuzz_restore(struct slice input)
 {
     executor_reset();
-    struct buffer payload = {0};
+    struct buffer payload = {};
     buffer_append(&payload, input);
     payload_seal(&payload);
     struct slice reply =

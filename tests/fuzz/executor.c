@@ -24,7 +24,7 @@ void executor_setup(void)
     keyed_hash_seed(1);
     databases_setup(SHARDS, DATABASES);
     journal_is_on = true;
-    batch = batch_new(NULL, 0);
+    batch = batch_new(nullptr, 0);
     batch_add_task(batch, &client, 0);
     acl_log_out(&client);
 }
@@ -43,9 +43,8 @@ struct needs {
     shard_set shards;
 };
 
-static void add_need(void *context, int index, unsigned key_flags)
+static void add_need(void *context, int index, [[maybe_unused]] unsigned key_flags)
 {
-    (void)key_flags;
     struct needs *needs = context;
     needs->shards |= shard_bit(route_key(needs->argv[index]).shard);
 }
@@ -107,7 +106,7 @@ struct slice executor_run(const struct slice *argv, int argc)
 
 void executor_run_lines(struct slice lines)
 {
-    struct arguments words = {0};
+    struct arguments words = {};
     while (lines.len > 0) {
         struct slice line = fuzz_take_line(&lines);
         char *copy = mem_strndup(line.data, line.len);

@@ -78,7 +78,7 @@ void fuzz_rdb(struct slice input)
                                 .drop_before_ms = input.len % 3 ? 0 : INT64_C(1) << 40,
                                 .skip_checksum = true};
     struct rdb_dataset dataset;
-    struct buffer error = {0};
+    struct buffer error = {};
     threads_put_off(true);
     bool loaded = rdb_load(&source, &dataset, &error);
     threads_put_off(false);
@@ -86,7 +86,7 @@ void fuzz_rdb(struct slice input)
     if (loaded) {
         CHECK(dataset.consumed + dataset.surplus.len + trickle.rest.len == input.len);
         dataset.libraries.len = 0; /* They are programs, which may loop. */
-        CHECK(rdb_dataset_install(&dataset, NULL, &error));
+        CHECK(rdb_dataset_install(&dataset, nullptr, &error));
         check_keys_can_be_saved();
         executor_reset();
     }
@@ -100,7 +100,7 @@ static void check_manifest(struct slice text)
 {
     write_file(text);
     struct manifest manifest = {.directory = -1};
-    struct buffer error = {0};
+    struct buffer error = {};
     bool valid = manifest_read(&manifest, &error);
     CHECK(valid == (error.len == 0) && (!valid || manifest.count > 0));
     for (size_t i = 0; valid && i < manifest.count; i++) {
@@ -117,9 +117,9 @@ static void check_manifest(struct slice text)
 /* What passes the scan is fed to the parser of requests, which must see the same command in it. */
 static void check_parser_agrees(const struct aof_scan *scan, char *command, size_t len)
 {
-    struct arguments arguments = {0};
+    struct arguments arguments = {};
     struct request request;
-    CHECK(request_parse(command, len, &(struct request_limits){INT32_MAX}, &(struct request_progress){0},
+    CHECK(request_parse(command, len, &(struct request_limits){INT32_MAX}, &(struct request_progress){},
                         &arguments, &request) == REQUEST_COMPLETE);
     CHECK(request.size == len && arguments.count == scan->arguments.count);
     for (size_t i = 0; i < arguments.count; i++)
@@ -173,8 +173,8 @@ void fuzz_aof(struct slice input)
 static bool describe_users_in(struct slice text, struct buffer *description)
 {
     write_file(text);
-    struct buffer error = {0};
-    bool loaded = acl_file_load(NULL, &error);
+    struct buffer error = {};
+    bool loaded = acl_file_load(nullptr, &error);
     CHECK(loaded == (error.len == 0));
     for (size_t i = 0; i < users_count(); i++) {
         user_describe(user_at(i), description);
@@ -186,7 +186,7 @@ static bool describe_users_in(struct slice text, struct buffer *description)
 
 void fuzz_acl_file(struct slice text)
 {
-    struct buffer before = {0}, saved = {0}, saved_again = {0};
+    struct buffer before = {}, saved = {}, saved_again = {};
     CHECK(describe_users_in(SLICE(""), &before));
     if (!describe_users_in(text, &saved)) {
         CHECK(slice_equal(buffer_slice(&saved), buffer_slice(&before)));

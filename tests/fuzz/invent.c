@@ -34,7 +34,7 @@ static const char *key_for(const struct command *command)
 
 static bool contains(struct slice word, const char *part)
 {
-    return memmem(word.data, word.len, part, strlen(part)) != NULL;
+    return memmem(word.data, word.len, part, strlen(part)) != nullptr;
 }
 
 static struct slice argument_for(const struct command *command, struct slice word)

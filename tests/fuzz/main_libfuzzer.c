@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
 {
     random_seed(seed);
-    struct buffer made = {0};
+    struct buffer made = {};
     if (chosen_target()->run == fuzz_commands && random_below(4)) {
         if (size > 0 && data[size - 1] == '\n' && random_below(4))
             buffer_append(&made, (struct slice){(const char *)data, size});

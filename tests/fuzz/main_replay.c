@@ -13,10 +13,10 @@ static size_t replay(const struct fuzz_target *target, const char *corpus)
     char pattern[4096];
     snprintf(pattern, sizeof pattern, "%s/%s/*", corpus, target->name);
     glob_t found;
-    CHECK(glob(pattern, 0, NULL, &found) == 0);
+    CHECK(glob(pattern, 0, nullptr, &found) == 0);
     size_t count = found.gl_pathc;
     for (size_t i = 0; i < count; i++) {
-        struct buffer input = {0};
+        struct buffer input = {};
         FILE *file = fopen(found.gl_pathv[i], "rb");
         CHECK(file);
         input.len = fread(buffer_reserve(&input, INPUT_BYTES_MAX), 1, INPUT_BYTES_MAX, file);

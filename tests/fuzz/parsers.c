@@ -15,8 +15,8 @@
 static void describe_requests(struct slice input, size_t step, struct buffer *description)
 {
     char *bytes = memcpy(mem_alloc(input.len), input.data, input.len);
-    struct request_progress progress = {0};
-    struct arguments arguments = {0};
+    struct request_progress progress = {};
+    struct arguments arguments = {};
     struct request request;
     enum request_status status = REQUEST_INCOMPLETE;
     for (size_t parsed = 0, arrived = 0; arrived < input.len && status != REQUEST_INVALID;) {
@@ -39,8 +39,8 @@ static void describe_requests(struct slice input, size_t step, struct buffer *de
 /* How the bytes are cut up must not matter. */
 void fuzz_resp(struct slice input)
 {
-    struct buffer whole = {0};
-    struct buffer in_pieces = {0};
+    struct buffer whole = {};
+    struct buffer in_pieces = {};
     describe_requests(input, input.len, &whole);
     describe_requests(input, 1 + input.len % 7, &in_pieces);
     CHECK(slice_equal(buffer_slice(&whole), buffer_slice(&in_pieces)));
@@ -52,7 +52,7 @@ void fuzz_resp(struct slice input)
 void fuzz_glob(struct slice input)
 {
     struct slice text = fuzz_take_line(&input);
-    struct buffer starred = {0};
+    struct buffer starred = {};
     buffer_append(&starred, SLICE("*"));
     buffer_append(&starred, input);
     CHECK(!glob_match(input, text) || !text.len || glob_match(buffer_slice(&starred), text));
@@ -64,8 +64,8 @@ void fuzz_glob(struct slice input)
 /* Splits a config file into lines and words. Each word, quoted as by CONFIG REWRITE, must read back. */
 static void check_quoting(struct slice text)
 {
-    struct arguments words = {0}, again = {0};
-    struct buffer quoted = {0};
+    struct arguments words = {}, again = {};
+    struct buffer quoted = {};
     for (struct slice line; text_next_line(&text, &line);) {
         char *copy = memcpy(mem_alloc(line.len), line.data, line.len);
         words.count = again.count = quoted.len = 0;
@@ -93,7 +93,7 @@ void fuzz_config(struct slice input)
     /* Storing a protected setting may touch the file system. */
     if (!setting || setting->flags & SETTING_PROTECTED)
         return;
-    struct buffer before = {0}, shown = {0}, shown_again = {0};
+    struct buffer before = {}, shown = {}, shown_again = {};
     setting_format(setting, &before);
     if (!setting_store(setting, input)) {
         setting_format(setting, &shown);
@@ -110,7 +110,7 @@ void fuzz_config(struct slice input)
 /* Applies rules that are separated by spaces, as in an ACL file, and describes the user if they are valid. */
 static bool describe_rules(struct slice rules, struct buffer *description)
 {
-    struct arguments words = {0};
+    struct arguments words = {};
     for (size_t start = 0, end = 0; end <= rules.len; end++) {
         if (end < rules.len && rules.data[end] != ' ')
             continue;
@@ -120,7 +120,7 @@ static bool describe_rules(struct slice rules, struct buffer *description)
         start = end + 1;
     }
     struct user user;
-    struct rule_error error = {0};
+    struct rule_error error = {};
     user_init(&user, SLICE("u"));
     bool valid = user_apply(&user, words.items, words.count, &error);
     user_check(&user, command_named(SLICE("mset")), (struct slice[]){SLICE("mset"), SLICE("k"), SLICE("v")},
@@ -150,7 +150,7 @@ void fuzz_acl(struct slice input)
     if (memchr(input.data, '\n', input.len))
         fuzz_acl_file(input);
     const size_t opening = SLICE("user u ").len;
-    struct buffer saved = {0}, saved_again = {0};
+    struct buffer saved = {}, saved_again = {};
     if (describe_rules(input, &saved) && !has_inner_parenthesis(input)) {
         CHECK(describe_rules((struct slice){saved.data + opening, saved.len - opening}, &saved_again));
         CHECK(slice_equal(buffer_slice(&saved), buffer_slice(&saved_again)));

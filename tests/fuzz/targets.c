@@ -36,7 +36,7 @@ struct slice fuzz_take_line(struct slice *input)
 {
     const char *end = memchr(input->data, '\n', input->len);
     struct slice line = {input->data, end ? (size_t)(end - input->data) : input->len};
-    size_t taken = line.len + (end != NULL);
+    size_t taken = line.len + (end != nullptr);
     *input = (struct slice){input->data + taken, input->len - taken};
     return line;
 }

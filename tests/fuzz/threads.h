@@ -2,6 +2,4 @@
  * and each then runs on the thread that joins it. The linker's --wrap routes the calls here. */
 #pragma once
 
-#include <stdbool.h>
-
 void threads_put_off(bool put_off);

@@ -10,11 +10,11 @@
 
 static const volatile int64_t *shift_s;
 
-__attribute__((constructor)) static void map_shift(void)
+[[gnu::constructor]] static void map_shift(void)
 {
     const char *path = getenv("SHERD_CLOCK_FILE");
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    void *mapped = mmap(NULL, sizeof *shift_s, PROT_READ, MAP_SHARED, fd, 0);
+    void *mapped = mmap(nullptr, sizeof *shift_s, PROT_READ, MAP_SHARED, fd, 0);
     if (mapped == MAP_FAILED)
         abort();
     shift_s = mapped;

@@ -18,20 +18,19 @@ static bool snapshot_is_owed;
 
 static void keep_stream(const struct output *units, uint64_t end_offset)
 {
-    effects_append_range(&stream, units, (struct output_mark){0}, output_mark(units));
+    effects_append_range(&stream, units, (struct output_mark){}, output_mark(units));
     CHECK(stream.len == end_offset);
 }
 
-static void attach(struct call *call, void *unused)
+static void attach(struct call *call, void *)
 {
-    (void)unused;
     static struct journal_consumer consumer = {keep_stream};
     journal_attach(call, &consumer);
 }
 
 void backup_start_journal(void)
 {
-    errand_run(attach, NULL);
+    errand_run(attach, nullptr);
 }
 
 struct slice backup_stream_from(size_t offset)
@@ -39,40 +38,36 @@ struct slice backup_stream_from(size_t offset)
     return offset < stream.len ? (struct slice){stream.data + offset, stream.len - offset} : SLICE("");
 }
 
-static void note_mark(void *unused)
+static void note_mark(void *)
 {
-    (void)unused;
     stream_bytes_before_snapshot = stream.len;
 }
 
-static void begin_snapshot(struct call *call, void *unused)
+static void begin_snapshot(struct call *call, void *)
 {
-    (void)unused;
     CHECK(snapshot_begin(call, &(struct snapshot_options){.is_aof_base = true}));
-    journal_mark(call, note_mark, NULL);
+    journal_mark(call, note_mark, nullptr);
 }
 
-static bool write_slowly(void *unused, struct slice bytes)
+static bool write_slowly(void *, struct slice bytes)
 {
-    (void)unused;
     fiber_stall(chance_below(DISK_STALL_STEPS_MAX));
     buffer_append(&snapshot, bytes);
     return true;
 }
 
-static void *take_snapshot(void *unused)
+static void *take_snapshot(void *)
 {
-    (void)unused;
-    errand_run(begin_snapshot, NULL);
+    errand_run(begin_snapshot, nullptr);
     snapshot_is_owed = snapshot_write((struct snapshot_sink){write_slowly}) != 0;
-    return NULL;
+    return nullptr;
 }
 
 void backup_start_snapshot(void)
 {
     pthread_t thread;
     snapshot_is_owed = true;
-    CHECK(pthread_create(&thread, NULL, take_snapshot, NULL) == 0);
+    CHECK(pthread_create(&thread, nullptr, take_snapshot, nullptr) == 0);
 }
 
 bool backup_finish(struct history *history)

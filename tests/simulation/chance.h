@@ -1,7 +1,6 @@
 /* The simulation's one source of randomness. It is apart from the server's, which is per thread. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 void chance_seed(uint64_t seed);

@@ -43,14 +43,14 @@ void effects_before_call(const struct call *call)
             is_live &= !slice_equal(call->argv[earlier], call->argv[i]);
         live |= (uintptr_t)is_live << i;
     }
-    map_put(&live_arguments, name_of_task(call->runner->plan, call->runner->task, &(uint64_t){0}),
+    map_put(&live_arguments, name_of_task(call->runner->plan, call->runner->task, &(uint64_t){}),
             (void *)live);
 }
 
 void effects_append_range(struct buffer *to, const struct output *from, struct output_mark start,
                           struct output_mark end)
 {
-    struct output part = {0};
+    struct output part = {};
     output_append_range(&part, from, start, end);
     output_flatten(&part);
     buffer_append(to, buffer_slice(&part.bytes));
@@ -61,7 +61,7 @@ struct slice effects_bytes_of(const struct runner *runner, uint32_t index)
 {
     static struct buffer bytes;
     bytes.len = 0;
-    struct output_mark start = index > 0 ? runner->effects[index - 1].end : (struct output_mark){0};
+    struct output_mark start = index > 0 ? runner->effects[index - 1].end : (struct output_mark){};
     effects_append_range(&bytes, &runner->effect_output, start, runner->effects[index].end);
     return buffer_slice(&bytes);
 }
@@ -72,13 +72,13 @@ static void parse_effect(const struct runner *runner, uint32_t index, struct arg
     struct request request;
     words->count = 0;
     CHECK(request_parse((char *)bytes.data, bytes.len, &(struct request_limits){SIZE_MAX / 2},
-                        &(struct request_progress){0}, words, &request) == REQUEST_COMPLETE);
+                        &(struct request_progress){}, words, &request) == REQUEST_COMPLETE);
 }
 
 static void add_line(struct lines *lines, uint32_t unit, const struct effect *effect, struct slice name,
                      const struct slice *arguments, size_t count)
 {
-    struct line line = {unit, {0}, effect->task, lines->count};
+    struct line line = {unit, {}, effect->task, lines->count};
     buffer_append(&line.key, count ? arguments[slice_is(name, "xgroup")] : name);
     buffer_printf(&line.text, "db%d %.*s", effect->db, SLICE_ARGS(name));
     for (size_t i = 0; i < count; i++)
@@ -99,7 +99,7 @@ static void add_effect(struct lines *lines, const struct batch *batch, const str
     }
     size_t step = is_unlink ? 1 : 2;
     uintptr_t live =
-        (uintptr_t)map_get(&live_arguments, name_of_task(&batch->plan, effect->task, &(uint64_t){0}));
+        (uintptr_t)map_get(&live_arguments, name_of_task(&batch->plan, effect->task, &(uint64_t){}));
     for (size_t i = 1; i < words->count; i += step) {
         if (!is_unlink || live >> i & 1)
             add_line(lines, task->unit, effect, name, words->items + i, step);
@@ -122,8 +122,8 @@ static int compare_lines(const void *a, const void *b)
 
 void effects_describe(const struct batch *batch, struct buffer *text)
 {
-    struct lines lines = {0};
-    struct arguments words = {0};
+    struct lines lines = {};
+    struct arguments words = {};
     for (shard_set used = batch->plan.shards; used;) {
         const struct runner *runner = &batch->runners[shard_set_take(&used)];
         for (uint32_t i = 0; i < runner->effect_count; i++) {
@@ -149,7 +149,7 @@ void effects_describe(const struct batch *batch, struct buffer *text)
 void effects_list_removals(const struct batch *batch, uint32_t task, struct buffer *commands)
 {
     const struct runner *runner = &batch->runners[batch->tasks[task].runner];
-    struct arguments words = {0};
+    struct arguments words = {};
     for (uint32_t i = 0; i < runner->effect_count; i++) {
         if (runner->effects[i].task != task)
             continue;

@@ -20,8 +20,8 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>
-#define note_leaving(stack, size) __sanitizer_start_switch_fiber(NULL, stack, size)
-#define note_arrival(from_stack, from_size) __sanitizer_finish_switch_fiber(NULL, from_stack, from_size)
+#define note_leaving(stack, size) __sanitizer_start_switch_fiber(nullptr, stack, size)
+#define note_arrival(from_stack, from_size) __sanitizer_finish_switch_fiber(nullptr, from_stack, from_size)
 #else
 #define note_leaving(stack, size) ((void)(stack), (void)(size))
 #define note_arrival(from_stack, from_size) ((void)(from_stack), (void)(from_size))
@@ -31,11 +31,11 @@ enum { FIBERS_MAX = SHARDS_MAX + 8, STACK_BYTES = 512 * 1024, STALL_STEPS_MAX = 
 
 struct fiber {
     jmp_buf context; /* Unlike swapcontext(), a jump makes no system call. */
-    char *stack;     /* NULL until it first runs. */
+    char *stack;     /* nullptr until it first runs. */
     char *locals;    /* Its thread-local variables, while the block has another fiber's. */
     void *(*start)(void *argument);
     void *argument;
-    bool (*condition)(void *subject); /* NULL unless it is waiting. */
+    bool (*condition)(void *subject); /* nullptr unless it is waiting. */
     void *subject;
     uint64_t stalled_until_step;
 };
@@ -63,10 +63,8 @@ static struct {
     struct fiber *owner;
 } locals;
 
-static int find_locals(struct dl_phdr_info *program, size_t info_size, void *unused)
+static int find_locals(struct dl_phdr_info *program, [[maybe_unused]] size_t info_size, void *)
 {
-    (void)info_size;
-    (void)unused;
     for (int i = 0; i < program->dlpi_phnum; i++) {
         if (program->dlpi_phdr[i].p_type == PT_TLS)
             locals.size = program->dlpi_phdr[i].p_memsz;
@@ -80,12 +78,12 @@ static int find_locals(struct dl_phdr_info *program, size_t info_size, void *unu
 
 void fibers_enable(void)
 {
-    dl_iterate_phdr(find_locals, NULL);
+    dl_iterate_phdr(find_locals, nullptr);
 }
 
 static bool is_enabled(void)
 {
-    return locals.block != NULL;
+    return locals.block != nullptr;
 }
 
 void fibers_set_preemption(unsigned blocks, unsigned odds)
@@ -102,9 +100,8 @@ static void give_way(void)
     note_arrival(&scheduler.stack, &scheduler.stack_size);
 }
 
-static bool never(void *unused)
+static bool never(void *)
 {
-    (void)unused;
     return false;
 }
 
@@ -113,7 +110,7 @@ static void enter_fiber(void)
     note_arrival(&scheduler.stack, &scheduler.stack_size);
     random_seed(chance_below(UINT32_MAX));
     running->start(running->argument);
-    fiber_wait_until(never, NULL);
+    fiber_wait_until(never, nullptr);
 }
 
 static void jump_to(struct fiber *fiber)
@@ -123,7 +120,7 @@ static void jump_to(struct fiber *fiber)
         _longjmp(fiber->context, 1);
     }
     static ucontext_t first;
-    fiber->stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    fiber->stack = mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(fiber->stack != MAP_FAILED && getcontext(&first) == 0);
     first.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = STACK_BYTES};
     makecontext(&first, enter_fiber, 0);
@@ -143,8 +140,8 @@ static void resume(struct fiber *fiber)
     running = fiber;
     if (!_setjmp(scheduler.context))
         jump_to(running);
-    note_arrival(NULL, NULL);
-    running = NULL;
+    note_arrival(nullptr, nullptr);
+    running = nullptr;
 }
 
 bool fibers_step(void)
@@ -190,7 +187,7 @@ void fiber_wait_until(bool (*condition)(void *subject), void *subject)
         running->condition = condition;
         running->subject = subject;
         give_way();
-        running->condition = NULL;
+        running->condition = nullptr;
     }
 }
 
@@ -232,16 +229,13 @@ int WRAPPED(pthread_create)(pthread_t *thread, const pthread_attr_t *attributes,
     return 0;
 }
 
-int WRAPPED(pthread_detach)(pthread_t thread)
+int WRAPPED(pthread_detach)([[maybe_unused]] pthread_t thread)
 {
-    (void)thread;
     return 0;
 }
 
-int WRAPPED(pthread_setname_np)(pthread_t thread, const char *name)
+int WRAPPED(pthread_setname_np)([[maybe_unused]] pthread_t thread, [[maybe_unused]] const char *name)
 {
-    (void)thread;
-    (void)name;
     return 0;
 }
 

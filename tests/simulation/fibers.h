@@ -4,8 +4,6 @@
  * wait, and after a random number of basic blocks of the files that are compiled with -fsanitize-coverage. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Until this is called, threads and locks are the real ones. */
 void fibers_enable(void);
 

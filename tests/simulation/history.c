@@ -9,7 +9,7 @@
 
 struct history *history_new(void)
 {
-    struct history *history = mmap(NULL, sizeof *history, PROT_READ | PROT_WRITE,
+    struct history *history = mmap(nullptr, sizeof *history, PROT_READ | PROT_WRITE,
                                    MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     CHECK(history != MAP_FAILED);
     return history;

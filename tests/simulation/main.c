@@ -31,7 +31,7 @@ static void set_up(void)
         "simulation", "--io-backend",     "epoll", "--busy-poll-us",           "0",  "--databases",
         "2",          "--protected-mode", "no",    "--notify-keyspace-events", "EA", "--save",
         "",           "--tcp-keepalive",  "0"};
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     command_table_setup();
     config_load((int)COUNT_OF(flags), flags);
     config.slowlog_log_slower_than = -1; /* It times commands by the CPU's own counter. */
@@ -92,12 +92,12 @@ int main(int argc, char **argv)
         fprintf(stderr, "Usage: %s SEED [COUNT]\n", argv[0]);
         return 2;
     }
-    uint64_t first = strtoull(argv[1], NULL, 10);
-    uint64_t count = argc == 3 ? strtoull(argv[2], NULL, 10) : 1;
+    uint64_t first = strtoull(argv[1], nullptr, 10);
+    uint64_t count = argc == 3 ? strtoull(argv[2], nullptr, 10) : 1;
     set_up();
     log_set_level(argc == 2 ? LOG_WARNING : LOG_NOTHING);
 
-    struct totals totals = {0};
+    struct totals totals = {};
     for (uint64_t seed = first; seed < first + count; seed++) {
         if (!seed_passes(seed, argc == 2, &totals)) {
             printf("Seed %" PRIu64 " failed. To replay it: %s %" PRIu64 "\n", seed, argv[0], seed);

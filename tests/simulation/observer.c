@@ -105,7 +105,7 @@ void WRAPPED(call_run)(struct call *call)
 
 static void note_sweep(const struct batch *batch, uint32_t index)
 {
-    struct buffer commands = {0};
+    struct buffer commands = {};
     effects_list_removals(batch, index, &commands);
     if (commands.len) {
         struct event event = event_at(&batch->plan, index);

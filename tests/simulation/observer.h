@@ -4,7 +4,7 @@
 #include "tests/simulation/history.h"
 
 struct observer {
-    /* Both NULL in the serial run, whose order is given. */
+    /* Both nullptr in the serial run, whose order is given. */
     struct history *history;
     const struct workload *workload;
 

@@ -44,15 +44,13 @@ static size_t portion_of(size_t len)
     return is_choppy && chance_one_in(3) ? 1 + chance_below((unsigned)len) : len;
 }
 
-static bool open_loop(struct loop *loop)
+static bool open_loop(struct loop *)
 {
-    (void)loop;
     return true;
 }
 
-static void do_nothing(struct loop *loop)
+static void do_nothing(struct loop *)
 {
-    (void)loop;
 }
 
 static void start_receiving(struct connection *connection)
@@ -81,7 +79,7 @@ static void send_output(struct connection *connection)
 
 static bool forget(struct connection *connection)
 {
-    peer_of(connection)->connection = NULL;
+    peer_of(connection)->connection = nullptr;
     return true;
 }
 

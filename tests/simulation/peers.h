@@ -8,7 +8,7 @@ enum { PEERS_MAX = 34 };
 
 /* The client's end of a connection. Peer n has client id n + 1. */
 struct peer {
-    struct connection *connection; /* NULL unless the server has it open. */
+    struct connection *connection; /* nullptr unless the server has it open. */
     struct buffer sent;
     size_t arrived_bytes; /* How much of `sent` the server has read. */
     struct buffer received;

@@ -20,9 +20,9 @@ static ssize_t read_snapshot(void *context, char *to, size_t len)
 static bool load_snapshot(struct slice snapshot)
 {
     struct rdb_dataset dataset;
-    struct buffer error = {0};
+    struct buffer error = {};
     if (rdb_load(&(struct rdb_source){.read = read_snapshot, .context = &snapshot}, &dataset, &error) &&
-        rdb_dataset_install(&dataset, NULL, &error))
+        rdb_dataset_install(&dataset, nullptr, &error))
         return true;
     printf("The snapshot does not load: %.*s\n", SLICE_ARGS(buffer_slice(&error)));
     return false;

@@ -96,7 +96,7 @@ static const char *work_left_at(const struct home *home)
         if (client->waiter && client->waiter->timeout_ms && !client->waiter->timer_place)
             return "no timer for a timeout";
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool has_stalled(void)
@@ -116,7 +116,7 @@ static bool tend_blocked_clients(struct world *world)
 {
     bool any = false;
     for (unsigned number = 0; number < world->active_clients; number++) {
-        const struct waiter *waiter = client_of(number) ? client_of(number)->waiter : NULL;
+        const struct waiter *waiter = client_of(number) ? client_of(number)->waiter : nullptr;
         any |= waiter || (client_of(number) && client_of(number)->postponed.len);
         if (waiter && !waiter->timeout_ms && chance_one_in(8))
             hang_up(world, number);
@@ -177,7 +177,7 @@ static unsigned count_replies(struct slice input)
             missing_lines = 1;
         }
         if ((line[0] == '*' || line[0] == '$') && line[1] != '-')
-            missing_lines += line[0] == '$' ? 1 : strtol(line + 1, NULL, 10);
+            missing_lines += line[0] == '$' ? 1 : strtol(line + 1, nullptr, 10);
         line = (const char *)rawmemchr(line, '\n') + 1;
     }
     return missing_lines == 0 ? replies : 0;

@@ -4,4 +4,4 @@
 
 #define WRAPPED(name) __wrap_##name
 #define REAL(name) __real_##name
-#define DECLARE_WRAP(name) __typeof__(name) WRAPPED(name), REAL(name)
+#define DECLARE_WRAP(name) typeof(name) WRAPPED(name), REAL(name)

@@ -1,7 +1,7 @@
 /* Gives the tests the allocators that the server has. */
 #include "storage/base/alloc.h"
 
-__attribute__((constructor)) static void set_up_memory(void)
+[[gnu::constructor]] static void set_up_memory(void)
 {
     mem_setup();
 }

@@ -24,7 +24,7 @@ Test(blob, resizing_keeps_the_bytes_and_leaves_other_holders_alone)
     static const size_t lengths[] = {0, 1, 3000, 32767, 32768, 65536, 100000};
     for (size_t pair = 0; pair < 2 * COUNT_OF(lengths) * COUNT_OF(lengths); pair++) {
         size_t from = lengths[pair / 2 % COUNT_OF(lengths)], to = lengths[pair / 2 / COUNT_OF(lengths)];
-        struct blob *blob = stored(from), *other = pair % 2 ? blob_retain(blob) : NULL;
+        struct blob *blob = stored(from), *other = pair % 2 ? blob_retain(blob) : nullptr;
         cr_assert_eq(blob_len(blob), from);
         blob = blob_resize(blob, to);
         cr_assert(blob_len(blob) == to && blob_has_one_holder(blob));

@@ -30,7 +30,7 @@ static void stage_some(struct byte_log *log)
 
 static void retract(struct byte_log *log)
 {
-    struct buffer taken = {0};
+    struct buffer taken = {};
     uint64_t staged = log->staged_end - log->end;
     byte_log_retract(log, &taken);
     cr_assert(taken.len == staged && is_right(buffer_slice(&taken), log->end));
@@ -49,9 +49,9 @@ static void read_some(struct log_reader *reader)
 Test(byte_log, readers_get_the_published_bytes_and_the_rest_is_freed)
 {
     random_seed(1);
-    struct doorbell bell = {0};
+    struct doorbell bell = {};
     struct byte_log log = BYTE_LOG_INITIAL;
-    struct log_reader readers[READERS] = {0};
+    struct log_reader readers[READERS] = {};
     byte_log_reset(&log, 1000);
     byte_log_keep(&log, KEEP_BYTES);
 

@@ -44,7 +44,7 @@ static void check_and_free(size_t index)
         cr_assert_fail("block %zu was overwritten", index);
     if (extent_free(block.data) != block.size)
         cr_assert_fail("block %zu changed its size", index);
-    blocks[index].data = NULL;
+    blocks[index].data = nullptr;
 }
 
 static void free_all(void)
@@ -137,7 +137,7 @@ static void check_draining(size_t chunk_bytes, size_t most_left_bytes)
     }
     cr_assert_gt(extents_usage().free_bytes, (size_t)4 * CHUNK_BYTES);
 
-    cr_assert_not(extents_plan_draining(&(struct drain_plan){0}, 0));
+    cr_assert_not(extents_plan_draining(&(struct drain_plan){}, 0));
     cr_assert_eq(drain(), 0);
     cr_assert_lt(extents_usage().free_bytes, most_left_bytes);
     free_all();
@@ -279,9 +279,9 @@ Test(extents, threads_that_grow_the_heap_together_leave_no_ends_in_chunks)
     extents_setup((size_t)1024 * CHUNK_BYTES);
     pthread_t threads[4];
     for (size_t i = 0; i < COUNT_OF(threads); i++)
-        cr_assert_eq(pthread_create(&threads[i], NULL, make_long_blocks, NULL), 0);
+        cr_assert_eq(pthread_create(&threads[i], nullptr, make_long_blocks, nullptr), 0);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     cr_assert_lt(extents_usage().free_bytes, CHUNK_BYTES);
 }
 

@@ -9,7 +9,7 @@
 enum { UNIVERSE = 200, VALUE_MAX_BYTES = 3000, DEADLINES = 1000, NAME_MAX_BYTES = 80 };
 
 /* Half of the deadlines lie before this time, where a small hash stores them in their long form. */
-#define MIDDLE_MS PACKED_EPOCH_MS
+static constexpr int64_t MIDDLE_MS = PACKED_EPOCH_MS;
 
 /* A value is `len` copies of `byte`. */
 struct model_field {
@@ -92,7 +92,7 @@ static void check_contents(const struct entry *hash, const struct model_field *m
     cr_assert_eq(hash_count(hash), count);
     cr_assert_eq(hash_count_due(hash, MIDDLE_MS), due);
 
-    for (struct hash_item item = {0}; hash_next(hash, &item); count--) {
+    for (struct hash_item item = {}; hash_next(hash, &item); count--) {
         const struct model_field *field = &model[(uint8_t)item.field.data[0]];
         CHECK(field->present && field->len == item.value.len && field->deadline_ms == item.deadline_ms);
         for (size_t i = 0; i < item.value.len; i++)
@@ -132,10 +132,10 @@ static void check_expiry_order(struct entry *hash)
 
 Test(hash, follows_a_model_through_its_forms)
 {
-    bool forms_seen[3] = {0};
+    bool forms_seen[3] = {};
     for (unsigned round = 0; round < 40; round++) {
         size_t variety = 1 + random_below(round % 2 ? 60 : UNIVERSE);
-        struct model_field model[UNIVERSE] = {0};
+        struct model_field model[UNIVERSE] = {};
         struct entry hash;
         entry_init_detached(&hash, TYPE_HASH);
         for (unsigned step = 0; step < 600; step++) {

@@ -9,9 +9,8 @@ enum { KEYS = 5000, SPAN_MS = 20000 };
 
 static int64_t deadlines[KEYS]; /* Zero for an absent key. */
 
-static void remove_due(void *context, struct entry *entry)
+static void remove_due(void *, struct entry *entry)
 {
-    (void)context;
     deadlines[load_u32(entry->payload)] = 0;
     keyspace_remove(entry);
 }
@@ -49,10 +48,10 @@ Test(keyspace, a_sweep_finds_exactly_the_keys_that_are_due)
     for (int round = 0; round < 60; round++, now_ms += SPAN_MS / 40) {
         for (int change = 0; change < 1000; change++)
             change_key(keyspace, (uint32_t)random_below(KEYS), now_ms);
-        while (!keyspace_sweep(keyspace, now_ms, &(size_t){200}, remove_due, NULL))
+        while (!keyspace_sweep(keyspace, now_ms, &(size_t){200}, remove_due, nullptr))
             change_key(keyspace, (uint32_t)random_below(KEYS), now_ms + SPAN_MS);
         /* A due record may have moved behind the sweep, and is then left to the next one. */
-        keyspace_sweep(keyspace, now_ms, &(size_t){SIZE_MAX}, remove_due, NULL);
+        keyspace_sweep(keyspace, now_ms, &(size_t){SIZE_MAX}, remove_due, nullptr);
 
         size_t present = 0;
         size_t expiring = 0;
@@ -89,12 +88,12 @@ Test(keyspace, packed_records_keep_their_place_in_the_sweep)
             keyspace_remove(&entry);
     }
     size_t bytes = table_bytes(&keyspace->table);
-    struct keyspace_defrag_cursor cursor = {0};
+    struct keyspace_defrag_cursor cursor = {};
     while (!keyspace_defragment(keyspace, &(struct defrag){.packs = true, .budget = 50}, &cursor))
         continue;
     cr_assert_lt(table_bytes(&keyspace->table), bytes / 3);
 
-    cr_assert(keyspace_sweep(keyspace, now_ms + SPAN_MS, &(size_t){SIZE_MAX}, remove_due, NULL));
+    cr_assert(keyspace_sweep(keyspace, now_ms + SPAN_MS, &(size_t){SIZE_MAX}, remove_due, nullptr));
     cr_assert_eq(keyspace->expiring, 0);
     cr_assert_eq(keyspace_count(keyspace), KEYS / 20);
     keyspace_free(keyspace);

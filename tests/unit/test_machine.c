@@ -18,9 +18,8 @@ static void enter_tree(void)
     cr_assert(mkdtemp(root) && chdir(root) == 0);
 }
 
-static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_one(const char *path, const struct stat *, [[maybe_unused]] int kind, struct FTW *)
 {
-    (void)status, (void)kind, (void)place;
     return remove(path);
 }
 

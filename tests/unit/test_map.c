@@ -18,10 +18,10 @@ static void check_against(const struct map *map, void *const model[NAMES])
     size_t count = 0;
     for (size_t number = 0; number < NAMES; number++) {
         cr_assert_eq(map_get(map, name_of(number)), model[number]);
-        count += model[number] != NULL;
+        count += model[number] != nullptr;
     }
     cr_assert_eq(map_count(map), count);
-    for (struct map_item item = {0}; map_next(map, &item); count--)
+    for (struct map_item item = {}; map_next(map, &item); count--)
         cr_assert_eq(item.value, model[item.name.len]);
     cr_assert_eq(count, 0);
 }
@@ -29,8 +29,8 @@ static void check_against(const struct map *map, void *const model[NAMES])
 Test(map, agrees_with_an_array)
 {
     static char values[100];
-    struct map map = {0};
-    void *model[NAMES] = {0};
+    struct map map = {};
+    void *model[NAMES] = {};
     random_seed(1);
     for (int step = 0; step < 3000; step++) {
         size_t number = random_below(NAMES);
@@ -39,7 +39,7 @@ Test(map, agrees_with_an_array)
             cr_assert(slice_equal(map_put(&map, name_of(number), model[number]), name_of(number)));
         } else {
             cr_assert_eq((random_below(2) ? map_remove : map_vacate)(&map, name_of(number)), model[number]);
-            model[number] = NULL;
+            model[number] = nullptr;
         }
         check_against(&map, model);
     }
@@ -48,10 +48,10 @@ Test(map, agrees_with_an_array)
 
 Test(map, a_walk_may_remove_every_item)
 {
-    struct map map = {0};
+    struct map map = {};
     for (size_t number = 0; number < NAMES; number++)
         map_put(&map, name_of(number), &map);
-    for (struct map_item item = {0}; map_next(&map, &item);)
+    for (struct map_item item = {}; map_next(&map, &item);)
         cr_assert_eq(map_remove(&map, item.name), &map);
     cr_assert_eq(map_count(&map), 0);
 }

@@ -40,7 +40,7 @@ static void fill_stream(struct stream *stream, size_t count)
     struct stream_group *groups[] = {stream_group_add(stream, SLICE("a"), STREAM_ID_MIN, 0),
                                      stream_group_add(stream, SLICE("b"), STREAM_ID_MIN, 0)};
     struct stream_consumer *owners[] = {stream_consumer_add(groups[0], SLICE("c"), 1),
-                                        stream_consumer_add(groups[0], SLICE("d"), 1), NULL};
+                                        stream_consumer_add(groups[0], SLICE("d"), 1), nullptr};
     for (size_t i = 0; i < count; i++) {
         struct slice items[] = {SLICE("field"), name_of(i)};
         struct stream_fields fields = stream_fields_of(items, 2);
@@ -48,7 +48,7 @@ static void fill_stream(struct stream *stream, size_t count)
         stream_pending_assign(groups[0], stream->last_id, owners[i % 3], 0);
         idempotency_put(&stream->idempotency, name_of(i % 3), name_of(i % 3), stream->last_id, 0);
     }
-    stream_pending_assign(groups[1], STREAM_ID_MAX, NULL, 0);
+    stream_pending_assign(groups[1], STREAM_ID_MAX, nullptr, 0);
 }
 
 static void make_value(struct entry *value, enum value_type type, size_t count)
@@ -82,7 +82,7 @@ Test(rdb, slices_join_to_the_whole_entry)
 {
     for (enum value_type type = 0; type < TYPE_COUNT; type++) {
         struct entry value;
-        struct buffer whole = {0}, sliced = {0};
+        struct buffer whole = {}, sliced = {};
         make_value(&value, type, 1100);
         rdb_write_entry(&whole, &value, false);
 
@@ -112,7 +112,7 @@ Test(rdb, checksums_of_parts_combine)
 /* Key i has type i % TYPE_COUNT and is in database i % 2, and every fifth expires. */
 static struct buffer make_file(size_t keys, size_t members)
 {
-    struct buffer file = {0};
+    struct buffer file = {};
     struct keyspace *keyspace = keyspace_new();
     rdb_write_header(&file);
     rdb_write_aux_int(&file, "repl-stream-db", 1);
@@ -149,9 +149,8 @@ static ssize_t read_feed(void *context, char *to, size_t len)
     return (ssize_t)part.len;
 }
 
-static bool cancel(void *context, uint64_t bytes)
+static bool cancel(void *, uint64_t bytes)
 {
-    (void)context;
     cr_assert_gt(bytes, 0);
     return false;
 }
@@ -160,7 +159,7 @@ static bool cancel(void *context, uint64_t bytes)
 static bool loads(struct slice file, struct rdb_source source, const char *cause)
 {
     struct rdb_dataset dataset;
-    struct buffer error = {0};
+    struct buffer error = {};
     source.read = read_feed;
     source.context = &(struct feed){file, SIZE_MAX};
     source.size = file.len;
@@ -178,7 +177,7 @@ static bool loads(struct slice file, struct rdb_source source, const char *cause
 Test(rdb, a_file_of_several_chunks_puts_each_key_in_its_share)
 {
     const size_t keys = 700;
-    struct buffer file = make_file(keys, 120), error = {0};
+    struct buffer file = make_file(keys, 120), error = {};
     size_t len = file.len;
     cr_assert_gt(len, 2 << 20);
     cr_assert_not(loads(buffer_slice(&file), (struct rdb_source){.progress = cancel}, "cancelled"));
@@ -186,7 +185,7 @@ Test(rdb, a_file_of_several_chunks_puts_each_key_in_its_share)
     buffer_append(&file, SLICE("*1\r\n$4\r\nPING\r\n"));
     struct feed feed = {buffer_slice(&file), 5000};
     struct rdb_dataset dataset;
-    struct rdb_source source = {read_feed, NULL, &feed, .drop_before_ms = DEADLINE_MS + 1};
+    struct rdb_source source = {read_feed, nullptr, &feed, .drop_before_ms = DEADLINE_MS + 1};
     cr_assert(rdb_load(&source, &dataset, &error));
     cr_assert(dataset.consumed == len && dataset.replication_db == 1 && dataset.libraries.len == 6);
     cr_assert(slice_equal(buffer_slice(&dataset.surplus),
@@ -208,10 +207,10 @@ Test(rdb, a_file_of_several_chunks_puts_each_key_in_its_share)
 
 Test(rdb, a_socket_is_not_read_beyond_the_end)
 {
-    struct buffer file = make_file(TYPE_COUNT, 4), error = {0};
+    struct buffer file = make_file(TYPE_COUNT, 4), error = {};
     struct feed feed = {buffer_slice(&file), 1};
     struct rdb_dataset dataset;
-    cr_assert(rdb_load(&(struct rdb_source){read_feed, NULL, &feed}, &dataset, &error));
+    cr_assert(rdb_load(&(struct rdb_source){read_feed, nullptr, &feed}, &dataset, &error));
     cr_assert(feed.reads_past_the_end == 0 && dataset.keys_loaded == TYPE_COUNT);
     rdb_dataset_free(&dataset);
     buffer_free(&file);
@@ -221,16 +220,16 @@ Test(rdb, a_cut_or_changed_file_is_refused)
 {
     shard_count = 1;
     struct buffer file = make_file(TYPE_COUNT, 4);
-    cr_assert(loads(buffer_slice(&file), (struct rdb_source){0}, ""));
+    cr_assert(loads(buffer_slice(&file), (struct rdb_source){}, ""));
     for (size_t at = 1; at < file.len; at += 1 + random_below(12)) {
-        cr_assert_not(loads((struct slice){file.data, at}, (struct rdb_source){0}, "unexpected end"));
+        cr_assert_not(loads((struct slice){file.data, at}, (struct rdb_source){}, "unexpected end"));
         int bit = 1 << random_below(8);
         file.data[at] = (char)(file.data[at] ^ bit);
-        cr_assert(!loads(buffer_slice(&file), (struct rdb_source){0}, ": ") || at < strlen("REDIS0014"));
+        cr_assert(!loads(buffer_slice(&file), (struct rdb_source){}, ": ") || at < strlen("REDIS0014"));
         file.data[at] = (char)(file.data[at] ^ bit);
     }
     file.data[file.len - 1] ^= 1;
-    cr_assert_not(loads(buffer_slice(&file), (struct rdb_source){0}, "checksum"));
+    cr_assert_not(loads(buffer_slice(&file), (struct rdb_source){}, "checksum"));
     cr_assert(loads(buffer_slice(&file), (struct rdb_source){.skip_checksum = true}, ""));
     buffer_free(&file);
 }
@@ -252,7 +251,7 @@ Test(rdb, what_cannot_be_read_is_named)
         {SLICE("REDIS0014\7\1k\x81\xbd\xe7\x2d\xa2\xbb\x1e\xb4\0"), "module type 'vectorset'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        cr_assert_not(loads(cases[i].file, (struct rdb_source){0}, cases[i].cause));
+        cr_assert_not(loads(cases[i].file, (struct rdb_source){}, cases[i].cause));
 }
 
 Test(rdb, hints_and_empty_collections_are_passed_over)
@@ -264,10 +263,10 @@ Test(rdb, hints_and_empty_collections_are_passed_over)
                               "\xfd\5\0\0\0\xf8\7\xf9\xff" /* A deadline in seconds, idle time, frequency. */
                               "\0\1k\1v\xff");
     struct rdb_dataset dataset;
-    struct buffer error = {0};
+    struct buffer error = {};
     struct entry entry;
     shard_count = 1;
-    cr_assert(rdb_load(&(struct rdb_source){read_feed, NULL, &(struct feed){file, 9}}, &dataset, &error));
+    cr_assert(rdb_load(&(struct rdb_source){read_feed, nullptr, &(struct feed){file, 9}}, &dataset, &error));
     cr_assert(keyspace_find(dataset.keyspaces[0], SLICE("k"), keyed_hash(SLICE("k")), &entry));
     cr_assert(dataset.keys_loaded == 1 && entry_deadline(&entry) == DEADLINE_MS);
     rdb_dataset_free(&dataset);

@@ -21,7 +21,7 @@ Test(rdb_coding, lengths_take_the_shortest_form_and_read_back)
         size_t size;
     } cases[] = {{0, 1}, {63, 1}, {64, 2}, {16383, 2}, {16384, 5}, {UINT32_MAX, 5}, {1ULL << 32, 9}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct buffer coded = {0};
+        struct buffer coded = {};
         rdb_write_length(&coded, cases[i].length);
         cr_assert_eq(coded.len, cases[i].size);
         struct slice input = buffer_slice(&coded);
@@ -47,7 +47,7 @@ Test(rdb_coding, strings_read_back_and_every_shorter_input_is_refused)
         {"ababababababababababababababababababab", 0xc3},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct buffer coded = {0}, scratch = {0};
+        struct buffer coded = {}, scratch = {};
         struct slice text;
         rdb_write_string(&coded, slice_of(cases[i].text));
         cr_assert_eq((uint8_t)coded.data[0], cases[i].first_byte, "%s", cases[i].text);
@@ -62,7 +62,7 @@ Test(rdb_coding, strings_read_back_and_every_shorter_input_is_refused)
 
 Test(rdb_coding, a_claimed_length_reserves_nothing)
 {
-    struct buffer scratch = {0};
+    struct buffer scratch = {};
     struct slice input = SLICE("\xc3\x02\x80\x7f\xff\xff\xff\x00z"), text;
     cr_assert_not(rdb_read_string(&input, &scratch, &text));
     cr_assert_eq(scratch.capacity, 0);
@@ -70,7 +70,7 @@ Test(rdb_coding, a_claimed_length_reserves_nothing)
 
 Test(rdb_coding, a_payload_with_any_byte_changed_is_refused)
 {
-    struct buffer payload = {0};
+    struct buffer payload = {};
     struct slice records;
     buffer_append(&payload, SLICE("records"));
     payload_seal(&payload);

@@ -57,7 +57,7 @@ Test(real, every_double_reads_back_as_itself)
             continue;
         char text[DOUBLE_TEXT_MAX + 1];
         text[double_format(text, value)] = '\0';
-        if (!double_parse(slice_of(text), &read) || read != value || strtod(text, NULL) != value)
+        if (!double_parse(slice_of(text), &read) || read != value || strtod(text, nullptr) != value)
             cr_assert_fail("%a was written as %s", value, text);
     }
 }
@@ -112,8 +112,8 @@ static void check_reading(const char *text)
 {
     double value;
     long double long_value;
-    if (!double_parse(slice_of(text), &value) || value != strtod(text, NULL) ||
-        !long_double_parse(slice_of(text), &long_value) || long_value != strtold(text, NULL))
+    if (!double_parse(slice_of(text), &value) || value != strtod(text, nullptr) ||
+        !long_double_parse(slice_of(text), &long_value) || long_value != strtold(text, nullptr))
         cr_assert_fail("%s was misread", text);
 }
 
@@ -128,7 +128,8 @@ static void check_writing(long double value)
     size_t len = long_double_format(text, value);
     snprintf(expected, sizeof expected, "%.17Lf", value);
     const char *rest = expected + len;
-    if (strtod(expected, NULL) != 0 && (memcmp(text, expected, len) != 0 || rest[strspn(rest, ".0")] != '\0'))
+    if (strtod(expected, nullptr) != 0 &&
+        (memcmp(text, expected, len) != 0 || rest[strspn(rest, ".0")] != '\0'))
         cr_assert_fail("%s was written as %.*s", expected, (int)len, text);
 }
 
@@ -139,7 +140,7 @@ Test(real, decimals_are_read_and_written_as_the_library_does)
         char text[128];
         random_decimal(text);
         check_reading(text);
-        check_writing(strtold(text, NULL));
+        check_writing(strtold(text, nullptr));
 
         /* Short binary fractions are where exact ties fall. */
         long double tie = ldexpl((long double)(random_next() >> random_below(64)), -(int)random_below(26));

@@ -9,8 +9,8 @@ static void describe(struct slice text, size_t step, struct buffer *description)
 {
     char *input = mem_strndup(text.data, text.len);
     const struct request_limits limits = {.bulk_bytes = 1000};
-    struct request_progress progress = {0};
-    struct arguments arguments = {0};
+    struct request_progress progress = {};
+    struct arguments arguments = {};
     struct request request;
     enum request_status status = REQUEST_INCOMPLETE;
     size_t parsed = 0;
@@ -47,7 +47,7 @@ Test(request, reads_the_same_however_the_bytes_are_split)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         for (size_t step = 1; step <= strlen(cases[i][0]); step++) {
-            struct buffer description = {0};
+            struct buffer description = {};
             describe(slice_of(cases[i][0]), step, &description);
             cr_assert_str_eq(description.data, cases[i][1], "case %zu in steps of %zu", i, step);
             buffer_free(&description);

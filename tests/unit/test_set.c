@@ -38,11 +38,11 @@ static struct slice member_for(unsigned number, unsigned first_word, char text[N
 
 Test(set, follows_a_model_through_its_forms)
 {
-    bool forms_seen[3] = {0};
+    bool forms_seen[3] = {};
     for (unsigned round = 0; round < 60; round++) {
         unsigned variety = 4 + (unsigned)random_below(round % 2 ? 40 : UNIVERSE - 4);
         unsigned first_word = round % 3 ? variety - 2 : (unsigned)random_below(variety);
-        bool model[UNIVERSE] = {0};
+        bool model[UNIVERSE] = {};
         size_t count = 0;
         struct entry set;
         entry_init_detached(&set, TYPE_SET);
@@ -111,7 +111,7 @@ static void change_a_group(struct entry *set, bool *model, unsigned variety, uns
 
 Test(set, groups_follow_a_model_through_its_forms)
 {
-    bool forms_seen[3] = {0};
+    bool forms_seen[3] = {};
     for (unsigned round = 0; round < 90; round++) {
         unsigned variety = 4 + (unsigned)random_below(round % 2 ? 50 : UNIVERSE - 4);
         unsigned first_word = round % 3 ? variety : (unsigned)random_below(variety);
@@ -119,7 +119,7 @@ Test(set, groups_follow_a_model_through_its_forms)
             variety = 16;
             first_word = 3;
         }
-        bool model[UNIVERSE] = {0};
+        bool model[UNIVERSE] = {};
         struct entry set;
         entry_init_detached(&set, TYPE_SET);
         for (int step = 0; step < 60; step++) {
@@ -190,7 +190,7 @@ Test(set, distinct_picks_are_even)
     struct sample_source source = {.count = ITEMS};
     const size_t few_and_many[] = {4, 20, 50};
     for (size_t i = 0; i < COUNT_OF(few_and_many); i++) {
-        unsigned counts[ITEMS] = {0};
+        unsigned counts[ITEMS] = {};
         for (int round = 0; round < ROUNDS; round++)
             sample_distinct(&source, few_and_many[i], tally, counts);
         size_t mean = ROUNDS * few_and_many[i] / ITEMS;

@@ -34,7 +34,7 @@ static struct stream *defragment_in_slices(struct stream *stream)
     struct entry entry;
     entry_init_detached(&entry, TYPE_STREAM);
     entry_set_box(&entry, stream);
-    struct defrag_cursor cursor = {0};
+    struct defrag_cursor cursor = {};
     for (int slices = 0; !stream_defragment(&entry, &(struct defrag){.budget = 1}, &cursor); slices++)
         CHECK(slices < 10000);
     stream = stream_of(&entry);
@@ -53,7 +53,7 @@ struct numbered {
 static void check_tree(const struct id_tree *tree, const bool *present)
 {
     size_t count = 0;
-    const struct numbered *item = id_tree_first(tree), *last = NULL;
+    const struct numbered *item = id_tree_first(tree), *last = nullptr;
     struct id_walk walk = id_walk_from(tree, STREAM_ID_MIN);
     for (size_t number = 0; (number = next_present(present, number, TREE_IDS)) < TREE_IDS;
          number++, count++) {
@@ -86,7 +86,7 @@ Test(stream, id_tree_follows_a_model_as_it_grows_and_shrinks)
     random_seed(1);
     static bool present[TREE_IDS];
     struct id_tree tree;
-    struct tally tally = {0};
+    struct tally tally = {};
     id_tree_init(&tree, sizeof(struct numbered), &tally);
 
     static const unsigned percent_added[] = {90, 50, 0, 0, 70, 5};
@@ -113,7 +113,7 @@ Test(stream, relocating_an_id_tree_in_slices_visits_each_item_once)
     static bool present[TREE_IDS];
     static unsigned visits[TREE_IDS];
     struct id_tree tree;
-    struct tally tally = {0};
+    struct tally tally = {};
     id_tree_init(&tree, sizeof(struct numbered), &tally);
     for (size_t i = 0; i < 2 * (size_t)TREE_IDS; i++)
         set_in_tree(&tree, present, random_below(TREE_IDS), true);
@@ -132,7 +132,7 @@ Test(stream, id_tree_stays_compact_when_few_items_are_left_behind)
 {
     static bool present[TREE_IDS];
     struct id_tree tree;
-    struct tally tally = {0};
+    struct tally tally = {};
     id_tree_init(&tree, sizeof(struct numbered), &tally);
     for (size_t number = 0; number < TREE_IDS; number++)
         set_in_tree(&tree, present, number, true);
@@ -218,7 +218,7 @@ Test(stream, entries_follow_a_model_with_blocks_of_any_size)
         type_limits.stream_node_max_entries = limits[round][0];
         type_limits.stream_node_max_bytes = limits[round][1];
         struct stream *stream = stream_new();
-        bool present[ENTRY_IDS] = {0};
+        bool present[ENTRY_IDS] = {};
         for (size_t number = 0; number < ENTRY_IDS; number++) {
             struct slice items[4];
             struct stream_fields fields = fields_of(number, items);
@@ -273,7 +273,7 @@ static void check_pending(struct stream_group *group, const bool *present, const
     size_t expected_count = 0, owned = 0;
     for (size_t number = 0; number < PENDING_IDS; number++)
         expected_count += present[number];
-    for (struct map_item item = {0}; map_next(&group->consumers, &item);)
+    for (struct map_item item = {}; map_next(&group->consumers, &item);)
         owned += ((struct stream_consumer *)item.value)->pending.count;
     cr_assert_eq(count, expected_count);
     cr_assert_eq(group->released_count, released);
@@ -286,7 +286,7 @@ Test(stream, pending_entries_keep_their_owners_and_their_order_of_age)
     struct stream *stream = stream_new();
     struct stream_group *group = stream_group_add(stream, SLICE("g"), STREAM_ID_MIN, 0);
     struct stream_consumer *owners[] = {stream_consumer_add(group, SLICE("a"), 0),
-                                        stream_consumer_add(group, SLICE("b"), 0), NULL};
+                                        stream_consumer_add(group, SLICE("b"), 0), nullptr};
     static bool present[PENDING_IDS];
     static struct delivery model[PENDING_IDS];
     for (size_t step = 1; step <= 10000; step++) {
@@ -360,7 +360,7 @@ Test(stream, an_entry_is_referenced_until_the_last_of_many_groups_lets_go)
         groups[i] = stream_group_add(stream, (struct slice){(const char *)&i, sizeof i}, STREAM_ID_MAX, 0);
     for (size_t number = 0; number < 200; number++) {
         struct stream_group *holder = groups[random_below(GROUPS)];
-        stream_pending_assign(holder, id_of(number), NULL, 0);
+        stream_pending_assign(holder, id_of(number), nullptr, 0);
         CHECK(stream_is_referenced(stream, id_of(number)));
         if (number % 2 == 0)
             CHECK(!stream_is_referenced(stream, id_of(number + 1)));

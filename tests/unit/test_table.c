@@ -123,7 +123,7 @@ static void grow_and_shrink(bool mixes_sizes)
         cr_assert_eq(table_count(&model->table), model->count);
 
         memset(model->visits, 0, sizeof model->visits);
-        for (struct record record = {0}; (record = table_next(&model->table, record.id)).id;)
+        for (struct record record = {}; (record = table_next(&model->table, record.id)).id;)
             count_visit(model, record);
         for (int key = 0; key < KEYS; key++) {
             if (model->visits[key] != (model->tail[key] != ABSENT))
@@ -131,7 +131,7 @@ static void grow_and_shrink(bool mixes_sizes)
         }
         check_scan(model);
         struct defrag defrag = {.packs = phase % 2 == 0, .budget = SIZE_MAX};
-        cr_assert(table_defragment(&model->table, &defrag, &(struct defrag_cursor){0}, NULL, NULL));
+        cr_assert(table_defragment(&model->table, &defrag, &(struct defrag_cursor){}, nullptr, nullptr));
     }
     model_free(model);
     cr_assert_eq(mem_spare(), spare);
@@ -173,7 +173,7 @@ Test(table, costs_under_twelve_bytes_a_record_at_every_size)
 {
     keyed_hash_seed(2);
     struct table table;
-    table_init(&table, (struct table_layout){0});
+    table_init(&table, (struct table_layout){});
     for (size_t count = 1; count <= 100000; count++) {
         char text[17];
         struct slice name = {text, (size_t)snprintf(text, sizeof text, "%016zu", count)};
@@ -270,7 +270,7 @@ Test(table, packing_moves_the_last_records_of_a_size_to_a_short_page)
             table_remove(&table, table_find(&table, name, keyed_hash(name)).id, keyed_hash(name));
     }
     struct defrag defrag = {.packs = true, .budget = SIZE_MAX};
-    cr_assert(table_defragment(&table, &defrag, &(struct defrag_cursor){0}, NULL, NULL));
+    cr_assert(table_defragment(&table, &defrag, &(struct defrag_cursor){}, nullptr, nullptr));
     cr_assert_lt(table.pool.bytes, 20000);
     for (size_t number = kept_step - 1; number < count; number += kept_step) {
         struct slice name = {(const char *)&number, sizeof number};
@@ -297,7 +297,7 @@ Test(table, a_large_index_keeps_an_even_load_at_every_size)
 {
     keyed_hash_seed(3);
     struct table table;
-    table_init(&table, (struct table_layout){0});
+    table_init(&table, (struct table_layout){});
     for (uint32_t count = 1; count <= 200000; count++) {
         struct slice name = {(const char *)&count, sizeof count};
         table_insert(&table, name, keyed_hash(name), 0);
@@ -313,7 +313,7 @@ Test(table, random_picks_favour_no_part_of_a_large_table)
     struct model *model = model_new(false);
     for (int key = 0; key < KEYS; key++)
         set_key(model, key, 0);
-    int picks[PARTS] = {0};
+    int picks[PARTS] = {};
     for (int pick = 0; pick < PICKS; pick++)
         picks[keyed_hash(table_key(&model->table, table_random(&model->table))) >> 61]++;
     for (int part = 0; part < PARTS; part++)

@@ -69,7 +69,7 @@ static bool parse_step(struct call *call, int *index, struct step *step)
     }
     *index += step->action == ACTION_GET ? 3 : 4;
     return parse_type(call, words[1], step) && arg_bit_offset(call, words[2], step->width, &step->offset) &&
-           (step->action == ACTION_GET || arg_integer(call, words[3], &step->operand, NULL));
+           (step->action == ACTION_GET || arg_integer(call, words[3], &step->operand, nullptr));
 }
 
 struct plan {
@@ -79,7 +79,7 @@ struct plan {
 
 static bool check_steps(struct call *call, struct plan *plan)
 {
-    struct step step = {0};
+    struct step step = {};
     for (int i = 2; i < call->argc;) {
         if (!parse_step(call, &i, &step))
             return false;
@@ -122,11 +122,11 @@ struct outcome {
     bool changed;
 };
 
-/* `writable` is the same as `bytes`, or NULL if no step writes. */
+/* `writable` is the same as `bytes`, or nullptr if no step writes. */
 static struct outcome run_steps(struct call *call, struct slice bytes, char *writable)
 {
-    struct outcome outcome = {0};
-    struct step step = {0};
+    struct outcome outcome = {};
+    struct step step = {};
     for (int i = 2; i < call->argc && parse_step(call, &i, &step);) {
         if (step.action == ACTION_OVERFLOW)
             continue;
@@ -151,7 +151,7 @@ static void run_reads(struct call *call, struct plan plan)
     if (!string_read(call, call->argv[1], &bytes))
         return;
     reply_array(call->reply, plan.replies);
-    run_steps(call, bytes, NULL);
+    run_steps(call, bytes, nullptr);
 }
 
 static void run_writes(struct call *call, struct plan plan)
@@ -170,12 +170,12 @@ static void run_writes(struct call *call, struct plan plan)
     if (outcome.changed || (grows && outcome.wrote))
         call_changed(call, key, EVENT_STRING, "setbit");
     else if (grows)
-        call_changed_unwatched(call, key, EVENT_STRING, NULL);
+        call_changed_unwatched(call, key, EVENT_STRING, nullptr);
 }
 
 static void cmd_bitfield(struct call *call)
 {
-    struct plan plan = {0};
+    struct plan plan = {};
     if (!check_steps(call, &plan))
         return;
     if (plan.written_len == 0)

@@ -69,8 +69,8 @@ static void cmd_bitcount(struct call *call)
         return;
     }
     struct bit_range range = WHOLE_STRING;
-    if (call->argc >= 4 &&
-        (!arg_integer(call, argv[2], &range.start, NULL) || !arg_integer(call, argv[3], &range.end, NULL)))
+    if (call->argc >= 4 && (!arg_integer(call, argv[2], &range.start, nullptr) ||
+                            !arg_integer(call, argv[3], &range.end, nullptr)))
         return;
     if (call->argc == 5 && !parse_unit(call, argv[4], &range))
         return;
@@ -100,7 +100,7 @@ static void cmd_bitpos(struct call *call)
 {
     const struct slice *argv = call->argv;
     int64_t wanted;
-    if (!arg_integer(call, argv[2], &wanted, NULL))
+    if (!arg_integer(call, argv[2], &wanted, nullptr))
         return;
     if (wanted != 0 && wanted != 1) {
         reply_error(call->reply, "ERR The bit argument must be 1 or 0.");
@@ -112,9 +112,9 @@ static void cmd_bitpos(struct call *call)
     }
     struct bit_range range = WHOLE_STRING;
     bool has_end = call->argc >= 5;
-    if ((call->argc >= 4 && !arg_integer(call, argv[3], &range.start, NULL)) ||
+    if ((call->argc >= 4 && !arg_integer(call, argv[3], &range.start, nullptr)) ||
         (call->argc == 6 && !parse_unit(call, argv[5], &range)) ||
-        (has_end && !arg_integer(call, argv[4], &range.end, NULL)))
+        (has_end && !arg_integer(call, argv[4], &range.end, nullptr)))
         return;
 
     struct entry entry;
@@ -142,7 +142,7 @@ static const struct operator_row {
     {"one", BITMAP_ONE},
 };
 
-/* Returns the error, or NULL. */
+/* Returns the error, or nullptr. */
 static const char *parse_operator(struct slice word, size_t source_count, enum bitmap_op *op)
 {
     for (size_t i = 0; i < COUNT_OF(operators); i++) {
@@ -151,7 +151,7 @@ static const char *parse_operator(struct slice word, size_t source_count, enum b
         *op = operators[i].op;
         if (source_count == 1)
             return operators[i].one_source_error;
-        return *op == BITMAP_NOT ? "ERR BITOP NOT must be called with a single source key." : NULL;
+        return *op == BITMAP_NOT ? "ERR BITOP NOT must be called with a single source key." : nullptr;
     }
     return ERR_SYNTAX;
 }
@@ -214,9 +214,8 @@ static void cmd_bitop(struct call *call)
     mem_free(sources);
 }
 
-static uint64_t setbit_growth(const struct slice *argv, int argc)
+static uint64_t setbit_growth(const struct slice *argv, [[maybe_unused]] int argc)
 {
-    (void)argc;
     int64_t offset;
     return int_parse(argv[2], &offset) ? (uint64_t)offset / 8 : 0;
 }

@@ -1,5 +1,7 @@
 #include "server/commands/bitmap/offset.h"
 
+#include <stdckdint.h>
+
 bool arg_bit_offset(struct call *call, struct slice text, unsigned field_width, uint64_t *offset)
 {
     unsigned unit = 1;
@@ -8,7 +10,7 @@ bool arg_bit_offset(struct call *call, struct slice text, unsigned field_width, 
         text = (struct slice){text.data + 1, text.len - 1};
     }
     int64_t bit;
-    if (!int_parse(text, &bit) || __builtin_mul_overflow(bit, unit, &bit) || bit < 0 ||
+    if (!int_parse(text, &bit) || ckd_mul(&bit, bit, unit) || bit < 0 ||
         (uint64_t)bit / 8 >= call_string_limit(call)) {
         reply_error(call->reply, "ERR bit offset is not an integer or out of range");
         return false;

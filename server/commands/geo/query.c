@@ -43,7 +43,7 @@ static bool parse_box(struct call *call, const struct slice *args, struct geo_sh
 
 static bool parse_count(struct call *call, struct slice text, struct geo_query *query)
 {
-    return arg_integer(call, text, &query->count, NULL) &&
+    return arg_integer(call, text, &query->count, nullptr) &&
            (query->count > 0 || fail(call, "ERR COUNT must be > 0"));
 }
 
@@ -125,7 +125,7 @@ static int parse_positional(struct call *call, struct geo_query *query)
 static bool check_combination(struct call *call, const struct geo_query *query)
 {
     bool is_search = query->syntax == GEO_SEARCH;
-    bool stores = is_search ? query->may_store : query->destination != NULL;
+    bool stores = is_search ? query->may_store : query->destination != nullptr;
     if (stores && (query->with_distance || query->with_hash || query->with_point)) {
         reply_errorf(call->reply, "ERR %s is not compatible with WITHDIST, WITHHASH and WITHCOORD options",
                      is_search ? "GEOSEARCHSTORE" : "STORE option in GEORADIUS");

@@ -15,7 +15,7 @@ struct geo_query {
     /* Set before parsing. */
     enum geo_syntax syntax;
     bool may_store;
-    const struct entry *source; /* NULL if the key is missing; the shape may then be incomplete. */
+    const struct entry *source; /* nullptr if the key is missing; the shape may then be incomplete. */
 
     struct geo_shape shape;
     bool has_member, has_point, has_radius;

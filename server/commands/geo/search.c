@@ -130,11 +130,11 @@ static void run_search(struct call *call, enum geo_syntax syntax, bool may_store
     struct slice key = call->argv[syntax == GEO_SEARCH && may_store ? 2 : 1];
     struct entry entry;
     enum key_state state = call_read_as(call, key, TYPE_ZSET, &entry);
-    struct geo_query query = {syntax, may_store, .source = state == KEY_FOUND ? &entry : NULL};
+    struct geo_query query = {syntax, may_store, .source = state == KEY_FOUND ? &entry : nullptr};
     if (state == KEY_WRONG_TYPE || !geo_query_parse(call, &query))
         return;
 
-    struct matches matches = {0};
+    struct matches matches = {};
     if (query.source)
         find_matches(&query, &matches);
     if (query.destination)

@@ -7,8 +7,8 @@
 
 bool arg_geo_point(struct call *call, const struct slice *args, struct geo_point *point)
 {
-    if (!arg_double(call, args[0], &point->longitude, NULL) ||
-        !arg_double(call, args[1], &point->latitude, NULL))
+    if (!arg_double(call, args[0], &point->longitude, nullptr) ||
+        !arg_double(call, args[1], &point->latitude, nullptr))
         return false;
     if (geo_point_is_valid(*point))
         return true;

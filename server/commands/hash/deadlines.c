@@ -71,7 +71,7 @@ static void report_deadlines(struct call *call, struct entry *hash, int64_t dead
         return;
     }
     bool persisted = deadline_ms == NO_DEADLINE;
-    journal_deadline(call, persisted ? "HPERSIST" : "HPEXPIREAT", NULL, deadline_ms, changed);
+    journal_deadline(call, persisted ? "HPERSIST" : "HPEXPIREAT", nullptr, deadline_ms, changed);
     fields_report(call, persisted ? "hpersist" : "hexpire", changed);
 }
 
@@ -81,7 +81,7 @@ static void change_deadlines(struct call *call, enum key_state state, struct ent
 {
     struct fields fields = options->fields;
     if (fields_expire(call, state, fields, hash) == KEY_MISSING)
-        hash = NULL;
+        hash = nullptr;
     /* Redis changes the encoding even when no field gets a deadline, except for HPERSIST. */
     bool changing = options->change != CHANGE_UNSTATED;
     if (hash && (reply_values ? changing : options->change == CHANGE_SET))
@@ -160,7 +160,7 @@ static void cmd_hgetex(struct call *call)
 
 /* HSETEX. */
 
-/* `hash` is NULL for a missing key. */
+/* `hash` is nullptr for a missing key. */
 static bool fields_are_as_required(const struct entry *hash, const struct field_options *options)
 {
     if (options->field_condition == FIELDS_ANY)
@@ -222,7 +222,7 @@ static void cmd_hsetex(struct call *call)
     enum key_state state = fields_write(call, fields, &hash);
     if (state == KEY_WRONG_TYPE)
         return;
-    if (!fields_are_as_required(state == KEY_FOUND ? &hash : NULL, &options)) {
+    if (!fields_are_as_required(state == KEY_FOUND ? &hash : nullptr, &options)) {
         reply_integer(call->reply, 0);
         return;
     }
@@ -253,7 +253,7 @@ static void reply_deadlines(struct call *call, int64_t origin_ms, int64_t unit_m
     reply_array(call->reply, fields.count);
     struct field_reader reader;
     for (size_t i = 0; i < fields.count; i++) {
-        const struct hash_item *item = fields_find(&reader, fields, i, state == KEY_FOUND ? &hash : NULL);
+        const struct hash_item *item = fields_find(&reader, fields, i, state == KEY_FOUND ? &hash : nullptr);
         if (!item || item->deadline_ms <= call->now_ms)
             reply_integer(call->reply, FIELD_MISSING);
         else if (item->deadline_ms == NO_DEADLINE)

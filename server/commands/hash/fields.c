@@ -60,7 +60,7 @@ enum key_state fields_remove_due(struct call *call, struct slice key, struct fie
 
 static enum key_state expire_earliest(struct call *call, struct slice key, struct entry *hash)
 {
-    struct item_queue names = {0};
+    struct item_queue names = {};
     struct hash_item item;
     for (size_t i = 0; i < EXPIRY_SLICE_FIELDS && hash_earliest(hash, &item); i++) {
         if (item.deadline_ms >= call_expiry_ms(call))
@@ -93,7 +93,7 @@ static void expire_in_background(struct call *call, struct slice key, struct ent
     counters.expired_subkeys_active += counters.expired_subkeys - before;
 }
 
-__attribute__((constructor)) static void register_background_expiry(void)
+[[gnu::constructor]] static void register_background_expiry(void)
 {
     expiry_register_inner(TYPE_HASH, expire_in_background);
 }

@@ -30,7 +30,7 @@ static inline struct fields fields_single(const struct call *call)
     return (struct fields){call->argv + 2, 1, 1};
 }
 
-/* Use it in order, from index 0: it prefetches the fields that come next. `hash` may be NULL. */
+/* Use it in order, from index 0: it prefetches the fields that come next. `hash` may be nullptr. */
 static inline const struct slice *fields_at(struct fields fields, size_t index, const struct entry *hash)
 {
     const struct slice *field = fields.first + index * fields.step;
@@ -45,7 +45,7 @@ struct field_reader {
     struct hash_item items[NAME_INDEX_MAX];
 };
 
-/* Use it in order, from index 0. `hash` may be NULL. Returns NULL for a missing field. */
+/* Use it in order, from index 0. `hash` may be nullptr. Returns nullptr for a missing field. */
 static inline const struct hash_item *fields_find(struct field_reader *reader, struct fields fields,
                                                   size_t index, const struct entry *hash)
 {
@@ -54,7 +54,7 @@ static inline const struct hash_item *fields_find(struct field_reader *reader, s
         size_t count = fields.count - index < NAME_INDEX_MAX ? fields.count - index : NAME_INDEX_MAX;
         reader->found = hash ? hash_find_group(hash, fields.first + index, count, reader->items) : 0;
     }
-    return reader->found >> in_group & 1 ? &reader->items[in_group] : NULL;
+    return reader->found >> in_group & 1 ? &reader->items[in_group] : nullptr;
 }
 
 /* Expiry. The key is the first argument unless given. Each returns the key's state afterwards. */

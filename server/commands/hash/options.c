@@ -28,7 +28,7 @@ static bool parse_deadline(struct call *call, enum deadline_unit unit, struct sl
                            struct field_options *options)
 {
     int64_t amount;
-    if (!arg_integer(call, text, &amount, NULL))
+    if (!arg_integer(call, text, &amount, nullptr))
         return false;
     if (amount < 0)
         return arg_refuse(call, "ERR invalid expire time, must be >= 0");
@@ -72,7 +72,7 @@ static enum deadline_condition deadline_condition_named(struct slice word)
 
 bool options_parse_expire(struct call *call, enum deadline_unit unit, struct field_options *options)
 {
-    *options = (struct field_options){0};
+    *options = (struct field_options){};
     if (!parse_deadline(call, unit, call->argv[2], options))
         return false;
 

@@ -57,7 +57,7 @@ static void cmd_hmget(struct call *call)
     reply_array(call->reply, fields.count);
     struct field_reader reader;
     for (size_t i = 0; i < fields.count; i++) {
-        const struct hash_item *item = fields_find(&reader, fields, i, state == KEY_FOUND ? &hash : NULL);
+        const struct hash_item *item = fields_find(&reader, fields, i, state == KEY_FOUND ? &hash : nullptr);
         if (item && item->deadline_ms >= call->now_ms)
             reply_long_bulk(call->reply, item->value);
         else
@@ -146,7 +146,7 @@ static void cmd_hscan(struct call *call)
     if (table) {
         scan_table(scan, table, offer_record, &scanning);
     } else {
-        for (struct hash_item item = {0}; hash_next(&scanning.hash, &item);)
+        for (struct hash_item item = {}; hash_next(&scanning.hash, &item);)
             offer_item(&scanning, &item);
         scan->cursor = 0;
     }
@@ -170,7 +170,7 @@ static bool copy_living_fields(const struct call *call, const struct entry *hash
         return false;
     entry_init_detached(copy, TYPE_HASH);
     hash_expect(copy, count);
-    for (struct hash_item item = {0}; hash_next(hash, &item);) {
+    for (struct hash_item item = {}; hash_next(hash, &item);) {
         if (item.deadline_ms >= call->now_ms)
             hash_add(copy, item.field, item.value, NO_DEADLINE);
     }

@@ -14,7 +14,7 @@ void changed_fields_init_all(struct changed_fields *changed, struct fields field
 {
     changed_fields_init(changed, fields.count);
     for (size_t i = 0; i < fields.count; i++)
-        changed_fields_add(changed, *fields_at(fields, i, NULL));
+        changed_fields_add(changed, *fields_at(fields, i, nullptr));
 }
 
 void changed_fields_free(struct changed_fields *changed)

@@ -5,6 +5,7 @@
 #include "storage/base/real.h"
 
 #include <math.h>
+#include <stdckdint.h>
 
 /* Creates the hash if it is missing. Returns false after replying WRONGTYPE. */
 static inline bool write_or_create(struct call *call, struct fields fields, struct entry *hash)
@@ -73,7 +74,7 @@ static void cmd_hsetnx(struct call *call)
     reply_integer(call->reply, absent);
 }
 
-/* `item` is NULL for a new field. An old one keeps its deadline. */
+/* `item` is nullptr for a new field. An old one keeps its deadline. */
 static void store_sum(struct call *call, struct entry *hash, const struct hash_item *item, struct slice sum,
                       const char *event)
 {
@@ -88,7 +89,7 @@ static void cmd_hincrby(struct call *call)
 {
     int64_t increment, value = 0;
     struct entry hash;
-    if (!arg_integer(call, call->argv[3], &increment, NULL) ||
+    if (!arg_integer(call, call->argv[3], &increment, nullptr) ||
         !write_or_create(call, fields_single(call), &hash))
         return;
 
@@ -96,13 +97,13 @@ static void cmd_hincrby(struct call *call)
     bool found = hash_find(&hash, call->argv[2], &item);
     if (found && !arg_integer(call, item.value, &value, "ERR hash value is not an integer"))
         return;
-    if (__builtin_add_overflow(value, increment, &value)) {
+    if (ckd_add(&value, value, increment)) {
         reply_error(call->reply, "ERR increment or decrement would overflow");
         return;
     }
 
     char text[INT_TEXT_MAX];
-    store_sum(call, &hash, found ? &item : NULL, (struct slice){text, int_format(text, value)}, "hincrby");
+    store_sum(call, &hash, found ? &item : nullptr, (struct slice){text, int_format(text, value)}, "hincrby");
     reply_integer(call->reply, value);
 }
 
@@ -138,11 +139,11 @@ static void cmd_hincrbyfloat(struct call *call)
     struct slice sum = {text, long_double_format(text, value)};
     struct slice effect[] = {SLICE("HSETEX"), key, SLICE("KEEPTTL"), SLICE("FIELDS"), SLICE("1"), field, sum};
     call_journal(call, effect, COUNT_OF(effect));
-    store_sum(call, &hash, found ? &item : NULL, sum, "hincrbyfloat");
+    store_sum(call, &hash, found ? &item : nullptr, sum, "hincrbyfloat");
     reply_bulk(call->reply, sum);
 }
 
-/* Returns how many fields there were. `hash` is NULL for a missing key. */
+/* Returns how many fields there were. `hash` is nullptr for a missing key. */
 static size_t remove_fields(struct call *call, struct fields fields, struct entry *hash, bool reply_values)
 {
     struct changed_fields removed;
@@ -186,7 +187,7 @@ static void cmd_hgetdel(struct call *call)
 
     state = fields_expire(call, state, fields, &hash);
     reply_array(call->reply, fields.count);
-    remove_fields(call, fields, state == KEY_FOUND ? &hash : NULL, true);
+    remove_fields(call, fields, state == KEY_FOUND ? &hash : nullptr, true);
 }
 
 static const struct command hash_write_commands[] = {

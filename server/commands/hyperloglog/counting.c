@@ -27,7 +27,7 @@ static void cmd_pfadd(struct call *call)
         if (result == HLL_DAMAGED) {
             /* As in Redis, the elements before this one stay, and there is no event. */
             if (changes > 0) {
-                call_changed(call, key, EVENT_STRING, NULL);
+                call_changed(call, key, EVENT_STRING, nullptr);
                 call_journal(call, call->argv, i);
             }
             reply_error(call->reply, ERR_DAMAGED);
@@ -43,7 +43,7 @@ static void cmd_pfadd(struct call *call)
 /* Merges every key among the arguments. False after an error reply. */
 static bool read_union(struct call *call, struct hll_registers *registers, bool *any_dense)
 {
-    *registers = (struct hll_registers){0};
+    *registers = (struct hll_registers){};
     *any_dense = false;
     for (int i = 1; i < call->argc; i++) {
         struct entry entry;
@@ -76,7 +76,7 @@ static void count_one(struct call *call, struct slice key)
         }
         CHECK(call_write(call, key, &entry));
         hll_cache_estimate(&entry, estimate);
-        call_changed(call, key, EVENT_STRING, NULL);
+        call_changed(call, key, EVENT_STRING, nullptr);
     }
     reply_integer(call->reply, (int64_t)estimate);
 }

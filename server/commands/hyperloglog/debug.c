@@ -22,7 +22,7 @@ static void debug_decode(struct call *call, struct slice bytes)
         reply_error(call->reply, "ERR HLL encoding is not sparse");
         return;
     }
-    struct buffer text = {0};
+    struct buffer text = {};
     struct hll_run run;
     for (size_t offset = HLL_HEADER_BYTES; hll_run_at(bytes, offset, &run); offset += run.size) {
         const char *gap = text.len ? " " : "";
@@ -41,13 +41,13 @@ static enum hll_result debug_make_dense(struct call *call, struct slice key, str
     if (result == HLL_DAMAGED)
         reply_error(call->reply, ERR_DAMAGED);
     else if (result == HLL_CHANGED)
-        call_changed_unwatched(call, key, EVENT_STRING, NULL);
+        call_changed_unwatched(call, key, EVENT_STRING, nullptr);
     return result;
 }
 
 static void debug_registers(struct call *call, struct slice bytes)
 {
-    struct hll_registers registers = {0};
+    struct hll_registers registers = {};
     hll_merge_into(&registers, bytes);
     reply_array(call->reply, HLL_REGISTERS);
     for (unsigned i = 0; i < HLL_REGISTERS; i++)
@@ -87,16 +87,16 @@ static void cmd_pfdebug(struct call *call)
         debug_key(call, action, key, &entry);
 }
 
-/* Each self-test returns its error, or NULL. */
+/* Each self-test returns its error, or nullptr. */
 
 static const char *test_packing(struct entry *dense)
 {
-    struct hll_registers written, read = {0};
+    struct hll_registers written, read = {};
     for (unsigned i = 0; i < HLL_REGISTERS; i++)
         written.values[i] = (uint8_t)random_below(HLL_REGISTER_MAX + 1);
     hll_raise_to(dense, &written, true);
     hll_merge_into(&read, string_bytes(dense));
-    return memcmp(&written, &read, sizeof read) == 0 ? NULL : "ERR TESTFAILED registers read back changed";
+    return memcmp(&written, &read, sizeof read) == 0 ? nullptr : "ERR TESTFAILED registers read back changed";
 }
 
 static const char *test_estimates(struct entry *sparse, struct entry *dense)
@@ -117,7 +117,7 @@ static const char *test_estimates(struct entry *sparse, struct entry *dense)
         if (fabs((double)estimate - (double)count) > ceil(tolerance * (double)count))
             return "ERR TESTFAILED Too big error";
     }
-    return NULL;
+    return nullptr;
 }
 
 static void cmd_pfselftest(struct call *call)

@@ -10,11 +10,11 @@ struct displaced {
     bool of_other_type;
 };
 
-/* Deletes `old`, which is NULL for a missing key, to make way for `value`. */
+/* Deletes `old`, which is nullptr for a missing key, to make way for `value`. */
 static inline struct displaced displace(struct call *call, struct entry *old, const struct entry *value)
 {
     if (!old)
-        return (struct displaced){0};
+        return (struct displaced){};
     struct displaced displaced = {.existed = true, .of_other_type = entry_type(old) != entry_type(value)};
     call_delete(call, old);
     return displaced;

@@ -26,7 +26,7 @@ static void cmd_dump(struct call *call)
         reply_null(call->reply);
         return;
     }
-    struct buffer payload = {0};
+    struct buffer payload = {};
     dump_payload(&payload, &entry);
     reply_long_bulk(call->reply, buffer_slice(&payload));
     buffer_free(&payload);
@@ -39,7 +39,7 @@ struct restore_options {
 
 static bool parse_amount(struct call *call, struct slice text, int64_t max, int64_t *value, const char *error)
 {
-    return arg_integer(call, text, value, NULL) && arg_integer_between(call, text, 0, max, value, error);
+    return arg_integer(call, text, value, nullptr) && arg_integer_between(call, text, 0, max, value, error);
 }
 
 static bool parse_options(struct call *call, struct restore_options *options)
@@ -71,7 +71,7 @@ static bool parse_options(struct call *call, struct restore_options *options)
 /* False after an error reply. */
 static bool decode_payload(struct call *call, struct slice payload, struct entry *value)
 {
-    struct rdb_reader reader = {0};
+    struct rdb_reader reader = {};
     if (!payload_open(payload, &reader.input)) {
         reply_error(call->reply, "ERR DUMP payload version or checksum are wrong");
         return false;
@@ -134,7 +134,7 @@ static void cmd_restore(struct call *call)
         return;
     }
 
-    struct displaced displaced = displace(call, found ? &old : NULL, &value);
+    struct displaced displaced = displace(call, found ? &old : nullptr, &value);
     entry_set_deadline(&value, deadline_ms);
     call_store(call, key, &value);
     access_restore(&value, options.idle_s, options.frequency, call->now_ms);
@@ -145,9 +145,8 @@ static void cmd_restore(struct call *call)
 }
 
 /* LZF can turn 3 bytes of payload into 264. */
-static uint64_t restore_growth(const struct slice *argv, int argc)
+static uint64_t restore_growth(const struct slice *argv, [[maybe_unused]] int argc)
 {
-    (void)argc;
     return 88 * (uint64_t)argv[3].len;
 }
 

@@ -46,7 +46,7 @@ static void expire(struct call *call, enum deadline_unit unit)
     struct slice key = call->argv[1];
     unsigned conditions;
     int64_t amount, deadline_ms;
-    if (!parse_conditions(call, &conditions) || !arg_integer(call, call->argv[2], &amount, NULL))
+    if (!parse_conditions(call, &conditions) || !arg_integer(call, call->argv[2], &amount, nullptr))
         return;
     if (!deadline_from(unit, amount, call->now_ms, &deadline_ms)) {
         deadline_reply_invalid(call);

@@ -68,15 +68,11 @@ static void cmd_object_refcount(struct call *call)
 static void cmd_object_help(struct call *call)
 {
     static const char *const lines[] = {
-        "ENCODING <key>",
-        "    Name the form in which the key's value is kept.",
-        "FREQ <key>",
-        "    Give the logarithmic count of the key's uses, under an LFU policy.",
-        "IDLETIME <key>",
-        "    Count the seconds since the key was last used.",
-        "REFCOUNT <key>",
-        "    Count the keys that refer to the value, which is always 1.",
-        NULL,
+        "ENCODING <key>", "    Name the form in which the key's value is kept.",
+        "FREQ <key>",     "    Give the logarithmic count of the key's uses, under an LFU policy.",
+        "IDLETIME <key>", "    Count the seconds since the key was last used.",
+        "REFCOUNT <key>", "    Count the keys that refer to the value, which is always 1.",
+        nullptr,
     };
     reply_help(call->reply, "OBJECT", lines);
 }

@@ -57,7 +57,7 @@ static void expired_keys_remove(struct expired_keys *expired, struct call *call)
         call_peek(call, key, &entry);
     }
     buffer_free(&expired->names);
-    *expired = (struct expired_keys){0};
+    *expired = (struct expired_keys){};
 }
 
 struct key_scan {
@@ -74,7 +74,7 @@ static unsigned types_named(struct slice name)
     if (!name.data)
         return ~0U;
     for (unsigned type = 0; type < TYPE_COUNT; type++) {
-        const char *known = value_ops[type] ? value_ops[type]->name : NULL;
+        const char *known = value_ops[type] ? value_ops[type]->name : nullptr;
         if (known && strlen(known) == name.len && strncasecmp(known, name.data, name.len) == 0)
             return 1U << type;
     }
@@ -149,7 +149,7 @@ static void cmd_randomkey(struct call *call)
             reply_bulk(call->reply, entry_key(&entry));
             return;
         }
-        struct expired_keys expired = {0};
+        struct expired_keys expired = {};
         expired_keys_add(&expired, entry_key(&entry));
         expired_keys_remove(&expired, call);
     }

@@ -76,8 +76,8 @@ static bool parse(struct call *call, struct migration *migration, int *first_key
             break;
         }
     }
-    return arg_integer(call, call->argv[5], &migration->timeout_ms, NULL) &&
-           arg_integer(call, call->argv[4], &migration->db, NULL);
+    return arg_integer(call, call->argv[5], &migration->timeout_ms, nullptr) &&
+           arg_integer(call, call->argv[4], &migration->db, nullptr);
 }
 
 static bool fail_io(struct migration *migration, const char *step)
@@ -202,7 +202,7 @@ static void move_all(struct call *call, struct migration *migration)
 
 static void cmd_migrate(struct call *call)
 {
-    struct migration migration = {0};
+    struct migration migration = {};
     int first_key, keys_end;
     if (!parse(call, &migration, &first_key, &keys_end))
         return;

@@ -16,7 +16,7 @@ static bool clear_destination(struct call *call, struct slice key, const struct 
     bool found = call_write(call, key, &old);
     if (found && !replace)
         return false;
-    *displaced = displace(call, found ? &old : NULL, source);
+    *displaced = displace(call, found ? &old : nullptr, source);
     return true;
 }
 
@@ -68,7 +68,7 @@ static void cmd_renamenx(struct call *call)
 static bool arg_database(struct call *call, struct slice text, int *db)
 {
     int64_t index;
-    if (!arg_integer_between(call, text, INT_MIN, INT_MAX, &index, NULL))
+    if (!arg_integer_between(call, text, INT_MIN, INT_MAX, &index, nullptr))
         return false;
     *db = (int)index;
     if (*db >= 0 && *db < database_count)

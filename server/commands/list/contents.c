@@ -14,7 +14,7 @@ static bool resolve_index(const struct entry *list, int64_t *index)
 static bool parse_directed(struct call *call, struct slice text, enum list_end *from, size_t *magnitude)
 {
     int64_t value;
-    if (!arg_integer_between(call, text, -INT64_MAX, INT64_MAX, &value, NULL))
+    if (!arg_integer_between(call, text, -INT64_MAX, INT64_MAX, &value, nullptr))
         return false;
     *from = value < 0 ? LIST_TAIL : LIST_HEAD;
     *magnitude = (size_t)(value < 0 ? -value : value);
@@ -42,7 +42,7 @@ static void cmd_lindex(struct call *call)
     struct entry list;
     int64_t index;
     enum key_state state = call_read_as(call, call->argv[1], TYPE_LIST, &list);
-    if (state == KEY_WRONG_TYPE || (state == KEY_FOUND && !arg_integer(call, call->argv[2], &index, NULL)))
+    if (state == KEY_WRONG_TYPE || (state == KEY_FOUND && !arg_integer(call, call->argv[2], &index, nullptr)))
         return;
     if (state == KEY_FOUND && resolve_index(&list, &index))
         reply_long_bulk(call->reply, list_at(&list, (size_t)index));
@@ -53,7 +53,8 @@ static void cmd_lindex(struct call *call)
 static void cmd_lrange(struct call *call)
 {
     int64_t start, stop;
-    if (!arg_integer(call, call->argv[2], &start, NULL) || !arg_integer(call, call->argv[3], &stop, NULL))
+    if (!arg_integer(call, call->argv[2], &start, nullptr) ||
+        !arg_integer(call, call->argv[3], &stop, nullptr))
         return;
     struct entry list;
     enum key_state state = call_read_as(call, call->argv[1], TYPE_LIST, &list);
@@ -68,7 +69,8 @@ static void cmd_lrange(struct call *call)
 static void cmd_ltrim(struct call *call)
 {
     int64_t start, stop;
-    if (!arg_integer(call, call->argv[2], &start, NULL) || !arg_integer(call, call->argv[3], &stop, NULL))
+    if (!arg_integer(call, call->argv[2], &start, nullptr) ||
+        !arg_integer(call, call->argv[3], &stop, nullptr))
         return;
     struct entry list;
     enum key_state state = call_write_as(call, call->argv[1], TYPE_LIST, &list);
@@ -95,7 +97,7 @@ static void cmd_lset(struct call *call)
     enum key_state state = call_write_as(call, call->argv[1], TYPE_LIST, &list);
     if (state == KEY_MISSING)
         reply_error(call->reply, ERR_NO_SUCH_KEY);
-    if (state != KEY_FOUND || !arg_integer(call, call->argv[2], &index, NULL))
+    if (state != KEY_FOUND || !arg_integer(call, call->argv[2], &index, nullptr))
         return;
 
     /* Redis chooses the encoding as for one more element, and before it looks at the index. */

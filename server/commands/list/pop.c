@@ -29,7 +29,7 @@ static void pop(struct call *call, enum list_end end)
     }
     bool counted = call->argc == 3;
     int64_t count = 1;
-    if (counted && !arg_count(call, call->argv[2], &count, NULL))
+    if (counted && !arg_count(call, call->argv[2], &count, nullptr))
         return;
 
     struct slice key = call->argv[1];
@@ -56,14 +56,14 @@ static void cmd_rpop(struct call *call)
 }
 
 /* Finds the first of the keys that exists, and starts the reply with its name. Otherwise the call has been
- * answered or, if `may_block`, is waiting, and the result is NULL. */
+ * answered or, if `may_block`, is waiting, and the result is nullptr. */
 static const struct slice *choose_list(struct call *call, const struct wait_request *request, bool may_block,
                                        struct entry *list)
 {
     for (int i = 0; i < request->key_count; i++) {
         enum key_state state = call_write_as(call, request->keys[i], TYPE_LIST, list);
         if (state == KEY_WRONG_TYPE)
-            return NULL;
+            return nullptr;
         if (state == KEY_FOUND) {
             reply_array(call->reply, 2);
             reply_bulk(call->reply, request->keys[i]);
@@ -72,7 +72,7 @@ static const struct slice *choose_list(struct call *call, const struct wait_requ
     }
     if (!may_block || !blocking_wait(call, request))
         reply_null_array(call->reply);
-    return NULL;
+    return nullptr;
 }
 
 static struct slice pop_command_name(enum list_end end)

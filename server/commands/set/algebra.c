@@ -28,8 +28,8 @@ struct operands {
 };
 
 struct outcome {
-    struct reply *reply;  /* Or NULL. */
-    struct entry *result; /* Or NULL. */
+    struct reply *reply;  /* Or nullptr. */
+    struct entry *result; /* Or nullptr. */
     size_t count;         /* Not kept up for a result, which knows its own. */
     size_t limit;         /* An intersection may stop once `count` reaches this. */
 };
@@ -144,7 +144,7 @@ static void build_then_emit(struct operands *operands, struct outcome *outcome, 
     if (!all_integers(operands)) /* Only integers have an order that Redis keeps here. */
         set_make_table(&scratch, set_count(&operands->sets[0]));
     build(operands, &(struct outcome){.result = &scratch});
-    emit_unless_in(outcome, &scratch, NULL, 0);
+    emit_unless_in(outcome, &scratch, nullptr, 0);
     entry_discard(&scratch);
 }
 
@@ -182,13 +182,13 @@ static void prefer_integers(struct entry *result)
     if ((int64_t)set_count(result) > type_limits.set_max_intset_entries)
         return;
     int64_t value;
-    for (struct set_walk walk = {0}; set_next(result, &walk);) {
+    for (struct set_walk walk = {}; set_next(result, &walk);) {
         if (!int_parse(walk.member, &value))
             return;
     }
     struct entry integers;
     entry_init_detached(&integers, TYPE_SET);
-    emit_unless_in(&(struct outcome){.result = &integers}, result, NULL, 0);
+    emit_unless_in(&(struct outcome){.result = &integers}, result, nullptr, 0);
     entry_discard(result);
     *result = integers;
 }
@@ -234,7 +234,7 @@ static void build_union(struct operands *operands, struct outcome *outcome)
         set_make_table(outcome->result, largest);
 
     for (size_t i = 0; i < operands->count; i++)
-        emit_unless_in(outcome, &operands->sets[i], NULL, 0);
+        emit_unless_in(outcome, &operands->sets[i], nullptr, 0);
 }
 
 static void unite(struct operands *operands, struct outcome *outcome)
@@ -258,7 +258,7 @@ static void unite(struct operands *operands, struct outcome *outcome)
 
 static void build_difference(struct operands *operands, struct outcome *outcome)
 {
-    emit_unless_in(outcome, &operands->sets[0], NULL, 0);
+    emit_unless_in(outcome, &operands->sets[0], nullptr, 0);
     struct set_group group;
     for (size_t i = 1; i < operands->count && set_count(outcome->result); i++) {
         for (set_group_start(&group); set_next_group(&operands->sets[i], &group);)

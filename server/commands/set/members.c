@@ -144,7 +144,7 @@ static void cmd_sscan(struct call *call)
     if (table) {
         scan_table(&scan, table, offer_member, &scan);
     } else {
-        for (struct set_walk walk = {0}; set_next(&set, &walk);)
+        for (struct set_walk walk = {}; set_next(&set, &walk);)
             scan_offer(&scan, walk.member);
         scan.cursor = 0;
     }

@@ -16,9 +16,9 @@ struct popping {
     struct item_queue members;
 };
 
-static void write_member(struct reply *reply, const struct entry *set, size_t place, bool with_value)
+static void write_member(struct reply *reply, const struct entry *set, size_t place,
+                         [[maybe_unused]] bool with_value)
 {
-    (void)with_value;
     char text[INT_TEXT_MAX];
     reply_bulk(reply, set_member_at(set, place, text));
 }
@@ -37,7 +37,7 @@ static void cmd_srandmember(struct call *call)
         reply_error(call->reply, ERR_SYNTAX);
         return;
     }
-    if (counted && !picks_parse(call, NULL, &picks))
+    if (counted && !picks_parse(call, nullptr, &picks))
         return;
 
     struct entry set;
@@ -119,7 +119,7 @@ static void cmd_spop(struct call *call)
         reply_error(call->reply, ERR_SYNTAX);
         return;
     }
-    if (counted && !arg_count(call, call->argv[2], &count, NULL))
+    if (counted && !arg_count(call, call->argv[2], &count, nullptr))
         return;
 
     struct slice key = call->argv[1];

@@ -13,7 +13,7 @@ uint64_t sort_rank_of_text(struct slice text)
 static int compare_rows(const struct sort_row *a, const struct sort_row *b, struct sort_rules rules)
 {
     int order = a->text.data && b->text.data ? slice_compare(a->text, b->text)
-                                             : (a->text.data != NULL) - (b->text.data != NULL);
+                                             : (a->text.data != nullptr) - (b->text.data != nullptr);
     return order == 0 && rules.ties_by_element ? slice_compare(a->element, b->element) : order;
 }
 

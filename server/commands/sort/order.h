@@ -5,7 +5,7 @@
 
 struct sort_row {
     struct slice element;
-    struct slice text; /* Compared when ranks are equal. NULL data sorts before everything else. */
+    struct slice text; /* Compared when ranks are equal. nullptr data sorts before everything else. */
 };
 
 /* Most comparisons need only the rank, so these are what is moved about. */

@@ -33,17 +33,17 @@ static struct slice field_value(struct call *call, struct slice key, const struc
 {
     struct hash_item item;
     if (!hash_find(hash, *field, &item))
-        return (struct slice){0};
+        return (struct slice){};
     if (item.deadline_ms >= call_expiry_ms(call))
         return item.value;
     fields_remove_due(call, key, (struct fields){field, 1, 1}, hash);
-    return (struct slice){0};
+    return (struct slice){};
 }
 
 struct slice sort_pattern_lookup(struct call *call, const struct sort_pattern *pattern, struct slice element,
                                  struct buffer *name)
 {
-    const struct slice nothing = {0};
+    const struct slice nothing = {};
     if (!sort_pattern_reads_keys(pattern))
         return pattern->kind == PATTERN_ELEMENT ? element : nothing;
 

@@ -18,6 +18,6 @@ static inline bool sort_pattern_reads_keys(const struct sort_pattern *pattern)
     return pattern->kind == PATTERN_STRING || pattern->kind == PATTERN_FIELD;
 }
 
-/* The value has NULL data if there is none, and lasts until its key changes. `name` is scratch space. */
+/* The value has nullptr data if there is none, and lasts until its key changes. `name` is scratch space. */
 struct slice sort_pattern_lookup(struct call *call, const struct sort_pattern *pattern, struct slice element,
                                  struct buffer *name);

@@ -54,8 +54,8 @@ static bool may_use_pattern(struct call *call, const char *option)
 static bool parse_option(struct call *call, const struct slice *option, struct sort *sort)
 {
     if (slice_is(*option, "limit")) {
-        return arg_integer(call, option[1], &sort->offset, NULL) &&
-               arg_integer(call, option[2], &sort->limit, NULL);
+        return arg_integer(call, option[1], &sort->offset, nullptr) &&
+               arg_integer(call, option[2], &sort->limit, nullptr);
     }
     if (slice_is(*option, "asc") || slice_is(*option, "desc")) {
         sort->descending = slice_is(*option, "desc");
@@ -149,7 +149,7 @@ static void read_set(struct sort *sort, const struct entry *set)
         sort->integer_texts = mem_alloc(count * INT_TEXT_MAX);
 
     char *text = sort->integer_texts;
-    for (struct set_walk walk = {0}; set_next(set, &walk);) {
+    for (struct set_walk walk = {}; set_next(set, &walk);) {
         struct slice member = walk.member;
         if (text) {
             member.data = text;
@@ -239,7 +239,7 @@ static void finish(struct call *call, struct sort *sort)
     size_t total = sort->shown * get_count;
     if (!sort->destination) {
         reply_array(call->reply, total);
-        emit(call, sort, gets, get_count, NULL);
+        emit(call, sort, gets, get_count, nullptr);
         return;
     }
 
@@ -264,10 +264,9 @@ static void cmd_sort(struct call *call)
     buffer_free(&sort.key_name);
 }
 
-static void find_source(const struct slice *argv, int argc, key_visitor *visit, void *context)
+static void find_source([[maybe_unused]] const struct slice *argv, [[maybe_unused]] int argc,
+                        key_visitor *visit, void *context)
 {
-    (void)argv;
-    (void)argc;
     visit(context, 1, KEY_READ);
 }
 

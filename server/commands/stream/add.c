@@ -44,10 +44,10 @@ static struct stream *open_for_adding(struct call *call, const struct add_option
 {
     enum key_state state = call_write_as(call, call->argv[1], TYPE_STREAM, entry);
     if (state != KEY_MISSING)
-        return state == KEY_FOUND ? stream_of(entry) : NULL;
+        return state == KEY_FOUND ? stream_of(entry) : nullptr;
     if (options->must_exist) {
         reply_null(call->reply);
-        return NULL;
+        return nullptr;
     }
     call_create(call, call->argv[1], TYPE_STREAM, entry);
     return stream_create(entry);
@@ -101,7 +101,7 @@ static void cmd_xadd(struct call *call)
         idempotency_put(&stream->idempotency, *options.producer, *options.token, id, call->now_ms))
         entry_note_deadline(&entry);
 
-    struct stream_trimmed trimmed = {0};
+    struct stream_trimmed trimmed = {};
     if (options.trim.by != STREAM_TRIM_NOTHING)
         trimmed = stream_trim(stream, &options.trim);
     if (call_is_journaling(call))
@@ -121,7 +121,7 @@ static void cmd_xtrim(struct call *call)
     if (state == KEY_WRONG_TYPE)
         return;
 
-    struct stream_trimmed trimmed = {0};
+    struct stream_trimmed trimmed = {};
     if (state == KEY_FOUND)
         trimmed = stream_trim(stream_of(&entry), &options.trim);
     if (trimmed.count > 0) {

@@ -62,7 +62,7 @@ void stream_journal_addition(struct call *call, const struct stream *stream,
         return;
     }
     /* A client may not give both an id and a token, and may record a token only while its entry exists. */
-    journal_entry(call, stream, fields, &options->trim, (struct stream_trimmed){0});
+    journal_entry(call, stream, fields, &options->trim, (struct stream_trimmed){});
     char id[STREAM_ID_TEXT_MAX];
     struct slice record[] = {SLICE("XIDMPRECORD"), call->argv[1], *options->producer, *options->token,
                              stream_id_format(id, stream->last_id)};

@@ -42,7 +42,7 @@ static inline bool take_word(struct parser *parser, const char *word, int values
 static bool take_amount(struct parser *parser, uint64_t *amount, const char *if_negative)
 {
     int64_t value;
-    if (!arg_integer(parser->call, *take(parser), &value, NULL))
+    if (!arg_integer(parser->call, *take(parser), &value, nullptr))
         return false;
     *amount = (uint64_t)value;
     return value >= 0 || fail(parser, if_negative);
@@ -154,7 +154,7 @@ static bool settle_limit(const struct parser *parser, bool needs_threshold)
 
 bool add_options_parse(struct call *call, struct add_options *options)
 {
-    *options = (struct add_options){0};
+    *options = (struct add_options){};
     struct parser parser = {call, options, .index = 2};
     while (parser.index < call->argc && !slice_is(call->argv[parser.index], "*")) {
         enum outcome outcome = take_add_option(&parser);
@@ -172,7 +172,7 @@ bool add_options_parse(struct call *call, struct add_options *options)
 
 bool add_options_parse_trim(struct call *call, struct add_options *options)
 {
-    *options = (struct add_options){0};
+    *options = (struct add_options){};
     struct parser parser = {call, options, .index = 2};
     while (parser.index < call->argc) {
         enum outcome outcome = take_trim_option(&parser);

@@ -13,8 +13,8 @@ struct add_options {
     enum id_choice id_choice;
     struct stream_id id;
     bool must_exist;
-    const struct slice *producer; /* NULL without IDMP or IDMPAUTO. */
-    const struct slice *token;    /* NULL without IDMP. */
+    const struct slice *producer; /* nullptr without IDMP or IDMPAUTO. */
+    const struct slice *token;    /* nullptr without IDMP. */
 };
 
 /* Both return false after an error reply. */

@@ -40,7 +40,7 @@ static void drop_pending(struct claim *claim, struct stream_id id)
     claim->changed = true;
 }
 
-/* `pending` is NULL if the entry is not pending. Writes an item to the reply for CLAIM_TAKEN. */
+/* `pending` is nullptr if the entry is not pending. Writes an item to the reply for CLAIM_TAKEN. */
 static enum claim_outcome claim_one(struct claim *claim, struct stream_id id, struct stream_pending *pending)
 {
     struct call *call = claim->call;
@@ -81,13 +81,13 @@ static bool open_group(struct claim *claim)
     claim->group = stream_require_group(call, stream_write_counted(call, call->argv[1], &entry), &entry);
     if (claim->group)
         claim->stream = stream_of(&entry);
-    return claim->group != NULL;
+    return claim->group != nullptr;
 }
 
 static void report_changes(const struct claim *claim)
 {
     if (claim->changed)
-        call_changed_unwatched(claim->call, claim->call->argv[1], EVENT_STREAM, NULL);
+        call_changed_unwatched(claim->call, claim->call->argv[1], EVENT_STREAM, nullptr);
 }
 
 /* Reads an option of XCLAIM that has a value. */
@@ -145,7 +145,7 @@ static void cmd_xclaim(struct call *call)
     /* The options start at the first argument that is not an id. */
     int ids_end = FIRST_ID;
     struct stream_id id, last_id = STREAM_ID_MIN;
-    while (ids_end < call->argc && stream_id_parse(call->argv[ids_end], 0, &id, NULL))
+    while (ids_end < call->argc && stream_id_parse(call->argv[ids_end], 0, &id, nullptr))
         ids_end++;
     if (!parse_claim_options(&claim, ids_end, &last_id))
         return;
@@ -159,7 +159,7 @@ static void cmd_xclaim(struct call *call)
     struct output_mark opened = reply_open(call->reply);
     size_t count = 0;
     for (int i = FIRST_ID; i < ids_end; i++) {
-        stream_id_parse(call->argv[i], 0, &id, NULL);
+        stream_id_parse(call->argv[i], 0, &id, nullptr);
         count += claim_one(&claim, id, id_tree_find(&claim.group->pending, id)) == CLAIM_TAKEN;
     }
     reply_close_array(call->reply, opened, count);
@@ -211,7 +211,7 @@ static void cmd_xautoclaim(struct call *call)
     int64_t limit = AUTOCLAIM_DEFAULT_COUNT;
     if (!parse_autoclaim(&claim, &id, &limit)) {
         /* Redis has looked the key up by now, which counts a hit or announces a miss. */
-        call_read(call, call->argv[1], &(struct entry){0});
+        call_read(call, call->argv[1], &(struct entry){});
         return;
     }
     if (!open_group(&claim))
@@ -223,7 +223,7 @@ static void cmd_xautoclaim(struct call *call)
     reply_array(call->reply, 3);
     reply_stream_id(call->reply, end);
 
-    struct buffer gone = {0};
+    struct buffer gone = {};
     size_t taken_count = 0, gone_count = 0;
     struct output_mark opened = reply_open(call->reply);
     while (walk.item && !stream_id_equal(id_walk_id(&walk), end)) {

@@ -2,7 +2,7 @@
 
 static bool parse_id(struct call *call, struct slice text, uint64_t default_seq, struct stream_id *id)
 {
-    if (likely(stream_id_parse(text, default_seq, id, NULL)))
+    if (likely(stream_id_parse(text, default_seq, id, nullptr)))
         return true;
     reply_error(call->reply, ERR_STREAM_ID);
     return false;
@@ -66,7 +66,7 @@ struct stream_id id_list_at(const struct id_list *list, size_t index)
 {
     struct stream_id id = list->first;
     if (index > 0)
-        stream_id_parse(list->texts[index], 0, &id, NULL);
+        stream_id_parse(list->texts[index], 0, &id, nullptr);
     return id;
 }
 
@@ -98,7 +98,7 @@ bool stream_require_key(struct call *call, enum key_state state)
 struct stream_group *stream_require_group(struct call *call, enum key_state state, const struct entry *entry)
 {
     struct stream_group *group =
-        state == KEY_FOUND ? stream_group_find(stream_of(entry), call->argv[2]) : NULL;
+        state == KEY_FOUND ? stream_group_find(stream_of(entry), call->argv[2]) : nullptr;
     if (!group && state != KEY_WRONG_TYPE)
         reply_errorf(call->reply, "NOGROUP No such key '%.*s' or consumer group '%.*s'",
                      SLICE_ARGS(call->argv[1]), SLICE_ARGS(call->argv[2]));

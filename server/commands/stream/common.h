@@ -1,5 +1,5 @@
 /* What the stream commands share: reading ids, finding groups, writing entries, and journaling deliveries.
- * A function that returns false or NULL has put Redis's error in the reply, unless it says otherwise. */
+ * A function that returns false or nullptr has put Redis's error in the reply, unless it says otherwise. */
 #pragma once
 
 #include "server/args.h"

@@ -18,7 +18,7 @@ static void cmd_xack(struct call *call)
     if (state == KEY_WRONG_TYPE)
         return;
     struct stream_group *group =
-        state == KEY_FOUND ? stream_group_find(stream_of(&entry), call->argv[2]) : NULL;
+        state == KEY_FOUND ? stream_group_find(stream_of(&entry), call->argv[2]) : nullptr;
     struct id_list ids = {call->argv + 3, group ? (size_t)call->argc - 3 : 0};
     if (!id_list_check(call, &ids))
         return;
@@ -27,7 +27,7 @@ static void cmd_xack(struct call *call)
     for (size_t i = 0; i < ids.count; i++)
         acknowledged += stream_pending_remove(group, id_list_at(&ids, i));
     if (acknowledged > 0)
-        call_changed_unwatched(call, call->argv[1], EVENT_STREAM, NULL);
+        call_changed_unwatched(call, call->argv[1], EVENT_STREAM, nullptr);
     reply_integer(call->reply, acknowledged);
 }
 
@@ -50,7 +50,7 @@ static void cmd_xdel(struct call *call)
 /* Reads the arguments from `index` on. The ids themselves are not checked yet. */
 static bool parse_deletion(struct call *call, int index, struct deletion *deletion)
 {
-    *deletion = (struct deletion){0};
+    *deletion = (struct deletion){};
     bool has_references = false;
     while (index < call->argc) {
         struct slice word = call->argv[index++];
@@ -100,7 +100,7 @@ static enum verdict acknowledge_and_delete(struct stream *stream, struct stream_
     return verdict == VERDICT_NOT_FOUND ? VERDICT_DELETED : verdict;
 }
 
-/* `stream` is NULL if the key or the group is missing. Only XACKDEL has a group. */
+/* `stream` is nullptr if the key or the group is missing. Only XACKDEL has a group. */
 static void run_deletion(struct call *call, struct stream *stream, struct stream_group *group,
                          struct deletion *deletion)
 {
@@ -118,7 +118,7 @@ static void run_deletion(struct call *call, struct stream *stream, struct stream
     if (deletion->deleted_entries)
         call_changed(call, call->argv[1], EVENT_STREAM, "xdel");
     else if (deletion->changed_groups)
-        call_changed_unwatched(call, call->argv[1], EVENT_STREAM, NULL);
+        call_changed_unwatched(call, call->argv[1], EVENT_STREAM, nullptr);
 }
 
 static void cmd_xdelex(struct call *call)
@@ -127,7 +127,7 @@ static void cmd_xdelex(struct call *call)
     struct deletion deletion;
     enum key_state state = call_write_as(call, call->argv[1], TYPE_STREAM, &entry);
     if (state != KEY_WRONG_TYPE && parse_deletion(call, 2, &deletion))
-        run_deletion(call, state == KEY_FOUND ? stream_of(&entry) : NULL, NULL, &deletion);
+        run_deletion(call, state == KEY_FOUND ? stream_of(&entry) : nullptr, nullptr, &deletion);
 }
 
 static void cmd_xackdel(struct call *call)
@@ -138,8 +138,8 @@ static void cmd_xackdel(struct call *call)
     if (state == KEY_WRONG_TYPE || !parse_deletion(call, 3, &deletion))
         return;
     struct stream_group *group =
-        state == KEY_FOUND ? stream_group_find(stream_of(&entry), call->argv[2]) : NULL;
-    run_deletion(call, group ? stream_of(&entry) : NULL, group, &deletion);
+        state == KEY_FOUND ? stream_group_find(stream_of(&entry), call->argv[2]) : nullptr;
+    run_deletion(call, group ? stream_of(&entry) : nullptr, group, &deletion);
 }
 
 static const struct command stream_delete_commands[] = {

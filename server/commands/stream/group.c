@@ -3,7 +3,7 @@
 
 enum { FIRST_OPTION = 5 };
 
-/* `make_stream` is NULL where MKSTREAM is not an option. */
+/* `make_stream` is nullptr where MKSTREAM is not an option. */
 static bool parse_options(struct call *call, int64_t *entries_read, bool *make_stream)
 {
     *entries_read = STREAM_UNKNOWN;
@@ -11,7 +11,7 @@ static bool parse_options(struct call *call, int64_t *entries_read, bool *make_s
         if (make_stream && slice_is(call->argv[i], "mkstream")) {
             *make_stream = true;
         } else if (slice_is(call->argv[i], "entriesread") && i + 1 < call->argc) {
-            if (!arg_integer(call, call->argv[++i], entries_read, NULL))
+            if (!arg_integer(call, call->argv[++i], entries_read, nullptr))
                 return false;
             if (*entries_read < STREAM_UNKNOWN) {
                 reply_error(call->reply, "ERR value for ENTRIESREAD must be positive or -1");
@@ -25,12 +25,12 @@ static bool parse_options(struct call *call, int64_t *entries_read, bool *make_s
     return true;
 }
 
-/* Returns false after an error reply. *stream is NULL if the key is missing and may be. */
+/* Returns false after an error reply. *stream is nullptr if the key is missing and may be. */
 static bool open_stream(struct call *call, bool may_be_missing, struct stream **stream)
 {
     struct entry entry;
     enum key_state state = call_write_as(call, call->argv[2], TYPE_STREAM, &entry);
-    *stream = state == KEY_FOUND ? stream_of(&entry) : NULL;
+    *stream = state == KEY_FOUND ? stream_of(&entry) : nullptr;
     if (state != KEY_MISSING)
         return state == KEY_FOUND;
     if (!may_be_missing)
@@ -42,7 +42,7 @@ static bool open_stream(struct call *call, bool may_be_missing, struct stream **
 
 static struct stream_group *open_group(struct call *call, struct stream **stream)
 {
-    return open_stream(call, false, stream) ? stream_require_subcommand_group(call, *stream) : NULL;
+    return open_stream(call, false, stream) ? stream_require_subcommand_group(call, *stream) : nullptr;
 }
 
 static int64_t at_most_all_added(const struct stream *stream, int64_t entries_read)
@@ -71,7 +71,7 @@ static void cmd_xgroup_create(struct call *call)
         struct entry entry;
         call_create(call, key, TYPE_STREAM, &entry);
         stream = stream_create(&entry);
-        call_changed(call, key, EVENT_STREAM, NULL);
+        call_changed(call, key, EVENT_STREAM, nullptr);
     } else if (stream_group_find(stream, name)) {
         reply_error(call->reply, "BUSYGROUP Consumer Group name already exists");
         return;
@@ -84,7 +84,7 @@ static void cmd_xgroup_create(struct call *call)
 static void cmd_xgroup_setid(struct call *call)
 {
     int64_t entries_read;
-    if (!parse_options(call, &entries_read, NULL))
+    if (!parse_options(call, &entries_read, nullptr))
         return;
     struct stream *stream;
     struct stream_group *group = open_group(call, &stream);
@@ -110,7 +110,7 @@ static void cmd_xgroup_destroy(struct call *call)
     if (!open_stream(call, false, &stream))
         return;
     struct stream_group *group = stream_group_find(stream, call->argv[3]);
-    reply_integer(call->reply, group != NULL);
+    reply_integer(call->reply, group != nullptr);
     if (group) {
         stream_group_remove(stream, group);
         call_changed_unwatched(call, call->argv[2], EVENT_STREAM, "xgroup-destroy");
@@ -157,7 +157,7 @@ static void cmd_xgroup_help(struct call *call)
         "    Drop the group.",
         "SETID <key> <group> <id|$> [ENTRIESREAD <count>]",
         "    Have the group read on from after <id>.",
-        NULL,
+        nullptr,
     };
     reply_help(call->reply, "XGROUP", lines);
 }

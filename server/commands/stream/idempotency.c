@@ -30,7 +30,7 @@ static bool parse_limit(struct call *call, int index, int64_t values[LIMIT_COUNT
         reply_errorf(call->reply, "ERR %s specified multiple times", option->name);
         return false;
     }
-    if (!arg_integer(call, call->argv[index + 1], &values[which], NULL))
+    if (!arg_integer(call, call->argv[index + 1], &values[which], nullptr))
         return false;
     if (values[which] >= 1 && values[which] <= option->max)
         return true;
@@ -47,7 +47,7 @@ static void cmd_xcfgset(struct call *call)
         reply_error(call->reply, "ERR At least one parameter must be specified");
         return;
     }
-    int64_t values[LIMIT_COUNT] = {0};
+    int64_t values[LIMIT_COUNT] = {};
     for (int i = 2; i < call->argc; i += 2) {
         if (!parse_limit(call, i, values))
             return;
@@ -61,7 +61,7 @@ static void cmd_xcfgset(struct call *call)
         idempotency_release(memory, &budget);
         memory->duration_s = duration_s;
         memory->max_size = max_size;
-        call_changed_unwatched(call, call->argv[1], EVENT_STREAM, NULL);
+        call_changed_unwatched(call, call->argv[1], EVENT_STREAM, nullptr);
     }
     reply_ok(call->reply);
 }
@@ -96,7 +96,7 @@ static void cmd_xidmprecord(struct call *call)
         }
         if (idempotency_put(&stream->idempotency, producer, token, id, call->now_ms))
             entry_note_deadline(&entry);
-        call_changed_unwatched(call, key, EVENT_STREAM, NULL);
+        call_changed_unwatched(call, key, EVENT_STREAM, nullptr);
     }
     reply_ok(call->reply);
 }

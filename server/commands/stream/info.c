@@ -78,7 +78,7 @@ static void describe_each(struct subject subject, const struct map *map,
                           void (*describe)(void *subject, struct slice name, const void *value))
 {
     reply_array(subject.call->reply, map_count(map));
-    stream_names_in_order(map, NULL, describe, &subject);
+    stream_names_in_order(map, nullptr, describe, &subject);
 }
 
 static void describe_consumer(void *context, struct slice name, const void *value)
@@ -112,7 +112,7 @@ static void put_pending(struct subject subject, const struct id_tree *tree)
     size_t count = tree->count < subject.limit ? tree->count : subject.limit;
     reply_text(reply, "pending");
     reply_array(reply, count);
-    struct id_walk in_group = {0};
+    struct id_walk in_group = {};
     for (struct id_walk walk = id_walk_from(tree, STREAM_ID_MIN); count > 0; count--, id_walk_step(&walk)) {
         const struct stream_pending *pending =
             stream_pending_near(subject.group, &in_group, id_walk_id(&walk));
@@ -186,7 +186,7 @@ static struct stream *open_stream(struct call *call)
 {
     struct entry entry;
     bool found = stream_require_key(call, call_read_as(call, call->argv[2], TYPE_STREAM, &entry));
-    return found ? stream_of(&entry) : NULL;
+    return found ? stream_of(&entry) : nullptr;
 }
 
 static void cmd_xinfo_stream(struct call *call)
@@ -204,7 +204,7 @@ static void cmd_xinfo_stream(struct call *call)
         return;
     }
     int64_t limit = -1;
-    if (has_limit && !arg_integer(call, call->argv[5], &limit, NULL))
+    if (has_limit && !arg_integer(call, call->argv[5], &limit, nullptr))
         return;
     if (limit <= 0)
         limit = limit == 0 ? INT64_MAX : FULL_DEFAULT_LIMIT;
@@ -221,7 +221,7 @@ static void cmd_xinfo_groups(struct call *call)
 static void cmd_xinfo_consumers(struct call *call)
 {
     struct stream *stream = open_stream(call);
-    const struct stream_group *group = stream ? stream_require_subcommand_group(call, stream) : NULL;
+    const struct stream_group *group = stream ? stream_require_subcommand_group(call, stream) : nullptr;
     if (group)
         describe_each((struct subject){call, stream, group}, &group->consumers, describe_consumer);
 }
@@ -235,7 +235,7 @@ static void cmd_xinfo_help(struct call *call)
         "    Describe the stream's groups.",
         "STREAM <key> [FULL [COUNT <count>]]",
         "    Describe the stream. FULL adds its entries, groups and pending lists.",
-        NULL,
+        nullptr,
     };
     reply_help(call->reply, "XINFO", lines);
 }

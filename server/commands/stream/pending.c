@@ -6,7 +6,7 @@ struct pending_query {
     int64_t min_idle_ms;
     struct stream_id start, end;
     int64_t limit;
-    const struct slice *consumer; /* NULL for all. */
+    const struct slice *consumer; /* nullptr for all. */
 };
 
 static bool parse_query(struct call *call, struct pending_query *query)
@@ -17,7 +17,7 @@ static bool parse_query(struct call *call, struct pending_query *query)
     }
     int index = 3;
     if (slice_is(call->argv[3], "idle")) {
-        if (!arg_integer(call, call->argv[4], &query->min_idle_ms, NULL))
+        if (!arg_integer(call, call->argv[4], &query->min_idle_ms, nullptr))
             return false;
         if (call->argc < 8) {
             reply_error(call->reply, ERR_SYNTAX);
@@ -27,7 +27,7 @@ static bool parse_query(struct call *call, struct pending_query *query)
     }
     if (index + 3 < call->argc)
         query->consumer = &call->argv[index + 3];
-    return arg_integer(call, call->argv[index + 2], &query->limit, NULL) &&
+    return arg_integer(call, call->argv[index + 2], &query->limit, nullptr) &&
            stream_arg_start(call, call->argv[index], &query->start) &&
            stream_arg_end(call, call->argv[index + 1], &query->end);
 }
@@ -106,7 +106,7 @@ static void reply_details(struct call *call, struct stream_group *group, const s
 
     struct output_mark opened = reply_open(call->reply);
     int64_t count = 0;
-    struct id_walk in_group = {0};
+    struct id_walk in_group = {};
     for (struct id_walk walk = id_walk_from(tree, query->start);
          walk.item && count < query->limit && !stream_id_less(query->end, id_walk_id(&walk));
          id_walk_step(&walk)) {
@@ -120,7 +120,7 @@ static void reply_details(struct call *call, struct stream_group *group, const s
 static void cmd_xpending(struct call *call)
 {
     bool summary = call->argc == 3;
-    struct pending_query query = {0};
+    struct pending_query query = {};
     if (!summary && !parse_query(call, &query))
         return;
     struct entry entry;

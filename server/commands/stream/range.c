@@ -33,7 +33,7 @@ static void run_range(struct call *call, bool reverse)
             reply_error(call->reply, ERR_SYNTAX);
             return;
         }
-        if (!arg_integer(call, call->argv[i + 1], &limit, NULL))
+        if (!arg_integer(call, call->argv[i + 1], &limit, nullptr))
             return;
     }
 

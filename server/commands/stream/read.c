@@ -32,7 +32,7 @@ static bool find_start(const struct stream *stream, struct slice text, struct st
         *start = last;
         return true;
     }
-    stream_id_parse(text, 0, start, NULL);
+    stream_id_parse(text, 0, start, nullptr);
     return stream_id_less(*start, last) && stream_id_increment(start);
 }
 
@@ -62,7 +62,7 @@ static void cmd_xread(struct call *call)
     if (!read_request_parse(call, false, &request) || !check_sources(call, &request))
         return;
 
-    struct read_reply reply = {0};
+    struct read_reply reply = {};
     for (int i = 0; i < request.key_count; i++) {
         struct entry entry;
         struct stream_id start;
@@ -77,7 +77,7 @@ static void cmd_xread(struct call *call)
     if (request.blocks && !(call->flags & CALL_WOKEN))
         wait_from_now(call, &request);
     else
-        read_request_wait(call, &request, NULL);
+        read_request_wait(call, &request, nullptr);
 }
 
 static const struct command stream_read_commands[] = {

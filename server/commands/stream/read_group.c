@@ -1,4 +1,6 @@
 /* XREADGROUP: delivering entries to a group's consumers. */
+#include <stdckdint.h>
+
 #include "server/commands/stream/read_request.h"
 
 /* One of the command's keys, while it is being read. */
@@ -85,8 +87,8 @@ static void read_history(const struct source *source, struct stream_id after)
     struct output_mark opened = reply_open(reply);
     size_t count = 0;
     bool delivered = false;
-    struct stream_cursor cursor = {0};
-    struct id_walk in_group = {0};
+    struct stream_cursor cursor = {};
+    struct id_walk in_group = {};
     for (struct id_walk owned = id_walk_after(&source->consumer->pending, after);
          owned.item && count < source->request->limit; id_walk_step(&owned), count++) {
         struct stream_id id = id_walk_id(&owned);
@@ -103,7 +105,7 @@ static void read_history(const struct source *source, struct stream_id after)
     }
     reply_close_array(reply, opened, count);
     if (delivered)
-        call_changed_unwatched(source->call, source->key, EVENT_STREAM, NULL);
+        call_changed_unwatched(source->call, source->key, EVENT_STREAM, nullptr);
 }
 
 /* With CLAIM, every entry comes with the time since its last delivery and the count of deliveries so far. */
@@ -124,9 +126,8 @@ static int64_t claimable_from_ms(const struct source *source)
          (pending = stream_pending_next_by_age(source->group, &place));) {
         int64_t from_ms;
         if (stream_contains(source->stream, pending->id))
-            return __builtin_add_overflow(pending->delivered_ms, source->request->min_idle_ms, &from_ms)
-                       ? NO_DEADLINE
-                       : from_ms;
+            return ckd_add(&from_ms, pending->delivered_ms, source->request->min_idle_ms) ? NO_DEADLINE
+                                                                                          : from_ms;
     }
     return NO_DEADLINE;
 }
@@ -136,7 +137,7 @@ static size_t claim_idle(const struct source *source)
     /* An entry that is claimed goes to the end of the order, where this walk must not take it again. */
     uint64_t last_turn = source->group->turns;
     struct stream_id place = STREAM_ID_MIN;
-    struct stream_cursor cursor = {0};
+    struct stream_cursor cursor = {};
     size_t count = 0;
     while (count < source->request->limit) {
         struct stream_pending *pending = stream_pending_next_by_age(source->group, &place);
@@ -194,7 +195,7 @@ static void read_new(const struct source *source, struct read_reply *reply)
         count += deliver_unread(source, cursor, first, request->limit - count);
     reply_close_array(call->reply, opened, count);
     if (count > 0)
-        call_changed_unwatched(call, source->key, EVENT_STREAM, NULL);
+        call_changed_unwatched(call, source->key, EVENT_STREAM, nullptr);
 }
 
 /* Has the blocked command run again when a pending entry has been idle for long enough. */
@@ -217,7 +218,7 @@ static void cmd_xreadgroup(struct call *call)
     if (!read_request_parse(call, true, &request) || !check_sources(call, &request))
         return;
 
-    struct read_reply reply = {0};
+    struct read_reply reply = {};
     for (int i = 0; i < request.key_count; i++) {
         struct entry entry;
         struct source source = open_source(call, &request, i, &entry);
@@ -231,7 +232,7 @@ static void cmd_xreadgroup(struct call *call)
             request.claims = false; /* Redis ignores CLAIM for all later keys too. */
         }
     }
-    if (!read_reply_close(call, &reply) && read_request_wait(call, &request, NULL) && request.claims)
+    if (!read_reply_close(call, &reply) && read_request_wait(call, &request, nullptr) && request.claims)
         plan_claims(call, &request);
 }
 

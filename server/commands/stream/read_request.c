@@ -68,7 +68,7 @@ static bool parse_option(struct call *call, bool for_group, enum read_option opt
     int64_t count;
     switch (option) {
     case READ_COUNT:
-        if (!arg_integer(call, values[0], &count, NULL))
+        if (!arg_integer(call, values[0], &count, nullptr))
             return false;
         request->limit = count > 0 ? (uint64_t)count : UINT64_MAX;
         return true;
@@ -146,7 +146,7 @@ bool read_request_wait(struct call *call, const struct read_request *request, co
         .key_count = request->key_count,
         .type = TYPE_STREAM,
         .timeout_ms = request->timeout_ms,
-        .wake_on_loss = request->group != NULL,
+        .wake_on_loss = request->group != nullptr,
         .try_every_waiter = true,
         .argv = argv,
     };

@@ -42,7 +42,7 @@ static bool parse_ids(struct call *call, int index, struct id_list *ids)
 
 static bool parse_deliveries(struct call *call, struct slice text, int64_t *deliveries)
 {
-    if (!arg_integer(call, text, deliveries, NULL))
+    if (!arg_integer(call, text, deliveries, nullptr))
         return false;
     if (*deliveries < 0)
         reply_error(call->reply, "ERR Invalid RETRYCOUNT value, must be >= 0");
@@ -101,16 +101,16 @@ static void cmd_xnack(struct call *call)
         struct stream_id id = id_list_at(&release.ids, i);
         struct stream_pending *pending = id_tree_find(&group->pending, id);
         if (pending)
-            stream_pending_reassign(group, pending, NULL, 0);
+            stream_pending_reassign(group, pending, nullptr, 0);
         else if (release.force && stream_contains(stream_of(&entry), id))
-            pending = stream_pending_assign(group, id, NULL, 0);
+            pending = stream_pending_assign(group, id, nullptr, 0);
         else
             continue;
         pending->deliveries = deliveries_after(&release, pending->deliveries);
         released++;
     }
     if (released > 0) {
-        call_changed_unwatched(call, call->argv[1], EVENT_STREAM, NULL);
+        call_changed_unwatched(call, call->argv[1], EVENT_STREAM, nullptr);
         call_wake(call, call->argv[1]);
     }
     reply_integer(call->reply, released);

@@ -13,10 +13,10 @@ static bool parse_setid(struct call *call, struct setid_request *request)
     if (!stream_arg_id(call, call->argv[2], &request->last_id))
         return false;
     for (int i = 3; i < call->argc; i += 2) {
-        const char *error = NULL;
+        const char *error = nullptr;
         bool has_value = i + 1 < call->argc;
         if (has_value && slice_is(call->argv[i], "entriesadded")) {
-            if (!arg_integer(call, call->argv[i + 1], &request->entries_added, NULL))
+            if (!arg_integer(call, call->argv[i + 1], &request->entries_added, nullptr))
                 return false;
             if (request->entries_added < 0)
                 error = "ERR entries_added must be positive";
@@ -36,7 +36,7 @@ static bool parse_setid(struct call *call, struct setid_request *request)
     return true;
 }
 
-/* The error for a request that contradicts the stream's content, or NULL. */
+/* The error for a request that contradicts the stream's content, or nullptr. */
 static const char *setid_conflict(const struct stream *stream, const struct setid_request *request)
 {
     if (stream_id_less(request->last_id, stream->max_deleted_id))
@@ -45,7 +45,7 @@ static const char *setid_conflict(const struct stream *stream, const struct seti
         return "ERR The ID specified in XSETID is smaller than the target stream top item";
     if (request->entries_added >= 0 && (uint64_t)request->entries_added < stream->length)
         return "ERR The entries_added specified in XSETID is smaller than the target stream length";
-    return NULL;
+    return nullptr;
 }
 
 static void cmd_xsetid(struct call *call)

@@ -14,7 +14,7 @@ static void run_timers(struct call *call, struct slice key, struct entry *entry)
     }
 }
 
-__attribute__((constructor)) static void register_timers(void)
+[[gnu::constructor]] static void register_timers(void)
 {
     expiry_register_inner(TYPE_STREAM, run_timers);
 }

@@ -18,7 +18,7 @@ static inline void string_store(struct call *call, struct slice key, bool found,
                                 int64_t deadline_ms, struct entry *entry)
 {
     call_replace(call, key, found, TYPE_STRING, string_payload_size(value.len), deadline_ms, entry);
-    struct blob *blob = unlikely(value.len > STRING_INLINE_MAX) ? call_argument_blob(call, value) : NULL;
+    struct blob *blob = unlikely(value.len > STRING_INLINE_MAX) ? call_argument_blob(call, value) : nullptr;
     if (blob)
         entry_set_box(entry, blob_retain(blob));
     else

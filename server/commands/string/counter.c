@@ -1,6 +1,7 @@
 #include "server/commands/string/counter.h"
 
 #include <math.h>
+#include <stdckdint.h>
 
 #include "storage/base/real.h"
 
@@ -15,7 +16,7 @@ bool counter_open(struct call *call, struct counter *counter)
 bool counter_integer(struct call *call, const struct counter *counter, int64_t *value)
 {
     *value = 0;
-    return !counter->found || arg_integer(call, string_bytes(&counter->entry), value, NULL);
+    return !counter->found || arg_integer(call, string_bytes(&counter->entry), value, nullptr);
 }
 
 static bool arg_float(struct call *call, struct slice text, long double *value)
@@ -61,7 +62,7 @@ static void add(struct call *call, int64_t increment)
     int64_t value;
     if (!counter_open(call, &counter) || !counter_integer(call, &counter, &value))
         return;
-    if (__builtin_add_overflow(value, increment, &value)) {
+    if (ckd_add(&value, value, increment)) {
         reply_error(call->reply, "ERR increment or decrement would overflow");
         return;
     }
@@ -82,14 +83,14 @@ static void cmd_decr(struct call *call)
 static void cmd_incrby(struct call *call)
 {
     int64_t increment;
-    if (arg_integer(call, call->argv[2], &increment, NULL))
+    if (arg_integer(call, call->argv[2], &increment, nullptr))
         add(call, increment);
 }
 
 static void cmd_decrby(struct call *call)
 {
     int64_t decrement;
-    if (!arg_integer(call, call->argv[2], &decrement, NULL))
+    if (!arg_integer(call, call->argv[2], &decrement, nullptr))
         return;
     if (decrement == INT64_MIN)
         reply_error(call->reply, "ERR decrement would overflow");

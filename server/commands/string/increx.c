@@ -1,6 +1,7 @@
 /* INCREX: a counter with bounds and a deadline. It replies with the new value and the amount really added. */
 #include <float.h>
 #include <math.h>
+#include <stdckdint.h>
 
 #include "server/call_notify.h"
 #include "server/commands/deadline.h"
@@ -11,7 +12,7 @@ struct increx {
     enum { BY_ONE, BY_INTEGER, BY_FLOAT } by;
     int64_t integer_step;
     long double float_step;
-    struct slice lower, upper; /* NULL data if not given. Their type is known only once all is parsed. */
+    struct slice lower, upper; /* nullptr data if not given. Their type is known only once all is parsed. */
     bool saturate;
 
     enum deadline_unit unit;
@@ -128,7 +129,7 @@ static void add_integer(struct call *call, struct increx *options)
     int64_t value = old, applied;
     if (accepted)
         value = sum < lower ? lower : sum > upper ? upper : (int64_t)sum;
-    if (__builtin_sub_overflow(value, old, &applied)) {
+    if (ckd_sub(&applied, value, old)) {
         reply_error(call->reply, "ERR applied increment would overflow");
         return;
     }

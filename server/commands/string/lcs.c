@@ -1,4 +1,6 @@
 /* LCS: the longest common subsequence of two strings. */
+#include <stdckdint.h>
+
 #include "storage/types/lcs.h"
 
 #include "server/commands/string/access.h"
@@ -22,7 +24,7 @@ static bool parse_options(struct call *call, struct lcs_options *options)
         } else if (slice_is(word, "withmatchlen")) {
             options->with_lengths = true;
         } else if (slice_is(word, "minmatchlen") && i + 1 < call->argc) {
-            if (!arg_integer(call, call->argv[++i], &options->min_match_len, NULL))
+            if (!arg_integer(call, call->argv[++i], &options->min_match_len, nullptr))
                 return false;
         } else {
             reply_error(call->reply, ERR_SYNTAX);
@@ -41,7 +43,7 @@ static bool parse_options(struct call *call, struct lcs_options *options)
 static bool table_fits(struct slice a, struct slice b)
 {
     uint64_t bytes;
-    return !__builtin_mul_overflow(a.len + 1, (b.len + 1) * sizeof(uint32_t), &bytes) &&
+    return !ckd_mul(&bytes, a.len + 1, (b.len + 1) * sizeof(uint32_t)) &&
            bytes <= (uint64_t)config.proto_max_bulk_len;
 }
 
@@ -107,7 +109,7 @@ static void cmd_lcs(struct call *call)
         reply_error(call->reply, "ERR The specified keys must contain string values");
         return;
     }
-    struct lcs_options options = {0};
+    struct lcs_options options = {};
     if (!parse_options(call, &options))
         return;
     if (!table_fits(a, b)) {

@@ -43,7 +43,7 @@ static unsigned parse_one(const struct call *call, int *index, struct string_opt
 
 bool string_options_parse(struct call *call, int first, unsigned allowed, struct string_options *options)
 {
-    *options = (struct string_options){0};
+    *options = (struct string_options){};
     for (int i = first; i < call->argc; i++) {
         unsigned option = parse_one(call, &i, options);
         if (!(option & allowed)) {

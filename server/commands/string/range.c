@@ -17,7 +17,8 @@ bool string_range_clamp(int64_t *start, int64_t *end, int64_t length)
 static void cmd_getrange(struct call *call)
 {
     int64_t start, end;
-    if (!arg_integer(call, call->argv[2], &start, NULL) || !arg_integer(call, call->argv[3], &end, NULL))
+    if (!arg_integer(call, call->argv[2], &start, nullptr) ||
+        !arg_integer(call, call->argv[3], &end, nullptr))
         return;
     struct slice value;
     if (!string_read(call, call->argv[1], &value))
@@ -32,7 +33,7 @@ static void cmd_setrange(struct call *call)
 {
     struct slice key = call->argv[1], patch = call->argv[3];
     int64_t offset;
-    if (!arg_integer(call, call->argv[2], &offset, NULL))
+    if (!arg_integer(call, call->argv[2], &offset, nullptr))
         return;
     if (offset < 0) {
         reply_error(call->reply, "ERR offset is out of range");
@@ -78,9 +79,8 @@ static void cmd_append(struct call *call)
     reply_integer(call->reply, (int64_t)string_bytes(&entry).len);
 }
 
-static uint64_t setrange_growth(const struct slice *argv, int argc)
+static uint64_t setrange_growth(const struct slice *argv, [[maybe_unused]] int argc)
 {
-    (void)argc;
     int64_t offset;
     return int_parse(argv[2], &offset) ? (uint64_t)offset : 0;
 }

@@ -1,7 +1,6 @@
 /* Ranges of a string's bytes or bits, whose ends are inclusive and count from the back when negative. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Turns both ends into indexes below `length`, and returns false if the range is empty. Unlike the ranges of

@@ -15,7 +15,7 @@ static inline void overwrite(struct call *call, struct slice key, struct slice v
 
 enum verdict { VERDICT_WRITE, VERDICT_SKIP, VERDICT_ERROR };
 
-/* `entry` is NULL for a missing key. */
+/* `entry` is nullptr for a missing key. */
 static enum verdict judge(struct call *call, const struct string_options *options, const struct entry *entry)
 {
     if (options->given & (entry ? OPTION_NX : OPTION_XX))
@@ -45,7 +45,7 @@ static void set_with_options(struct call *call, struct slice value, const struct
     if (wants_old && call_read_as(call, key, TYPE_STRING, &entry) == KEY_WRONG_TYPE)
         return;
     bool found = call_write(call, key, &entry);
-    enum verdict verdict = judge(call, options, found ? &entry : NULL);
+    enum verdict verdict = judge(call, options, found ? &entry : nullptr);
     if (verdict == VERDICT_ERROR)
         return;
 

@@ -110,7 +110,7 @@ static void run_algebra(struct call *call, enum combine_operation operation, enu
 {
     int at = destination == TO_KEY ? 2 : 1;
     int64_t key_count;
-    if (!arg_integer(call, call->argv[at++], &key_count, NULL))
+    if (!arg_integer(call, call->argv[at++], &key_count, nullptr))
         return;
     if (key_count < 1) {
         reply_errorf(call->reply, "ERR at least 1 input key is needed for '%s' command", call->command->name);

@@ -30,7 +30,7 @@ static void reply_one_pick(struct reply *reply, const struct entry *entry)
 static void cmd_zrandmember(struct call *call)
 {
     bool counted = call->argc > 2;
-    struct picks picks = {0};
+    struct picks picks = {};
     if (counted && !picks_parse(call, "withscores", &picks))
         return;
 

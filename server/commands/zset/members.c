@@ -89,7 +89,7 @@ static const char *zadd_usage_error(unsigned options, int args)
         return "ERR GT, LT, and/or NX options at the same time are not compatible";
     if (options & ZADD_INCR && args > 2)
         return "ERR INCR option supports a single increment-element pair";
-    return NULL;
+    return nullptr;
 }
 
 static void parse_and_add(struct call *call, unsigned options)
@@ -106,7 +106,7 @@ static void parse_and_add(struct call *call, unsigned options)
     size_t count = (size_t)(call->argc - at) / 2, parsed = 0;
     struct zset_item few[16];
     struct zset_item *items = count <= COUNT_OF(few) ? few : mem_alloc(count * sizeof *items);
-    for (; at < call->argc && arg_double(call, call->argv[at], &items[parsed].score, NULL); at += 2)
+    for (; at < call->argc && arg_double(call, call->argv[at], &items[parsed].score, nullptr); at += 2)
         items[parsed++].member = call->argv[at + 1];
     if (parsed == count)
         zadd_items(call, options, items, count);

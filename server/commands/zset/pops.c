@@ -81,7 +81,7 @@ static void pop_one_key(struct call *call, bool highest)
         return;
     }
     if (call->argc == 3) {
-        if (!arg_count(call, call->argv[2], &pop.count, NULL))
+        if (!arg_count(call, call->argv[2], &pop.count, nullptr))
             return;
         pop.shape = item_shape_for(call->reply, true);
     }

@@ -57,8 +57,8 @@ static bool parse_range(struct call *call, struct slice min, struct slice max, s
 {
     switch (range->kind) {
     case BY_RANK:
-        return arg_integer(call, min, &range->min.rank, NULL) &&
-               arg_integer(call, max, &range->max.rank, NULL);
+        return arg_integer(call, min, &range->min.rank, nullptr) &&
+               arg_integer(call, max, &range->max.rank, nullptr);
     case BY_SCORE:
         if (parse_score_end(min, &range->min) && parse_score_end(max, &range->max))
             return true;
@@ -117,8 +117,8 @@ static bool parse_options(struct call *call, int at, struct query *query)
         if (!query->stores && slice_is(word, "withscores")) {
             query->with_scores = true;
         } else if (slice_is(word, "limit") && at + 2 < call->argc) {
-            if (!arg_integer(call, call->argv[at + 1], &query->offset, NULL) ||
-                !arg_integer(call, call->argv[at + 2], &query->limit, NULL))
+            if (!arg_integer(call, call->argv[at + 1], &query->offset, nullptr) ||
+                !arg_integer(call, call->argv[at + 2], &query->limit, nullptr))
                 return false;
             at += 2;
         } else if (query->takes_modifiers && !query->reverse && slice_is(word, "rev")) {

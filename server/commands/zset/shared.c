@@ -2,7 +2,7 @@
 
 void zset_format_scores(struct double_text *texts, const struct zset_item *items, size_t count)
 {
-    _Static_assert((int)ZSET_WALK_BATCH <= (int)DOUBLE_GROUP_MAX, "a batch is one group");
+    static_assert((int)ZSET_WALK_BATCH <= (int)DOUBLE_GROUP_MAX, "a batch is one group");
     double scores[ZSET_WALK_BATCH];
     for (size_t i = 0; i < count; i++)
         scores[i] = items[i].score;

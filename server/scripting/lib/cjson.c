@@ -23,14 +23,14 @@ static void exchange_integer(lua_State *lua, int index, int *setting, int min, i
     lua_pushinteger(lua, *setting);
 }
 
-static const char *const off_on[] = {"off", "on", NULL};
+static const char *const off_on[] = {"off", "on", nullptr};
 
 static void exchange_choice(lua_State *lua, int *setting, const char *const *choices)
 {
     if (lua_isboolean(lua, 1))
         *setting = lua_toboolean(lua, 1);
     else if (!lua_isnil(lua, 1))
-        *setting = luaL_checkoption(lua, 1, NULL, choices);
+        *setting = luaL_checkoption(lua, 1, nullptr, choices);
 
     if (*setting <= 1)
         lua_pushboolean(lua, *setting);
@@ -84,7 +84,7 @@ static int encode_keep_buffer(lua_State *lua)
 
 static int encode_invalid_numbers(lua_State *lua)
 {
-    static const char *const choices[] = {"off", "on", "null", NULL};
+    static const char *const choices[] = {"off", "on", "null", nullptr};
     return choice_setting(lua, &cjson_settings_of(lua)->encode_invalid_numbers, choices);
 }
 
@@ -115,12 +115,12 @@ static void build_library(lua_State *lua)
         {"decode_invalid_numbers", decode_invalid_numbers},
         {"decode_array_with_array_mt", decode_array_with_array_mt},
         {"new", new_instance},
-        {NULL, NULL},
+        {nullptr, nullptr},
     };
     lua_newtable(lua);
     lua_insert(lua, -2);
     luaL_setfuncs(lua, functions, 1);
-    lua_pushlightuserdata(lua, NULL);
+    lua_pushlightuserdata(lua, nullptr);
     lua_setfield(lua, -2, "null");
     lua_pushliteral(lua, "cjson");
     lua_setfield(lua, -2, "_NAME");

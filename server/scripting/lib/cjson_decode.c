@@ -198,7 +198,7 @@ static struct json_token read_token(struct decoder *decoder)
         return (struct json_token){SCALAR, "T_BOOLEAN", start};
     }
     if (skip_word(decoder, "null")) {
-        lua_pushlightuserdata(decoder->lua, NULL);
+        lua_pushlightuserdata(decoder->lua, nullptr);
         return (struct json_token){SCALAR, "T_NULL", start};
     }
     return read_number(decoder);

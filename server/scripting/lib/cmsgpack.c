@@ -313,7 +313,7 @@ void cmsgpack_push_library(lua_State *lua)
         {"unpack", cmsgpack_unpack},
         {"unpack_one", cmsgpack_unpack_one},
         {"unpack_limit", cmsgpack_unpack_limit},
-        {NULL, NULL},
+        {nullptr, nullptr},
     };
     lua_newtable(lua);
     luaL_setfuncs(lua, functions, 0);

@@ -17,7 +17,7 @@ struct encoded_pair {
 void pair_order_note(struct pair_order *order, lua_State *lua, const struct buffer *text)
 {
     ARRAY_RESERVE(order->pairs, order->capacity, order->count + 1);
-    struct slice key = lua_type(lua, -2) == LUA_TSTRING ? vm_to_slice(lua, -2) : (struct slice){0};
+    struct slice key = lua_type(lua, -2) == LUA_TSTRING ? vm_to_slice(lua, -2) : (struct slice){};
     order->pairs[order->count++] = (struct encoded_pair){key, text->len};
 }
 
@@ -82,5 +82,5 @@ void pair_order_free(struct pair_order *order)
 {
     mem_free(order->pairs);
     buffer_free(&order->unsorted);
-    *order = (struct pair_order){0};
+    *order = (struct pair_order){};
 }

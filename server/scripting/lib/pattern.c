@@ -28,7 +28,7 @@ static void spend(struct matcher *matcher, size_t steps)
 static const char *refuse(const struct matcher *matcher, const char *cause)
 {
     luaL_error(matcher->lua, "%s", cause);
-    return NULL;
+    return nullptr;
 }
 
 /* Items that stand for one byte: a literal, a dot, a class such as %d, or a set in brackets. Each is a slice
@@ -119,7 +119,7 @@ static const char *take_balanced(struct matcher *matcher, const char *at, const 
         return refuse(matcher, "unbalanced pattern");
     *pattern = pair + 2;
     if (at == matcher->end || *at++ != pair[0])
-        return NULL;
+        return nullptr;
     for (size_t open = 1; at < matcher->end; at++) {
         spend(matcher, 1);
         if (*at != pair[1])
@@ -127,7 +127,7 @@ static const char *take_balanced(struct matcher *matcher, const char *at, const 
         else if (--open == 0)
             return at + 1;
     }
-    return NULL;
+    return nullptr;
 }
 
 static const char *take_frontier(struct matcher *matcher, const char *at, const char **pattern)
@@ -139,7 +139,7 @@ static const char *take_frontier(struct matcher *matcher, const char *at, const 
     spend(matcher, set.len);
     unsigned char before = at > matcher->start ? (unsigned char)at[-1] : 0;
     unsigned char after = at < matcher->end ? (unsigned char)at[0] : 0;
-    return set_has(set, after) && !set_has(set, before) ? at : NULL;
+    return set_has(set, after) && !set_has(set, before) ? at : nullptr;
 }
 
 static const char *take_reference(struct matcher *matcher, const char *at, const char **pattern)
@@ -150,9 +150,9 @@ static const char *take_reference(struct matcher *matcher, const char *at, const
         return refuse(matcher, "invalid capture index");
     const struct pattern_capture *capture = &matcher->captures[index];
     if (capture->state == CAPTURE_POSITION || capture->len > (size_t)(matcher->end - at))
-        return NULL;
+        return nullptr;
     spend(matcher, 1 + capture->len);
-    return memcmp(at, capture->start, capture->len) == 0 ? at + capture->len : NULL;
+    return memcmp(at, capture->start, capture->len) == 0 ? at + capture->len : nullptr;
 }
 
 /* Items that may have to be undone. Each goes on to match the rest, and returns the end of the whole match.
@@ -192,7 +192,7 @@ static const char *repeat_longest(struct matcher *matcher, const char *at, struc
     size_t count = item.data[0] == '.' ? (size_t)(matcher->end - at) : 0;
     while (item_fits(matcher, item, at + count))
         count++;
-    const char *end = NULL;
+    const char *end = nullptr;
     for (count++; !end && count > least; count--)
         end = match_rest(matcher, at + count - 1, item.data + item.len + 1);
     return end;
@@ -214,7 +214,7 @@ static const char *match_items(struct matcher *matcher, const char *at, const ch
         if (pattern[0] == ')')
             return close_capture(matcher, at, pattern + 1);
         if (pattern[0] == '$' && !pattern[1])
-            return at == matcher->end ? at : NULL;
+            return at == matcher->end ? at : nullptr;
         if (pattern[0] == '%' && (pattern[1] == 'b' || pattern[1] == 'f' || isdigit((uint8_t)pattern[1]))) {
             at = pattern[1] == 'b'   ? take_balanced(matcher, at, &pattern)
                  : pattern[1] == 'f' ? take_frontier(matcher, at, &pattern)
@@ -230,11 +230,11 @@ static const char *match_items(struct matcher *matcher, const char *at, const ch
             return repeat_shortest(matcher, at, item);
         bool fits = item_fits(matcher, item, at);
         if (pattern[0] != '?') {
-            at = fits ? at + 1 : NULL;
+            at = fits ? at + 1 : nullptr;
             continue;
         }
         pattern++;
-        const char *end = fits ? match_rest(matcher, at + 1, pattern) : NULL;
+        const char *end = fits ? match_rest(matcher, at + 1, pattern) : nullptr;
         if (end)
             return end;
     }

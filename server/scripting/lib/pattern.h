@@ -25,6 +25,6 @@ struct matcher {
 
 void matcher_init(struct matcher *matcher, lua_State *lua, struct slice subject);
 
-/* Returns the end of the match that starts exactly at `at`, or NULL. A pattern ends at its first zero byte,
- * and a leading ^ is for the caller to handle. */
+/* Returns the end of the match that starts exactly at `at`, or nullptr. A pattern ends at its first zero
+ * byte, and a leading ^ is for the caller to handle. */
 const char *matcher_try(struct matcher *matcher, const char *at, const char *pattern);

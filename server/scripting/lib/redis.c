@@ -105,9 +105,8 @@ static int redis_breakpoint(lua_State *lua)
     return 1;
 }
 
-static int redis_debug(lua_State *lua)
+static int redis_debug(lua_State *)
 {
-    (void)lua;
     return 0;
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <lua.h>
-#include <stdbool.h>
 
 enum api_scope { API_FOR_EVAL = 1 << 0, API_FOR_FUNCTIONS = 1 << 1, API_FOR_LOADING = 1 << 2 };
 

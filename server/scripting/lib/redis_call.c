@@ -27,7 +27,7 @@ static size_t format_number(char to[DOUBLE_TEXT_MAX], double number)
     return double_format(to, number);
 }
 
-/* Fills vm->argv from the Lua arguments. Returns an error, or NULL. */
+/* Fills vm->argv from the Lua arguments. Returns an error, or nullptr. */
 static const char *read_arguments(lua_State *lua, struct vm *vm, int argc)
 {
     if (argc == 0)
@@ -49,7 +49,7 @@ static const char *read_arguments(lua_State *lua, struct vm *vm, int argc)
                                      "ERR Command arguments must be strings or integers");
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool is_restricted(const struct call *call)

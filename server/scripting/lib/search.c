@@ -32,7 +32,7 @@ static int push_captures(const struct matcher *matcher, struct slice whole)
     return count;
 }
 
-/* The first match from `at` on. Its data is NULL if there is none. */
+/* The first match from `at` on. Its data is nullptr if there is none. */
 static struct slice search(struct matcher *matcher, const char *at, const char *pattern, bool is_anchored)
 {
     for (;; at++) {
@@ -40,7 +40,7 @@ static struct slice search(struct matcher *matcher, const char *at, const char *
         if (end)
             return (struct slice){at, (size_t)(end - at)};
         if (is_anchored || at == matcher->end)
-            return (struct slice){0};
+            return (struct slice){};
     }
 }
 
@@ -196,6 +196,7 @@ static int string_gsub(lua_State *lua)
         copied_to = found.data + found.len;
         offset = (size_t)(copied_to - subject.data) + (found.len == 0);
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): a Lua string is never null
     luaL_addlstring(&result, copied_to, (size_t)(matcher.end - copied_to));
     luaL_pushresult(&result);
     lua_pushinteger(lua, count);
@@ -205,8 +206,8 @@ static int string_gsub(lua_State *lua)
 void search_install(lua_State *lua)
 {
     static const luaL_Reg functions[] = {
-        {"find", string_find}, {"match", string_match}, {"gmatch", string_gmatch}, {"gsub", string_gsub},
-        {NULL, NULL},
+        {"find", string_find}, {"match", string_match}, {"gmatch", string_gmatch},
+        {"gsub", string_gsub}, {nullptr, nullptr},
     };
     lua_getglobal(lua, "string");
     luaL_setfuncs(lua, functions, 0);

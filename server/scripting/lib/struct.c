@@ -230,7 +230,7 @@ void struct_push_library(lua_State *lua)
         {"pack", struct_pack},
         {"unpack", struct_unpack},
         {"size", struct_size},
-        {NULL, NULL},
+        {nullptr, nullptr},
     };
     lua_newtable(lua);
     luaL_setfuncs(lua, functions, 0);

@@ -86,7 +86,7 @@ struct chain *chain_new(struct block_limit limit, struct items items)
 
 struct chain *chain_copy(const struct chain *chain)
 {
-    struct chain *copy = chain_new(chain->limit, (struct items){0});
+    struct chain *copy = chain_new(chain->limit, (struct items){});
     copy->count = chain->count;
     for (size_t i = 0; i < chain->block_count; i++) {
         const struct list_block *block = &chain->blocks[i];
@@ -167,7 +167,7 @@ static size_t expected_bytes(const struct chain *chain, const struct list_block 
 
 static void add_end_block(struct chain *chain, enum list_end end, struct slice element)
 {
-    struct list_block block = {0};
+    struct list_block block = {};
     if (chain->block_count > 0) {
         struct list_block *full = chain_end_block(chain, end);
         list_block_fit(full);
@@ -258,8 +258,7 @@ static void insert_in_block(struct chain *chain, size_t number, size_t index, en
     } else if (has_room(chain, neighbour, element)) {
         list_block_push(&chain->blocks[neighbour], near_end, element);
     } else {
-        list_block_push(add_block(chain, number + (side == LIST_TAIL), (struct list_block){0}), side,
-                        element);
+        list_block_push(add_block(chain, number + (side == LIST_TAIL), (struct list_block){}), side, element);
     }
 }
 

@@ -253,29 +253,25 @@ static const char *list_encoding(const struct entry *list)
     return entry_form(list) == LIST_CHAIN ? "quicklist" : "listpack";
 }
 
-static void *list_copy(const void *chain, unsigned form)
+static void *list_copy(const void *chain, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     return chain_copy(chain);
 }
 
-static bool list_release(void *chain, unsigned form, size_t *budget)
+static bool list_release(void *chain, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     return chain_release(chain, budget);
 }
 
-static size_t list_bytes(const void *chain, unsigned form)
+static size_t list_bytes(const void *chain, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     return chain_bytes(chain);
 }
 
 /* Nearly every command works at one end or the other. */
-static void list_prefetch(const void *boxed, unsigned form, struct slice member, enum prefetch_stage stage)
+static void list_prefetch(const void *boxed, [[maybe_unused]] unsigned form,
+                          [[maybe_unused]] struct slice member, enum prefetch_stage stage)
 {
-    (void)form;
-    (void)member;
     const struct chain *chain = boxed;
     const struct list_block *head = chain_end_block(chain, LIST_HEAD);
     const struct list_block *tail = chain_end_block(chain, LIST_TAIL);

@@ -17,9 +17,9 @@ enum {
     STREAM_BLOCK_BYTES_MAX = 1 << 30,
 };
 
-#define SLOT_OFFSET_MASK ((1U << 30) - 1)
-#define SLOT_OWN_NAMES (1U << 30)
-#define SLOT_DELETED (1U << 31)
+constexpr uint32_t SLOT_OFFSET_MASK = (1U << 30) - 1;
+constexpr uint32_t SLOT_OWN_NAMES = 1U << 30;
+constexpr uint32_t SLOT_DELETED = 1U << 31;
 
 struct stream_block {
     struct stream_block *previous, *next;
@@ -39,7 +39,7 @@ struct stream_block {
 struct stream_entry {
     struct stream_id id;
     size_t field_count;
-    const char *shared_names; /* NULL if the entry has its own. */
+    const char *shared_names; /* nullptr if the entry has its own. */
     const char *next;
 };
 
@@ -121,7 +121,7 @@ static inline struct stream_entry stream_block_entry(const struct stream_block *
         uint64_t field_count;
         entry.next = varint_read(entry.next, &field_count);
         entry.field_count = field_count;
-        entry.shared_names = NULL;
+        entry.shared_names = nullptr;
     }
     return entry;
 }

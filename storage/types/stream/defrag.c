@@ -41,7 +41,7 @@ static bool walk_table(struct walk walk, struct table *table)
 {
     /* The table takes the whole of its cursor for its own. */
     struct defrag_cursor cursor = {walk.cursor->stage, walk.cursor->place};
-    bool finished = table_defragment(table, walk.defrag, &cursor, NULL, NULL);
+    bool finished = table_defragment(table, walk.defrag, &cursor, nullptr, nullptr);
     walk.cursor->stage = cursor.stage;
     walk.cursor->place = cursor.place;
     return finished;
@@ -49,7 +49,7 @@ static bool walk_table(struct walk walk, struct table *table)
 
 static bool walk_tree(struct walk walk, struct id_tree *tree)
 {
-    return id_tree_relocate(tree, walk.defrag, &walk.cursor->place, NULL, NULL);
+    return id_tree_relocate(tree, walk.defrag, &walk.cursor->place, nullptr, nullptr);
 }
 
 static bool walk_blocks(struct walk walk, void *stream)
@@ -126,7 +126,7 @@ static void relocate_stream(struct entry *entry, struct defrag *defrag)
     if (stream == old)
         return;
     stream->index.tally = &stream->of_blocks;
-    for (struct map_item item = {0}; map_next(&stream->groups, &item); defrag_spend(defrag, 1))
+    for (struct map_item item = {}; map_next(&stream->groups, &item); defrag_spend(defrag, 1))
         ((struct stream_group *)item.value)->tally.total = &stream->of_groups;
 }
 

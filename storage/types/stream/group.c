@@ -28,10 +28,10 @@ struct stream_group *stream_group_add(struct stream *stream, struct slice name, 
 
 void stream_group_remove(struct stream *stream, struct stream_group *group)
 {
-    stream->recent_group = NULL;
+    stream->recent_group = nullptr;
     map_remove(&stream->groups, group->name);
     tally_change(&stream->of_groups, group->tally.bytes, 0);
-    group->tally.total = NULL;
+    group->tally.total = nullptr;
     reclaim(stream_group_release, group, 0);
 }
 
@@ -65,7 +65,7 @@ void stream_consumer_remove(struct stream_group *group, struct stream_consumer *
     for (const struct stream_id *id; (id = id_tree_first(&consumer->pending));)
         stream_pending_remove(group, *id);
     id_tree_clear(&consumer->pending);
-    group->recent_consumer = NULL;
+    group->recent_consumer = nullptr;
     map_remove(&group->consumers, stream_consumer_name(group, consumer));
     tally_change(&group->tally, mem_size(consumer), 0);
     recount_consumers(group);
@@ -75,14 +75,15 @@ void stream_consumer_remove(struct stream_group *group, struct stream_consumer *
 void stream_group_copy(struct stream *to, const struct stream_group *group)
 {
     struct stream_group *copy = stream_group_add(to, group->name, group->last_id, group->entries_read);
-    for (struct map_item item = {0}; map_next(&group->consumers, &item);) {
+    for (struct map_item item = {}; map_next(&group->consumers, &item);) {
         const struct stream_consumer *consumer = item.value;
         stream_consumer_add(copy, item.name, consumer->seen_ms)->active_ms = consumer->active_ms;
     }
     for (struct id_walk walk = id_walk_from(&group->pending, STREAM_ID_MIN); walk.item; id_walk_step(&walk)) {
         const struct stream_pending *pending = walk.item;
         struct stream_consumer *owner =
-            pending->owner ? stream_consumer_find(copy, stream_consumer_name(group, pending->owner)) : NULL;
+            pending->owner ? stream_consumer_find(copy, stream_consumer_name(group, pending->owner))
+                           : nullptr;
         struct stream_pending *twin = stream_pending_assign(copy, pending->id, owner, pending->delivered_ms);
         twin->deliveries = pending->deliveries;
         twin->turn = pending->turn;
@@ -90,9 +91,8 @@ void stream_group_copy(struct stream *to, const struct stream_group *group)
     copy->turns = group->turns;
 }
 
-static bool release_consumer(void *box, unsigned form, size_t *budget)
+static bool release_consumer(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     struct stream_consumer *consumer = box;
     if (!id_tree_release(&consumer->pending, budget))
         return false;
@@ -100,9 +100,8 @@ static bool release_consumer(void *box, unsigned form, size_t *budget)
     return true;
 }
 
-bool stream_group_release(void *box, unsigned form, size_t *budget)
+bool stream_group_release(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     struct stream_group *group = box;
     if (!id_tree_release(&group->pending, budget) || !id_tree_release(&group->by_age, budget) ||
         !stream_names_release(&group->consumers, &group->release_cursor, release_consumer, budget))

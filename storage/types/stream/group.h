@@ -20,7 +20,7 @@ struct stream_consumer {
 
 struct stream_pending {
     struct stream_id id;
-    struct stream_consumer *owner; /* NULL once released. */
+    struct stream_consumer *owner; /* nullptr once released. */
     int64_t delivered_ms;          /* Zero once released. */
     int64_t deliveries;
     uint64_t turn; /* Orders the deliveries of one millisecond, and the releases. */
@@ -42,7 +42,7 @@ struct stream_group {
     size_t consumers_bytes; /* The share of that map. */
 };
 
-/* Groups and consumers. A find gives NULL for an unknown name; an add needs one. */
+/* Groups and consumers. A find gives nullptr for an unknown name; an add needs one. */
 
 struct stream_group *stream_group_find(struct stream *stream, struct slice name);
 struct stream_group *stream_group_add(struct stream *stream, struct slice name, struct stream_id last_id,
@@ -54,7 +54,7 @@ struct stream_consumer *stream_consumer_add(struct stream_group *group, struct s
 /* Its pending entries go with it. */
 void stream_consumer_remove(struct stream_group *group, struct stream_consumer *consumer);
 
-/* Empty for NULL, the owner of released entries. */
+/* Empty for nullptr, the owner of released entries. */
 static inline struct slice stream_consumer_name(const struct stream_group *group,
                                                 const struct stream_consumer *consumer)
 {
@@ -72,7 +72,7 @@ bool stream_group_lag(const struct stream *stream, const struct stream_group *gr
 
 /* Pending entries. A pointer to one is valid until its group gains or loses another. */
 
-/* Makes the entry pending with this owner, whether or not it was pending before. A NULL owner releases it,
+/* Makes the entry pending with this owner, whether or not it was pending before. A nullptr owner releases it,
  * with a time of zero. The count of deliveries is the caller's to set; a new entry has none. */
 struct stream_pending *stream_pending_assign(struct stream_group *group, struct stream_id id,
                                              struct stream_consumer *owner, int64_t delivered_ms);
@@ -90,7 +90,7 @@ struct stream_pending *stream_pending_near(const struct stream_group *group, str
 bool stream_pending_remove(struct stream_group *group, struct stream_id id);
 
 /* Walks the pending entries: the released ones in the order of release, then the rest, longest idle first.
- * Start with `place` at STREAM_ID_MIN. Returns NULL at the end. The group may change between calls. */
+ * Start with `place` at STREAM_ID_MIN. Returns nullptr at the end. The group may change between calls. */
 struct stream_pending *stream_pending_next_by_age(struct stream_group *group, struct stream_id *place);
 
 /* All groups at once. */

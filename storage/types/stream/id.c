@@ -73,7 +73,7 @@ bool stream_id_parse(struct slice text, uint64_t default_seq, struct stream_id *
 struct slice stream_id_format(char to[STREAM_ID_TEXT_MAX], struct stream_id id)
 {
     /* Ids that are written one after another mostly share their time, which is the long part. */
-    static _Thread_local struct {
+    static thread_local struct {
         uint64_t ms;
         size_t len;
         char text[INT_TEXT_MAX];

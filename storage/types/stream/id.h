@@ -34,8 +34,8 @@ static inline bool stream_id_decrement(struct stream_id *id)
     return id->seq-- != 0 || id->ms-- != 0;
 }
 
-/* Reads "<ms>-<seq>", or "<ms>", which takes `default_seq`. If `open_seq` is not NULL, "<ms>-*" is accepted
- * too, and reported there. */
+/* Reads "<ms>-<seq>", or "<ms>", which takes `default_seq`. If `open_seq` is not nullptr, "<ms>-*" is
+ * accepted too, and reported there. */
 bool stream_id_parse(struct slice text, uint64_t default_seq, struct stream_id *id, bool *open_seq);
 
 /* Returns the text, which it writes to `to`. */

@@ -16,7 +16,7 @@ struct id_node {
     uint16_t count;
     uint16_t capacity;
     uint16_t item_size;
-    _Alignas(uint64_t) char items[];
+    alignas(uint64_t) char items[];
 };
 
 /* No id under the child is below `lowest`. That of a node's first branch is never consulted. */
@@ -34,8 +34,8 @@ enum {
     INDEX_BITS = 6,
 };
 
-_Static_assert(NODE_BYTES / sizeof(struct branch) < 1 << INDEX_BITS && (LEVELS_MAX - 1) * INDEX_BITS < 64,
-               "the way to a leaf fits in a word");
+static_assert(NODE_BYTES / sizeof(struct branch) < 1 << INDEX_BITS && (LEVELS_MAX - 1) * INDEX_BITS < 64,
+              "the way to a leaf fits in a word");
 
 /* The way from the root to a place in a leaf, which is level 0. */
 struct path {
@@ -152,7 +152,7 @@ static inline bool node_has_at(const struct id_node *node, unsigned index, struc
     return index < node->count && stream_id_equal(id_at(node, index), id);
 }
 
-/* Fills the path to where `id` is or belongs, and returns its item or NULL. The tree must have a root. */
+/* Fills the path to where `id` is or belongs, and returns its item or nullptr. The tree must have a root. */
 static inline void *descend(const struct id_tree *tree, struct stream_id id, struct path *path)
 {
     struct id_node *node = tree->root;
@@ -165,7 +165,7 @@ static inline void *descend(const struct id_tree *tree, struct stream_id id, str
     }
     unsigned index = node_search(node, 0, id);
     path->steps[0] = (struct step){node, index};
-    return node_has_at(node, index, id) ? item_at(node, index) : NULL;
+    return node_has_at(node, index, id) ? item_at(node, index) : nullptr;
 }
 
 void id_tree_init(struct id_tree *tree, size_t item_size, struct tally *tally)
@@ -176,7 +176,7 @@ void id_tree_init(struct id_tree *tree, size_t item_size, struct tally *tally)
 bool id_tree_release(struct id_tree *tree, size_t *budget)
 {
     for (; tree->root && *budget > 0; --*budget) {
-        struct id_node *parent = NULL, *node = tree->root;
+        struct id_node *parent = nullptr, *node = tree->root;
         for (unsigned level = tree->height; level > 0 && node->count > 0; level--) {
             parent = node;
             node = branch_at(node, node->count - 1U)->child;
@@ -220,7 +220,7 @@ static void add_level(struct id_tree *tree, struct path *path)
 static void *insert(struct id_tree *tree, struct path *path, unsigned level, unsigned index,
                     struct stream_id id, bool at_end)
 {
-    struct id_node *node = path->steps[level].node, *right = NULL;
+    struct id_node *node = path->steps[level].node, *right = nullptr;
     if (node->count == node->capacity) {
         unsigned kept = at_end ? node->count : node->count / 2U;
         right = node_new(tree, node->item_size, node->capacity);
@@ -313,7 +313,7 @@ static bool shrink(struct id_tree *tree, const struct path *path, unsigned level
 bool id_tree_remove(struct id_tree *tree, struct stream_id id, void *removed)
 {
     struct path path;
-    void *item = tree->root ? descend(tree, id, &path) : NULL;
+    void *item = tree->root ? descend(tree, id, &path) : nullptr;
     if (!item)
         return false;
     if (removed)
@@ -336,7 +336,7 @@ bool id_tree_remove(struct id_tree *tree, struct stream_id id, void *removed)
 void *id_tree_find(const struct id_tree *tree, struct stream_id id)
 {
     struct path path;
-    return tree->root ? descend(tree, id, &path) : NULL;
+    return tree->root ? descend(tree, id, &path) : nullptr;
 }
 
 struct id_walk id_walk_from(const struct id_tree *tree, struct stream_id id)
@@ -373,7 +373,7 @@ void *id_tree_from(const struct id_tree *tree, struct stream_id id)
 void *id_tree_last(const struct id_tree *tree)
 {
     if (tree->count == 0)
-        return NULL;
+        return nullptr;
     const struct id_node *node = tree->root;
     for (unsigned level = tree->height; level > 0; level--)
         node = branch_at(node, node->count - 1U)->child;
@@ -381,7 +381,7 @@ void *id_tree_last(const struct id_tree *tree)
 }
 
 /* `place` is the way to a leaf: a digit of INDEX_BITS for each level of branches, the root's highest.
- * Relocates the nodes on that way and returns the leaf, or NULL if there is none. Moves *place on. */
+ * Relocates the nodes on that way and returns the leaf, or nullptr if there is none. Moves *place on. */
 static struct id_node *relocate_way(struct id_tree *tree, struct defrag *defrag, size_t *place)
 {
     struct id_node *node = tree->root = defrag_relocate(defrag, tree->root);
@@ -391,7 +391,7 @@ static struct id_node *relocate_way(struct id_tree *tree, struct defrag *defrag,
         if (index >= node->count) {
             size_t lower_digits = ((size_t)1 << (shift + INDEX_BITS)) - 1;
             *place = (*place | lower_digits) + 1;
-            return NULL;
+            return nullptr;
         }
         struct branch *branch = branch_at(node, index);
         node = branch->child = defrag_relocate(defrag, branch->child);

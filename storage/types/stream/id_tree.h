@@ -12,7 +12,7 @@
 struct id_tree {
     struct id_node *root;
     size_t count;
-    struct tally *tally; /* Counts its nodes, unless NULL. */
+    struct tally *tally; /* Counts its nodes, unless nullptr. */
     uint16_t item_size;
     uint8_t height; /* Levels above the leaves. */
 };
@@ -27,13 +27,13 @@ bool id_tree_release(struct id_tree *tree, size_t *budget);
 /* Frees the whole tree at once. */
 void id_tree_clear(struct id_tree *tree);
 
-/* Finds the item, or adds one in which only the id is set. `added` may be NULL. */
+/* Finds the item, or adds one in which only the id is set. `added` may be nullptr. */
 void *id_tree_put(struct id_tree *tree, struct stream_id id, bool *added);
 
-/* Returns false if there is no such item. Otherwise copies it to `removed`, unless that is NULL. */
+/* Returns false if there is no such item. Otherwise copies it to `removed`, unless that is nullptr. */
 bool id_tree_remove(struct id_tree *tree, struct stream_id id, void *removed);
 
-/* Each of these returns NULL if there is no such item. */
+/* Each of these returns nullptr if there is no such item. */
 void *id_tree_find(const struct id_tree *tree, struct stream_id id);
 void *id_tree_from(const struct id_tree *tree, struct stream_id id); /* The first that is not below `id`. */
 void *id_tree_last(const struct id_tree *tree);
@@ -45,7 +45,7 @@ static inline void *id_tree_first(const struct id_tree *tree)
 
 static inline void *id_tree_after(const struct id_tree *tree, struct stream_id id)
 {
-    return stream_id_increment(&id) ? id_tree_from(tree, id) : NULL;
+    return stream_id_increment(&id) ? id_tree_from(tree, id) : nullptr;
 }
 
 /* A walk in order of id, which searches once for each leaf:
@@ -55,7 +55,7 @@ static inline void *id_tree_after(const struct id_tree *tree, struct stream_id i
  * It is valid until the tree next gains or loses an item. */
 struct id_walk {
     const struct id_tree *tree;
-    void *item; /* NULL at the end. */
+    void *item; /* nullptr at the end. */
     const void *last_in_leaf;
 };
 
@@ -79,6 +79,6 @@ static inline void id_walk_step(struct id_walk *walk)
 typedef void id_item_relocator(void *context, void *item);
 
 /* Relocates nodes from *place on, which starts at zero, and passes their items to `relocate_item` unless that
- * is NULL. Returns false if the budget ran out first. */
+ * is nullptr. Returns false if the budget ran out first. */
 bool id_tree_relocate(struct id_tree *tree, struct defrag *defrag, size_t *place,
                       id_item_relocator *relocate_item, void *context);

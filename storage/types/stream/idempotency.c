@@ -135,7 +135,7 @@ static struct stream_id oldest_id(const struct idempotent_producer *producer)
 void idempotency_sweep(struct idempotency *memory, int64_t now_ms)
 {
     memory->sweep_ms = NO_DEADLINE;
-    for (struct map_item item = {0}; map_next(idempotency_producers(memory), &item);) {
+    for (struct map_item item = {}; map_next(idempotency_producers(memory), &item);) {
         struct idempotent_producer *producer = item.value;
         while (producer->oldest && expiry_ms(memory, oldest_id(producer)) <= now_ms)
             forget_oldest(memory, producer);
@@ -164,9 +164,8 @@ struct slice idempotency_digest(char to[IDEMPOTENCY_DIGEST_BYTES], const struct 
     return (struct slice){to, IDEMPOTENCY_DIGEST_BYTES};
 }
 
-static bool release_producer(void *box, unsigned form, size_t *budget)
+static bool release_producer(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     struct idempotent_producer *producer = box;
     if (!table_release(&producer->tokens, budget))
         return false;
@@ -183,17 +182,17 @@ bool idempotency_release(struct idempotency *memory, size_t *budget)
         !stream_names_release(memory->producers, &memory->release_cursor, release_producer, budget))
         return false;
     mem_free(memory->producers);
-    memory->producers = NULL;
+    memory->producers = nullptr;
     return true;
 }
 
 void idempotency_copy(struct idempotency *to, const struct idempotency *from)
 {
     *to = *from;
-    to->producers = NULL;
+    to->producers = nullptr;
     to->token_count = 0;
     to->of_producers.bytes = 0;
-    for (struct map_item item = {0}; map_next(idempotency_producers(from), &item);) {
+    for (struct map_item item = {}; map_next(idempotency_producers(from), &item);) {
         const struct idempotent_producer *producer = item.value;
         for (struct idempotent_token token = {.newer = producer->oldest}; token.newer;) {
             token = idempotency_token(producer, token.newer);

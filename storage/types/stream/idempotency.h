@@ -23,7 +23,7 @@ struct idempotent_token {
 };
 
 struct idempotency {
-    struct map *producers; /* NULL until there is one, since most streams never have any. */
+    struct map *producers; /* nullptr until there is one, since most streams never have any. */
     int64_t duration_s;
     int64_t max_size; /* Tokens per producer. */
     uint64_t token_count;

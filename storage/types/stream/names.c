@@ -11,7 +11,7 @@ void stream_names_in_order(const struct map *map, bool (*selects)(const void *va
     struct zset_item *names =
         map_count(map) <= COUNT_OF(few) ? few : mem_alloc(map_count(map) * sizeof *names);
     size_t count = 0;
-    for (struct map_item item = {0}; map_next(map, &item);) {
+    for (struct map_item item = {}; map_next(map, &item);) {
         if (!selects || selects(item.value))
             names[count++] = (struct zset_item){item.name, 0};
     }

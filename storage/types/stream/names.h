@@ -4,7 +4,7 @@
 #include "storage/map.h"
 
 /* Visits the values in order of name, as Redis lists them: those that `selects` accepts, or all if it is
- * NULL. */
+ * nullptr. */
 void stream_names_in_order(const struct map *map, bool (*selects)(const void *value),
                            void (*visit)(void *context, struct slice name, const void *value), void *context);
 

@@ -14,7 +14,7 @@ static struct stream_id place_by_age(const struct stream_pending *pending)
 
 static void add_by_age(struct stream_group *group, const struct stream_pending *pending)
 {
-    struct aged *aged = id_tree_put(&group->by_age, place_by_age(pending), NULL);
+    struct aged *aged = id_tree_put(&group->by_age, place_by_age(pending), nullptr);
     aged->id = pending->id;
 }
 
@@ -22,7 +22,7 @@ static void add_by_age(struct stream_group *group, const struct stream_pending *
 static void give_to_owner(struct stream_group *group, const struct stream_pending *pending)
 {
     if (pending->owner)
-        id_tree_put(&pending->owner->pending, pending->id, NULL);
+        id_tree_put(&pending->owner->pending, pending->id, nullptr);
     else
         group->released_count++;
 }
@@ -30,7 +30,7 @@ static void give_to_owner(struct stream_group *group, const struct stream_pendin
 static void take_from_owner(struct stream_group *group, const struct stream_pending *pending)
 {
     if (pending->owner)
-        id_tree_remove(&pending->owner->pending, pending->id, NULL);
+        id_tree_remove(&pending->owner->pending, pending->id, nullptr);
     else
         group->released_count--;
 }
@@ -38,7 +38,7 @@ static void take_from_owner(struct stream_group *group, const struct stream_pend
 static void remove_by_age(struct stream_group *group, const struct stream_pending *pending)
 {
     if (group->has_by_age)
-        id_tree_remove(&group->by_age, place_by_age(pending), NULL);
+        id_tree_remove(&group->by_age, place_by_age(pending), nullptr);
 }
 
 static void note_delivery(struct stream_group *group, struct stream_pending *pending, int64_t delivered_ms)
@@ -108,7 +108,7 @@ struct stream_pending *stream_pending_next_by_age(struct stream_group *group, st
     }
     const struct aged *aged = id_tree_after(&group->by_age, *place);
     if (!aged)
-        return NULL;
+        return nullptr;
     *place = aged->place;
     return id_tree_find(&group->pending, aged->id);
 }
@@ -116,7 +116,7 @@ struct stream_pending *stream_pending_next_by_age(struct stream_group *group, st
 struct stream_id stream_read_by_all(const struct stream *stream)
 {
     struct stream_id lowest = STREAM_ID_MAX;
-    for (struct map_item item = {0}; map_next(&stream->groups, &item);) {
+    for (struct map_item item = {}; map_next(&stream->groups, &item);) {
         const struct stream_group *group = item.value;
         if (stream_id_less(group->last_id, lowest))
             lowest = group->last_id;
@@ -145,7 +145,7 @@ bool stream_is_referenced(struct stream *stream, struct stream_id id)
 bool stream_delete_references(struct stream *stream, struct stream_id id)
 {
     bool found = false;
-    for (struct map_item item = {0}; map_next(&stream->groups, &item);)
+    for (struct map_item item = {}; map_next(&stream->groups, &item);)
         found |= stream_pending_remove(item.value, id);
     return found;
 }

@@ -37,7 +37,7 @@ static void link_block(struct stream *stream, struct stream_block *block)
 static void set_tail(struct stream *stream, struct stream_block *block)
 {
     link_block(stream, block);
-    struct indexed_block *indexed = id_tree_put(&stream->index, block->base_id, NULL);
+    struct indexed_block *indexed = id_tree_put(&stream->index, block->base_id, nullptr);
     indexed->block = block;
 }
 
@@ -52,7 +52,7 @@ static void replace_tail(struct stream *stream, struct stream_block *block, size
 void stream_add_block(struct stream *stream, struct stream_block *block)
 {
     block->previous = stream->tail;
-    block->next = NULL;
+    block->next = nullptr;
     tally_change(&stream->of_blocks, 0, stream_block_bytes(block));
     set_tail(stream, block);
 }
@@ -62,7 +62,7 @@ void stream_remove_block(struct stream *stream, struct stream_block *block)
     guard_before_change(stream->guard, block);
     *(block->previous ? &block->previous->next : &stream->head) = block->next;
     *(block->next ? &block->next->previous : &stream->tail) = block->previous;
-    id_tree_remove(&stream->index, block->base_id, NULL);
+    id_tree_remove(&stream->index, block->base_id, nullptr);
     stream->length -= block->live_count;
     tally_change(&stream->of_blocks, stream_block_bytes(block), 0);
     mem_free(block);
@@ -142,7 +142,7 @@ struct stream_cursor stream_seek(const struct stream *stream, struct stream_id i
 {
     struct stream_block *block = block_for(stream, id);
     if (!block)
-        return (struct stream_cursor){NULL, 0};
+        return (struct stream_cursor){nullptr, 0};
     uint32_t index = stream_block_search(block, id);
     return (struct stream_cursor){block, index > block->first_live ? index : block->first_live};
 }

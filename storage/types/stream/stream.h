@@ -57,7 +57,7 @@ struct stream_entry stream_last_entry(const struct stream *stream);
 
 /* A place between two entries, valid until the stream's entries change. */
 struct stream_cursor {
-    struct stream_block *block; /* NULL if there is nothing further. */
+    struct stream_block *block; /* nullptr if there is nothing further. */
     uint32_t index;
 };
 
@@ -87,7 +87,7 @@ bool stream_find_near(const struct stream *stream, struct stream_cursor *cursor,
 
 static inline bool stream_find(const struct stream *stream, struct stream_id id, struct stream_entry *entry)
 {
-    return stream_find_near(stream, &(struct stream_cursor){0}, id, entry);
+    return stream_find_near(stream, &(struct stream_cursor){}, id, entry);
 }
 
 /* For the other parts of the type. */

@@ -6,7 +6,7 @@
 
 struct tally {
     size_t bytes;
-    struct tally *total; /* NULL if this is part of nothing. */
+    struct tally *total; /* nullptr if this is part of nothing. */
 };
 
 static inline void tally_change(struct tally *tally, size_t old_bytes, size_t new_bytes)

@@ -39,7 +39,7 @@ static void trim_inside(struct stream *stream, struct stream_block *block, const
 
 struct stream_trimmed stream_trim(struct stream *stream, const struct stream_trim *trim)
 {
-    struct stream_trimmed trimmed = {0};
+    struct stream_trimmed trimmed = {};
     bool keeps_references = trim->references == STREAM_KEEP_REFERENCES;
     /* Nothing that a group has yet to read can be acknowledged, so a backlog need not be walked. */
     struct stream_id reach =

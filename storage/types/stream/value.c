@@ -7,15 +7,13 @@
 #include "storage/types/stream/group.h"
 #include "storage/types/stream/names.h"
 
-static const char *stream_encoding(const struct entry *entry)
+static const char *stream_encoding(const struct entry *)
 {
-    (void)entry;
     return "stream";
 }
 
-static void *stream_copy(const void *box, unsigned form)
+static void *stream_copy(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     const struct stream *stream = box;
     struct stream *copy = stream_new();
     for (const struct stream_block *block = stream->head; block; block = block->next) {
@@ -27,15 +25,14 @@ static void *stream_copy(const void *box, unsigned form)
     copy->last_id = stream->last_id;
     copy->first_id = stream->first_id;
     copy->max_deleted_id = stream->max_deleted_id;
-    for (struct map_item item = {0}; map_next(&stream->groups, &item);)
+    for (struct map_item item = {}; map_next(&stream->groups, &item);)
         stream_group_copy(copy, item.value);
     idempotency_copy(&copy->idempotency, &stream->idempotency);
     return copy;
 }
 
-static bool stream_release(void *box, unsigned form, size_t *budget)
+static bool stream_release(void *box, [[maybe_unused]] unsigned form, size_t *budget)
 {
-    (void)form;
     struct stream *stream = box;
     for (; stream->head; --*budget) {
         if (*budget == 0)
@@ -52,19 +49,17 @@ static bool stream_release(void *box, unsigned form, size_t *budget)
     return true;
 }
 
-static size_t stream_bytes(const void *box, unsigned form)
+static size_t stream_bytes(const void *box, [[maybe_unused]] unsigned form)
 {
-    (void)form;
     const struct stream *stream = box;
     return sizeof *stream + stream->of_blocks.bytes + stream->of_groups.bytes +
            table_bytes(&stream->groups.table) + idempotency_bytes(&stream->idempotency);
 }
 
 /* Most commands work at the end of the stream. */
-static void stream_prefetch(const void *box, unsigned form, struct slice member, enum prefetch_stage stage)
+static void stream_prefetch(const void *box, [[maybe_unused]] unsigned form,
+                            [[maybe_unused]] struct slice member, enum prefetch_stage stage)
 {
-    (void)form;
-    (void)member;
     const struct stream_block *tail = ((const struct stream *)box)->tail;
     if (!tail)
         return;

@@ -13,7 +13,7 @@ enum {
     SCANNED_MEMBERS_MAX = 8,
 };
 
-_Static_assert((int)BATCH <= ITEM_INDEX_BATCH, "an index takes a whole batch");
+static_assert((int)BATCH <= ITEM_INDEX_BATCH, "an index takes a whole batch");
 
 /* A chain of blocks of text. */
 struct spellings {
@@ -150,14 +150,14 @@ static void unite(const struct combination *combination, struct combined *result
     size_t total = 0, largest = combination->operands[combination->operand_count - 1].count;
     for (size_t i = 0; i < combination->operand_count; i++)
         total += combination->operands[i].count;
-    struct item_index index = {0};
+    struct item_index index = {};
     item_index_reserve(&index, total < 2 * largest ? total : 2 * largest);
 
     for (size_t i = 0; i < combination->operand_count; i++)
         add_to_index(&index, &result->spellings, combination->aggregate, &combination->operands[i]);
     result->items = index.items;
     result->count = index.count;
-    index.items = NULL;
+    index.items = nullptr;
     item_index_free(&index);
 }
 
@@ -186,7 +186,7 @@ static void index_packed(struct selection *selection, const struct operand *oper
     item_index_free(&selection->index);
     item_index_reserve(&selection->index, operand->count);
     struct operand unweighted = {operand->entry, operand->count, .weight = 1};
-    add_to_index(&selection->index, &(struct spellings *){NULL}, AGGREGATE_SUM, &unweighted);
+    add_to_index(&selection->index, &(struct spellings *){nullptr}, AGGREGATE_SUM, &unweighted);
     selection->indexed = operand;
 }
 
@@ -304,7 +304,7 @@ static void select_from_first(const struct combination *combination, struct comb
 
 void zset_combine(const struct combination *combination, struct combined *result)
 {
-    *result = (struct combined){0};
+    *result = (struct combined){};
     if (combination->operation != COMBINE_DIFFERENCE)
         sort_smallest_first(combination);
     if (combination->operation == COMBINE_UNION)

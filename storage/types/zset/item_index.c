@@ -47,7 +47,7 @@ void item_index_free(struct item_index *index)
 {
     mem_free(index->items);
     mem_free(index->slots);
-    *index = (struct item_index){0};
+    *index = (struct item_index){};
 }
 
 static void hash_batch(const struct item_index *index, const struct zset_item *items, size_t count,
@@ -87,7 +87,7 @@ void item_index_add(struct item_index *index, const struct zset_item *items, siz
     hash_batch(index, items, count, hashes);
     for (size_t i = 0; i < count; i++) {
         uint64_t *slot = find_slot(index, items[i].member, hashes[i]);
-        known[i] = *slot ? item_in(index, *slot) : NULL;
+        known[i] = *slot ? item_in(index, *slot) : nullptr;
         if (!*slot) {
             index->items[index->count++] = items[i];
             *slot = (uint64_t)hashes[i] << 32 | index->count;

@@ -7,7 +7,7 @@
 enum { ITEM_INDEX_BATCH = 32 };
 
 struct item_index {
-    struct zset_item *items; /* In order of addition. The caller may take the array, and leave NULL. */
+    struct zset_item *items; /* In order of addition. The caller may take the array, and leave nullptr. */
     size_t count;
     size_t capacity;
     uint64_t *slots; /* Twice the capacity: | low half of the member's hash | the item's place plus one | */
@@ -24,6 +24,6 @@ void item_index_free(struct item_index *index);
 void item_index_score(const struct item_index *index, struct zset_item *items, size_t count);
 
 /* Adds the items whose members are new. For each of the others, sets `known` to the index's own item, which
- * is valid until the next addition; and for the new ones, to NULL. */
+ * is valid until the next addition; and for the new ones, to nullptr. */
 void item_index_add(struct item_index *index, const struct zset_item *items, size_t count,
                     struct zset_item **known);

@@ -47,7 +47,7 @@ struct ztree *zlarge_new(const struct zset_item *items, size_t count, size_t exp
 
 struct ztree *zlarge_copy(const struct ztree *from)
 {
-    struct ztree *tree = zlarge_new(NULL, 0, from->count);
+    struct ztree *tree = zlarge_new(nullptr, 0, from->count);
     for (size_t done = 0; done < from->count; done += GROUP) {
         struct zset_item items[GROUP];
         size_t count = group_size(from->count - done);

@@ -21,7 +21,7 @@ enum { ZTREE_LEAF_ITEMS = 64 };
 
 struct ztree {
     struct table table; /* First, for table_prefetch_member(). */
-    void *root;         /* A leaf if the height is 0; NULL before the first item. */
+    void *root;         /* A leaf if the height is 0; nullptr before the first item. */
     uint32_t count;
     uint32_t height; /* Levels of branches. */
     uint32_t leaf_count;

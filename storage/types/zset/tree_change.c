@@ -364,7 +364,7 @@ static bool release_node(void *node, unsigned height, size_t *budget)
 bool ztree_release(struct ztree *tree, size_t *budget)
 {
     if (tree->root && release_node(tree->root, tree->height, budget))
-        tree->root = NULL;
+        tree->root = nullptr;
     return !tree->root;
 }
 

@@ -1,6 +1,6 @@
 // BullMQ with its default prefix, so that its scripts reach undeclared keys on every shard.
-const assert = require("node:assert/strict");
-const { FlowProducer, Queue, QueueEvents, Worker } = require("bullmq");
+import assert from "node:assert/strict";
+import { FlowProducer, Queue, QueueEvents, Worker } from "bullmq";
 
 const options = { connection: { host: "127.0.0.1", port: Number(process.env.SHERD_PORT) } };
 const opened = [];
@@ -25,10 +25,13 @@ async function everyJobRunsOnce() {
   const square = async ({ data }) => (seen.push(data.n), data.n ** 2);
   await Promise.all([1, 2, 3].map(() => work("squares", square, { concurrency: 5 })));
 
-  const numbers = [...Array(200).keys()];
+  const numbers = Array(200).keys().toArray();
   const jobs = await queue.addBulk(numbers.map((n) => ({ name: "square", data: { n } })));
   for (const job of jobs) assert.equal(await finish(job), job.data.n ** 2);
-  assert.deepEqual(seen.sort((a, b) => a - b), numbers);
+  assert.deepEqual(
+    seen.sort((a, b) => a - b),
+    numbers,
+  );
   assert.equal(await queue.getCompletedCount(), 200);
   assert.equal((await queue.getWorkers()).length, 3);
 }
@@ -39,7 +42,8 @@ async function prioritiesDelaysAndRetries() {
   for (const priority of [3, 1, 2]) await queue.add(`priority ${priority}`, {}, { priority });
   await work("mail", async (job) => {
     order.push(job.name);
-    if (job.name === "broken" || (job.name === "flaky" && job.attemptsMade < 2)) throw new Error("as planned");
+    if (job.name === "broken" || (job.name === "flaky" && job.attemptsMade < 2))
+      throw new Error("as planned");
     return Date.now();
   });
 
@@ -64,12 +68,8 @@ async function aParentWaitsForChildrenInAnotherQueue() {
   assert.equal(await finish(job), 60);
 }
 
-async function main() {
-  await everyJobRunsOnce();
-  await prioritiesDelaysAndRetries();
-  await aParentWaitsForChildrenInAnotherQueue();
-  await Promise.all(opened.map((thing) => thing.close()));
-  console.log("passed");
-}
-
-main();
+await everyJobRunsOnce();
+await prioritiesDelaysAndRetries();
+await aParentWaitsForChildrenInAnotherQueue();
+await Promise.all(opened.map((thing) => thing.close()));
+console.log("passed");

@@ -1,7 +1,7 @@
 // node-redis: RESP3 types, WATCH, iterators, pub/sub on a shared connection, and its client-side cache.
-const assert = require("node:assert/strict");
-const { setTimeout: sleep } = require("node:timers/promises");
-const { createClient, WatchError } = require("redis");
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createClient, WatchError } from "redis";
 
 const socket = { host: "127.0.0.1", port: Number(process.env.SHERD_PORT) };
 
@@ -11,9 +11,8 @@ async function typesAndTransactions(db, other) {
 
   const members = Array.from({ length: 600 }, (_, i) => `member:${i}`);
   await Promise.all(members.map((member) => db.sAdd("club", member)));
-  const scanned = [];
-  for await (const page of db.sScanIterator("club")) scanned.push(...page);
-  assert.deepEqual(new Set(scanned), new Set(members));
+  const pages = await Array.fromAsync(db.sScanIterator("club"));
+  assert.deepEqual(new Set(pages.flat()), new Set(members));
 
   await db.watch("stock");
   await other.set("stock", 5);
@@ -22,8 +21,7 @@ async function typesAndTransactions(db, other) {
 }
 
 async function messages(db, other) {
-  let deliver;
-  const delivered = new Promise((resolve) => (deliver = resolve));
+  const { promise: delivered, resolve: deliver } = Promise.withResolvers();
   await db.subscribe("news", deliver);
   assert.equal(await db.get("stock"), "4");
   assert.equal(await other.publish("news", "hello"), 1);
@@ -42,14 +40,10 @@ async function clientSideCache(writer) {
   await cached.close();
 }
 
-async function main() {
-  const db = await createClient({ socket }).connect();
-  const other = await db.duplicate().connect();
-  await typesAndTransactions(db, other);
-  await messages(db, other);
-  await clientSideCache(other);
-  await Promise.all([db.close(), other.close()]);
-  console.log("passed");
-}
-
-main();
+const db = await createClient({ socket }).connect();
+const other = await db.duplicate().connect();
+await typesAndTransactions(db, other);
+await messages(db, other);
+await clientSideCache(other);
+await Promise.all([db.close(), other.close()]);
+console.log("passed");
