@@ -8,7 +8,7 @@ import pytest
 
 from harness import Client, free_port, wait_until
 from harness.optional import missing
-from harness.replication import catch_up, fields
+from harness.replication import fields
 from harness.server import DIE_WITH_PARENT
 
 pytestmark = pytest.mark.config("2-io_uring")
@@ -88,7 +88,12 @@ def test_sentinel_fails_over_and_no_confirmed_write_is_lost(start_server, start_
     assert fields(successor, "stats")["sync_full"] == "0"
 
     returned = start_server(config_file=files[0], port=primary.port)
-    wait_until(lambda: fields(returned).get("master_port") == str(successor.port), PATIENCE_SECONDS)
-    catch_up(returned, successor)
-    assert returned.connect()("SCARD", "numbers") == len(confirmed)
+
+    # Each Sentinel that turns it into a replica also closes its clients, which `ask` puts up with.
+    def has_rejoined():
+        role = ask(returned.port, "ROLE") or []
+        return role[2:4] == [successor.port, b"connected"]
+
+    wait_until(has_rejoined, PATIENCE_SECONDS)
+    wait_until(lambda: ask(returned.port, "SCARD", "numbers") == len(confirmed))
     assert f"replicaof 127.0.0.1 {successor.port}" in files[0].read_text()
