@@ -30,6 +30,10 @@ find_library(MIMALLOC mimalloc REQUIRED)
 add_compile_definitions(_GNU_SOURCE SHERD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wmissing-prototypes
                     -Wno-missing-field-initializers -ffp-contract=off)
+# GCC rewrites the stores of some loops in the sorted set's tree with a null base address. If it also assumes that
+# null is never used, link-time optimisation can conclude that they never happen.
+add_compile_options(-fno-delete-null-pointer-checks)
+add_link_options(-fno-delete-null-pointer-checks)
 include_directories(${PROJECT_SOURCE_DIR})
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${SHERD_WERROR})
 set(CMAKE_LINK_WARNING_AS_ERROR ${SHERD_WERROR})

@@ -1,7 +1,18 @@
+# Stable Debian has neither GCC 16 nor CMake 4.4. Only these come from conda-forge; the libraries are Debian's.
+FROM mambaorg/micromamba:2 AS toolchain
+USER root
+# conda-gcc-specs would make the binary look for libraries in /opt/gcc.
+RUN micromamba create --yes --quiet -p /opt/gcc -c conda-forge gcc=16 \
+    && micromamba remove --yes --quiet -p /opt/gcc --force conda-gcc-specs \
+    && micromamba create --yes --quiet -p /opt/cmake -c conda-forge cmake=4.4
+
 FROM debian:bookworm-slim AS build
 WORKDIR /src
 COPY scripts/install-packages scripts/packages.txt scripts/
 RUN scripts/install-packages build
+COPY --from=toolchain /opt/gcc /opt/gcc
+COPY --from=toolchain /opt/cmake /opt/cmake
+ENV PATH=$PATH:/opt/gcc/bin:/opt/cmake/bin CFLAGS=--sysroot=/
 COPY . .
 RUN scripts/build build sherd && strip --strip-debug build/sherd
 # The packages that own the libraries which the binary loads, so that no second list is kept.
