@@ -1,9 +1,8 @@
 # Stable Debian has neither GCC 16 nor CMake 4.4. Only these come from conda-forge; the libraries are Debian's.
 FROM mambaorg/micromamba:2 AS toolchain
 USER root
-# conda-gcc-specs would make the binary look for libraries in /opt/gcc.
-RUN micromamba create --yes --quiet -p /opt/gcc -c conda-forge gcc=16 \
-    && micromamba remove --yes --quiet -p /opt/gcc --force conda-gcc-specs \
+# GCC's added specs would make the binary look for libraries in /opt/gcc.
+RUN micromamba create --yes --quiet -p /opt/gcc -c conda-forge gcc=16 && rm /opt/gcc/lib/gcc/*/*/specs \
     && micromamba create --yes --quiet -p /opt/cmake -c conda-forge cmake=4.4
 
 FROM debian:bookworm-slim AS build

@@ -63,11 +63,12 @@ static const char *parse(struct manifest *manifest, struct buffer *text, size_t 
 {
     const char *cause = nullptr;
     struct arguments words = {};
-    struct slice whole = buffer_slice(text), rest = whole, line;
+    struct slice rest = buffer_slice(text), line;
     while (!cause && text_next_line(&rest, &line)) {
         if (line.len == 0 || line.data[0] == '#')
             continue;
-        *offset = (size_t)(line.data - whole.data);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): an empty text has no line
+        *offset = (size_t)(line.data - text->data);
         words.count = 0;
         struct manifest_part part;
         cause = request_split_line(text->data + *offset, line.len, &words) ? parse_part(&words, &part)
