@@ -109,9 +109,13 @@ bool call_reply_fits(struct call *call, size_t more_bytes)
 {
     size_t limit = (size_t)config.proto_max_bulk_len;
     size_t written = call->reply->output.bytes.len - call->reply_start.offset;
-    if (written <= limit && more_bytes <= limit - written)
+    bool is_within_limit = written <= limit && more_bytes <= limit - written;
+    /* The bytes are counted already, but will be copied once more on their way to the connection. */
+    size_t needed_bytes = written + more_bytes;
+    if (is_within_limit && (needed_bytes <= CEILING_ROOM_MIN || needed_bytes <= ceiling_room(call)))
         return true;
     output_rewind(&call->reply->output, call->reply_start);
-    reply_error(call->reply, "ERR the reply would be larger than proto-max-bulk-len");
+    reply_error(call->reply,
+                is_within_limit ? ERR_CEILING : "ERR the reply would be larger than proto-max-bulk-len");
     return false;
 }

@@ -166,7 +166,8 @@ struct blob *call_argument_blob(const struct call *call, struct slice argument);
 uint64_t call_string_limit(const struct call *call);
 
 /* For replies whose size comes from a number in the request rather than from the data. If the reply would
- * pass proto-max-bulk-len with `more_bytes` added, replaces it with an error and returns false. */
+ * pass proto-max-bulk-len or memory-ceiling with `more_bytes` added, replaces it with an error and returns
+ * false. */
 bool call_reply_fits(struct call *call, size_t more_bytes);
 
 /* Running commands. */

@@ -2,7 +2,10 @@
  * keyspace events. Like a string, a filter may grow to proto-max-bulk-len. */
 #include "storage/types/bloom.h"
 
+#include <sys/param.h>
+
 #include "server/args.h"
+#include "server/memory/ceiling.h"
 #include "storage/base/real.h"
 
 #define ERR_NOT_FOUND "ERR not found"
@@ -26,17 +29,25 @@ static void report_change(struct call *call)
     call_changed(call, call->argv[1], EVENT_MODULE, nullptr);
 }
 
+/* The most bytes that a filter may have, if it has so many now. */
+static size_t size_limit(const struct call *call, size_t size)
+{
+    size_t limit = call_string_limit(call);
+    return MIN(limit, size + MIN(limit, ceiling_room(call)));
+}
+
 /* The key must be missing. nullptr after an error reply. */
 static struct bloom *create(struct call *call, struct bloom_shape shape)
 {
     if (shape.error_rate > ERROR_RATE_CAP)
         shape.error_rate = ERROR_RATE_CAP;
-    struct bloom *bloom = bloom_new(shape, call_string_limit(call));
+    struct bloom *bloom = bloom_new(shape, size_limit(call, 0));
     if (bloom)
         store_new(call, bloom);
     else
-        reply_error(call->reply,
-                    "ERR Insufficient memory to create filter: it would exceed proto-max-bulk-len");
+        reply_error(
+            call->reply,
+            "ERR Insufficient memory to create filter: it would exceed proto-max-bulk-len or memory-ceiling");
     return bloom;
 }
 
@@ -125,9 +136,8 @@ static bool reply_added(struct reply *reply, enum bloom_result result)
     if (result == BLOOM_FULL)
         reply_error(reply, "ERR non scaling filter is full");
     else if (result == BLOOM_TOO_LARGE)
-        reply_error(
-            reply,
-            "ERR problem inserting into filter: it would exceed proto-max-bulk-len or 1024 sub-filters");
+        reply_error(reply, "ERR problem inserting into filter: it would exceed proto-max-bulk-len, "
+                           "memory-ceiling or 1024 sub-filters");
     else
         reply_bool(reply, result == BLOOM_ADDED);
     return result == BLOOM_ADDED || result == BLOOM_PRESENT;
@@ -151,8 +161,9 @@ static void insert(struct call *call, struct insertion insertion)
     struct output_mark opened = insertion.as_array ? reply_open(call->reply) : (struct output_mark){};
     bool changed = false, has_room = true;
     int next = insertion.first_item;
+    size_t limit = size_limit(call, bloom->size);
     while (has_room && next < call->argc) {
-        enum bloom_result result = bloom_add(bloom, call->argv[next++], call_string_limit(call));
+        enum bloom_result result = bloom_add(bloom, call->argv[next++], limit);
         changed |= result == BLOOM_ADDED;
         has_room = reply_added(call->reply, result);
     }
@@ -355,7 +366,7 @@ static bool load_description(struct call *call, int64_t iterator, struct slice c
 {
     if (iterator != 1)
         return arg_refuse(call, ERR_NOT_FOUND);
-    struct bloom *bloom = bloom_from_description(chunk, call_string_limit(call));
+    struct bloom *bloom = bloom_from_description(chunk, size_limit(call, 0));
     if (!bloom)
         return arg_refuse(call, ERR_BAD_DATA);
     store_new(call, bloom);

@@ -189,7 +189,7 @@ const struct setting settings[] = {
     {"maxmemory-clients", "0", CUSTOM(client_eviction_parse, client_eviction_format), .apply = client_eviction_apply,
      .help = "The limit on all clients' buffers together, in bytes or as a percentage of maxmemory. 0 means none."},
     {"memory-ceiling", "0", BYTES(&config.memory_ceiling, 0, INT64_MAX), .apply = ceiling_apply,
-     .help = "The used memory at which clients and replicas with large buffers are closed. 0 means 85% of the container's or machine's."},
+     .help = "The used memory at which clients and replicas with large buffers are closed, and commands that would add much are refused. 0 means 85% of the container's or machine's."},
     {"lfu-log-factor", "10", NUMBER(&config.lfu_log_factor, 0, INT32_MAX),
      .help = "The higher, the more accesses it takes to raise a key's LFU count."},
     {"lfu-decay-time", "1", NUMBER(&config.lfu_decay_time, 0, INT32_MAX),

@@ -14,7 +14,7 @@ enum { DEFAULT_PERCENT = 85 };
 enum { SPARED_DIVISOR = 16, SPARED_BYTES_MIN = 1 << 20 };
 
 /* Relaxed: it publishes no other data. */
-static atomic_size_t ceiling = SIZE_MAX;
+static atomic_size_t ceiling = INT64_MAX;
 
 size_t ceiling_bytes(void)
 {
@@ -46,6 +46,21 @@ void ceiling_check_reply(struct call *call, size_t earlier_bytes)
         return;
     output_rewind(&call->reply->output, call->reply_start);
     reply_error(call->reply, "OOM the replies to this pipeline would pass 'memory-ceiling'");
+}
+
+/* A command may go as far past the ceiling as buffers may, since much of what it takes is soon freed. A
+ * higher maxmemory says that there is more room than the ceiling assumes. */
+size_t ceiling_room(const struct call *call)
+{
+    if (call->flags & CALL_REPLAYED)
+        return SIZE_MAX;
+    size_t most = MAX(ceiling_bytes(), (size_t)config.maxmemory) + ceiling_spared_bytes(), used = mem_used();
+    return MAX(most, used + CEILING_ROOM_MIN) - used;
+}
+
+bool ceiling_stops_script(const struct call *call, int64_t stored_bytes)
+{
+    return stored_bytes > (int64_t)ceiling_spared_bytes() && ceiling_room(call) == CEILING_ROOM_MIN;
 }
 
 const char *ceiling_apply(void)

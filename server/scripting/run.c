@@ -174,12 +174,12 @@ void script_run(struct vm *vm, struct script_run *run, int function_ref, int key
         run->flags |= SCRIPT_NO_WRITES;
 
     int db = call->db;
-    int64_t balance = config.maxmemory ? mem_thread_balance() : 0;
+    run->balance_at_start = mem_thread_balance();
     lua_rawgeti(vm->lua, LUA_REGISTRYINDEX, function_ref);
     bool succeeded = call_watched(vm, run, pass_arguments(vm, run, key_count));
     call->db = db;
     if (config.maxmemory)
-        growth_note_script(mem_thread_balance() - balance);
+        growth_note_script(mem_thread_balance() - run->balance_at_start);
 
     if (succeeded)
         convert_result(vm->lua, call, run->protocol);

@@ -26,6 +26,7 @@ struct script_run {
     int error_line;
     const char *error_source;
 
+    int64_t balance_at_start; /* See mem_thread_balance(). */
     struct watch watch;
 };
 

@@ -101,15 +101,21 @@ static struct blob *trade_for_full_copy(struct blob *blob, size_t capacity)
     return copy;
 }
 
+bool blob_has_room(struct blob *blob, size_t capacity)
+{
+    return blob_has_one_holder(blob) && is_full(blob) &&
+           mem_size(blob_block(blob)) >= FULL_HEADER_BYTES + capacity;
+}
+
 struct blob *blob_reserve(struct blob *blob, size_t capacity)
 {
+    if (blob_has_room(blob, capacity))
+        return blob;
     size_t len = blob_len(blob), roomy = MAX(capacity, len + len / 4);
     if (!blob_has_one_holder(blob))
         return trade_for_full_copy(blob, MAX(capacity, len));
     if (!is_full(blob))
         return trade_for_full_copy(blob, capacity > len ? roomy : len);
-    if (mem_size(blob_block(blob)) >= FULL_HEADER_BYTES + capacity)
-        return blob;
     return start_full(mem_realloc(blob_block(blob), FULL_HEADER_BYTES + roomy), len);
 }
 

@@ -36,6 +36,9 @@ void blob_release(struct blob *blob);
  * `capacity` bytes. Repeated growth takes linear time. */
 struct blob *blob_reserve(struct blob *blob, size_t capacity);
 
+/* Whether blob_reserve() would return the same blob. */
+bool blob_has_room(struct blob *blob, size_t capacity);
+
 /* For a blob from blob_new() or blob_reserve(), within its room. */
 void blob_set_len(struct blob *blob, size_t len);
 

@@ -48,6 +48,12 @@ static inline void string_fill(struct entry *fresh, struct slice bytes)
 /* Replaces the value and keeps the deadline. `bytes` must not be the value's own. */
 void string_assign(struct entry *entry, struct slice bytes, enum string_form form);
 
+/* Whether a long string can be edited at that length without being copied. */
+static inline bool string_has_room(const struct entry *entry, size_t len)
+{
+    return entry_is_boxed(entry) && blob_has_room(entry_box(entry), len);
+}
+
 /* These return the bytes for changing in place. */
 
 /* Makes the string exactly `len` bytes long. New bytes are unset. */

@@ -8,7 +8,7 @@ import pytest
 
 from harness import Error, encode, wait_until
 from harness.files import NO_AOF, wait_for_files
-from harness.replication import StandIn, catch_up, fields, full_sync, take_snapshot, wait_for_link
+from harness.replication import StandIn, catch_up, fields, follow, full_sync, take_snapshot, wait_for_link
 
 MEGABYTE = 1 << 20
 VALUE = random.Random(1).randbytes(100_000)
@@ -67,6 +67,78 @@ def test_data_past_the_ceiling_harms_no_ordinary_client(start_server):
         *[VALUE] * 100,
     ]
     assert client.info("stats")["evicted_clients"] == "0"
+
+
+NO_ROOM = Error("OOM command not allowed when it would take used memory past 'memory-ceiling'.")
+
+
+@pytest.fixture
+def crowded(start_server):
+    """A client of a server with 5 MB of room, and values of 10 MB."""
+    client = start_server(*NO_AOF).connect()
+    client("SETRANGE", "{a}long", 10 * MEGABYTE, "x")
+    client("COPY", "{a}long", "{a}shared")
+    client("SETRANGE", "{a}own", 10 * MEGABYTE, "x")
+    client("RPUSH", "{a}list", *[VALUE] * 100)
+    client("SADD", "{a}set", VALUE)
+    client("BF.RESERVE", "{a}filter", 1e-9, 100, "EXPANSION", 32768)
+    wait_until(lambda: used(client) < 40 * MEGABYTE)
+    client("CLIENT", "NO-EVICT", "ON")
+    set_ceiling(client, 2 * MEGABYTE)
+    return client
+
+
+def test_a_short_request_cannot_take_more_than_the_room_left(crowded):
+    sizes = [["DBSIZE"], ["STRLEN", "{a}own"], ["BITCOUNT", "{a}shared"]]
+    before = crowded.pipeline(sizes)
+    for command in [
+        ["SETBIT", "{a}new", 2**32 - 1, 1],
+        ["SETRANGE", "{a}new", 20 * MEGABYTE, "x"],
+        ["BITFIELD", "{a}new", "SET", "u8", f"#{20 * MEGABYTE}", 1],
+        ["SETRANGE", "{a}own", 11 * MEGABYTE, "x"],
+        ["APPEND", "{a}shared", "x"],
+        ["SETBIT", "{a}shared", 0, 1],
+        ["BITOP", "NOT", "{a}new", "{a}long"],
+        ["COPY", "{a}list", "{a}new"],
+        ["SRANDMEMBER", "{a}set", -4000],
+    ]:
+        assert crowded(*command) == NO_ROOM, command
+    assert "memory-ceiling" in crowded("BF.RESERVE", "{a}new", 0.01, 100_000_000).text
+    assert "memory-ceiling" in crowded("BF.MADD", "{a}filter", *range(200))[-1].text
+    assert crowded.pipeline(sizes) == before
+
+
+def test_what_fits_or_needs_no_copy_is_not_refused(crowded):
+    assert crowded("SETBIT", "{a}new", 8 * 2 * MEGABYTE, 1) == 0
+    set_ceiling(crowded, -20 * MEGABYTE)
+    assert crowded("SETBIT", "{a}own", 0, 1) == 0
+    assert crowded("COPY", "{a}long", "{a}third") == 1
+    assert crowded("SETRANGE", "{a}short", 100_000, "x") == 100_001
+    assert crowded("EVAL", "redis.call('SET', 'a', 1) return redis.call('INCR', 'a')", 0) == 2
+    crowded("CONFIG", "SET", "maxmemory", "1gb")
+    assert crowded("SETBIT", "{a}shared", 0, 1) == 0
+
+
+def test_a_script_that_keeps_storing_is_stopped_and_its_writes_stay(start_server, tmp_path):
+    server = start_server(directory=tmp_path)
+    client = server.connect()
+    client("CLIENT", "NO-EVICT", "ON")
+    set_ceiling(client, 20 * MEGABYTE)
+    script = "for n = 1, 4000 do redis.call('SET', n, ARGV[1]) end"
+    assert client("EVAL", script, 0, VALUE).text.startswith(NO_ROOM.text)
+    stored = client("DBSIZE")
+    assert 20 < stored < 250
+    server.kill()
+    assert start_server(directory=tmp_path).connect()("DBSIZE") == stored
+
+
+def test_a_replica_applies_what_would_pass_its_own_ceiling(start_server):
+    primary, replica = start_server(*NO_AOF), start_server(*NO_AOF)
+    follow(replica, primary)
+    set_ceiling(replica.connect(), 2 * MEGABYTE)
+    primary.connect().pipeline([["SETRANGE", "long", 20 * MEGABYTE, "x"], ["BF.RESERVE", "f", 0.01, 10**7]])
+    catch_up(replica, primary)
+    assert replica.connect()("EXISTS", "long", "f") == 2
 
 
 def test_a_frozen_replica_is_dropped_before_its_own_limit(start_server):

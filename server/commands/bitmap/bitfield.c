@@ -158,7 +158,8 @@ static void run_writes(struct call *call, struct plan plan)
 {
     struct slice key = call->argv[1];
     struct entry entry;
-    if (!call_write_or_create(call, key, TYPE_STRING, &entry))
+    enum key_state state = call_write_as(call, key, TYPE_STRING, &entry);
+    if (!string_open_for_edit(call, key, state, plan.written_len, &entry))
         return;
     bool grows = plan.written_len > string_bytes(&entry).len;
     char *writable = string_extend(&entry, plan.written_len);

@@ -18,11 +18,12 @@ static void cmd_setbit(struct call *call)
     struct slice key = call->argv[1];
     uint64_t offset;
     int64_t wanted;
-    struct entry entry;
     if (!arg_bit_offset(call, call->argv[2], 0, &offset) ||
-        !arg_integer_between(call, call->argv[3], 0, 1, &wanted,
-                             "ERR bit is not an integer or out of range") ||
-        !call_write_or_create(call, key, TYPE_STRING, &entry))
+        !arg_integer_between(call, call->argv[3], 0, 1, &wanted, "ERR bit is not an integer or out of range"))
+        return;
+    struct entry entry;
+    enum key_state state = call_write_as(call, key, TYPE_STRING, &entry);
+    if (!string_open_for_edit(call, key, state, offset / 8 + 1, &entry))
         return;
 
     bool old = bitmap_get(string_bytes(&entry), offset);
@@ -207,7 +208,7 @@ static void cmd_bitop(struct call *call)
         return;
     }
     struct slice *sources = mem_alloc(count * sizeof *sources);
-    if (read_sources(call, sources, count, &len)) {
+    if (read_sources(call, sources, count, &len) && ceiling_admits(call, len)) {
         store_combination(call, op, len, sources, count);
         reply_integer(call->reply, (int64_t)len);
     }

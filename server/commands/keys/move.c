@@ -4,6 +4,7 @@
 #include "server/args.h"
 #include "server/commands/keys/displaced.h"
 #include "server/databases.h"
+#include "server/memory/ceiling.h"
 #include "storage/types/string.h"
 
 #define ERR_SAME_OBJECT "ERR source and destination objects are the same"
@@ -148,6 +149,9 @@ static void cmd_copy(struct call *call)
 
     struct entry source;
     bool found = call_read(call, from, &source);
+    /* A copy of a long string shares its bytes. */
+    if (found && entry_type(&source) != TYPE_STRING && !ceiling_admits(call, entry_bytes(&source)))
+        return;
     call->db = to_db;
     reply_integer(call->reply, found && copy_entry(call, &source, to, replace));
     call->db = from_db;

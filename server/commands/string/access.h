@@ -2,7 +2,10 @@
  * length. */
 #pragma once
 
+#include <sys/param.h>
+
 #include "server/args.h"
+#include "server/memory/ceiling.h"
 #include "storage/types/string.h"
 
 static inline void reply_string(struct reply *reply, const struct entry *entry)
@@ -39,6 +42,22 @@ enum key_state string_read_and_reply(struct call *call, struct slice key, struct
 
 /* Whether a string may grow to `len` bytes. False after an error reply. */
 bool string_length_allowed(struct call *call, uint64_t len);
+
+/* Readies a string for changes to its first `len` bytes, and creates it if it is missing. `state` and `entry`
+ * are what call_write_as() just gave. False after an error reply. */
+static inline bool string_open_for_edit(struct call *call, struct slice key, enum key_state state, size_t len,
+                                        struct entry *entry)
+{
+    if (state == KEY_WRONG_TYPE)
+        return false;
+    size_t new_len = state == KEY_FOUND ? MAX(len, string_bytes(entry).len) : len;
+    if (unlikely(new_len > CEILING_ROOM_MIN) && !(state == KEY_FOUND && string_has_room(entry, new_len)) &&
+        !ceiling_admits(call, new_len))
+        return false;
+    if (state == KEY_MISSING)
+        call_create(call, key, TYPE_STRING, entry);
+    return true;
+}
 
 /* Journals a SET of the entry's present value and deadline. */
 void string_journal(struct call *call, struct slice key, const struct entry *entry);

@@ -46,10 +46,8 @@ static void cmd_setrange(struct call *call)
 
     if (patch.len > 0) {
         uint64_t end = (uint64_t)offset + patch.len;
-        if (!string_length_allowed(call, end))
+        if (!string_length_allowed(call, end) || !string_open_for_edit(call, key, state, end, &entry))
             return;
-        if (state == KEY_MISSING)
-            call_create(call, key, TYPE_STRING, &entry);
         slice_copy(string_extend(&entry, end) + offset, patch);
         call_changed(call, key, EVENT_STRING, "setrange");
     } else if (state == KEY_MISSING) {
@@ -71,7 +69,8 @@ static void cmd_append(struct call *call)
         string_store(call, key, false, tail, NO_DEADLINE, &entry);
     } else {
         size_t len = string_bytes(&entry).len;
-        if (!string_length_allowed(call, len + tail.len))
+        if (!string_length_allowed(call, len + tail.len) ||
+            !string_open_for_edit(call, key, state, len + tail.len, &entry))
             return;
         slice_copy(string_resize(&entry, len + tail.len) + len, tail);
     }

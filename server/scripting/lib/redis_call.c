@@ -3,6 +3,7 @@
 
 #include "server/acl/acl.h"
 #include "server/args.h"
+#include "server/memory/ceiling.h"
 #include "server/persistence/persistence.h"
 #include "server/replication/replication.h"
 #include "server/scripting/convert.h"
@@ -84,10 +85,14 @@ static bool admit(lua_State *lua, const struct script_run *run, const struct com
     if (command->flags & (CMD_WRITE | CMD_MAY_REPLICATE) && run->flags & SCRIPT_NO_WRITES)
         return refuse(reply, "ERR Write commands are not allowed from read-only scripts.");
 
-    /* After its first write a script goes on, since it cannot be undone. */
+    /* After its first write a script goes on, since it cannot be undone, unless it would get the server
+     * killed. */
     if (command->flags & CMD_DENYOOM && call->flags & CALL_OUT_OF_MEMORY &&
         !(run->flags & SCRIPT_ALLOW_OOM) && !run->watch.has_written)
         return refuse(reply, ERR_OUT_OF_MEMORY);
+    if (command->flags & CMD_DENYOOM &&
+        ceiling_stops_script(call, mem_thread_balance() - run->balance_at_start))
+        return refuse(reply, ERR_CEILING);
     if (command->flags & CMD_WRITE && !run->watch.has_written && !(call->flags & CALL_REPLAYED)) {
         const char *refusal = persistence_write_refusal();
         refusal = refusal ? refusal : replication_write_refusal();
