@@ -18,13 +18,14 @@
 #include "tests/simulation/chance.h"
 #include "tests/simulation/wrap.h"
 
+/* ASan keeps each fiber's local variables on a "fake stack", which is put aside while another runs. */
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>
-#define note_leaving(stack, size) __sanitizer_start_switch_fiber(nullptr, stack, size)
-#define note_arrival(from_stack, from_size) __sanitizer_finish_switch_fiber(nullptr, from_stack, from_size)
+#define note_leaving __sanitizer_start_switch_fiber
+#define note_arrival __sanitizer_finish_switch_fiber
 #else
-#define note_leaving(stack, size) ((void)(stack), (void)(size))
-#define note_arrival(from_stack, from_size) ((void)(from_stack), (void)(from_size))
+#define note_leaving(fake_stack, stack, size) ((void)0)
+#define note_arrival(fake_stack, from_stack, from_size) ((void)0)
 #endif
 
 enum { FIBERS_MAX = SHARDS_MAX + 8, STACK_BYTES = 512 * 1024, STALL_STEPS_MAX = 600 };
@@ -33,6 +34,7 @@ struct fiber {
     jmp_buf context; /* Unlike swapcontext(), a jump makes no system call. */
     char *stack;     /* nullptr until it first runs. */
     char *locals;    /* Its thread-local variables, while the block has another fiber's. */
+    void *fake_stack;
     void *(*start)(void *argument);
     void *argument;
     bool (*condition)(void *subject); /* nullptr unless it is waiting. */
@@ -53,6 +55,7 @@ static struct {
     jmp_buf context;
     const void *stack;
     size_t stack_size;
+    void *fake_stack;
 } scheduler;
 
 /* The program's block of thread-local variables, and what it held before any fiber ran. */
@@ -94,10 +97,10 @@ void fibers_set_preemption(unsigned blocks, unsigned odds)
 
 static void give_way(void)
 {
-    note_leaving(scheduler.stack, scheduler.stack_size);
+    note_leaving(&running->fake_stack, scheduler.stack, scheduler.stack_size);
     if (!_setjmp(running->context))
         _longjmp(scheduler.context, 1);
-    note_arrival(&scheduler.stack, &scheduler.stack_size);
+    note_arrival(running->fake_stack, &scheduler.stack, &scheduler.stack_size);
 }
 
 static bool never(void *)
@@ -107,7 +110,7 @@ static bool never(void *)
 
 static void enter_fiber(void)
 {
-    note_arrival(&scheduler.stack, &scheduler.stack_size);
+    note_arrival(running->fake_stack, &scheduler.stack, &scheduler.stack_size);
     random_seed(chance_below(UINT32_MAX));
     running->start(running->argument);
     fiber_wait_until(never, nullptr);
@@ -116,7 +119,7 @@ static void enter_fiber(void)
 static void jump_to(struct fiber *fiber)
 {
     if (fiber->stack) {
-        note_leaving(fiber->stack, STACK_BYTES);
+        note_leaving(&scheduler.fake_stack, fiber->stack, STACK_BYTES);
         _longjmp(fiber->context, 1);
     }
     static ucontext_t first;
@@ -124,7 +127,7 @@ static void jump_to(struct fiber *fiber)
     CHECK(fiber->stack != MAP_FAILED && getcontext(&first) == 0);
     first.uc_stack = (stack_t){.ss_sp = fiber->stack, .ss_size = STACK_BYTES};
     makecontext(&first, enter_fiber, 0);
-    note_leaving(fiber->stack, STACK_BYTES);
+    note_leaving(&scheduler.fake_stack, fiber->stack, STACK_BYTES);
     setcontext(&first);
 }
 
@@ -140,7 +143,7 @@ static void resume(struct fiber *fiber)
     running = fiber;
     if (!_setjmp(scheduler.context))
         jump_to(running);
-    note_arrival(nullptr, nullptr);
+    note_arrival(scheduler.fake_stack, nullptr, nullptr);
     running = nullptr;
 }
 
