@@ -7,8 +7,9 @@
 enum subscription_kind { SUBSCRIBED_CHANNEL, SUBSCRIBED_PATTERN, SUBSCRIBED_SHARD_CHANNEL, SUBSCRIBED_KINDS };
 
 /* Publishes a keyspace notification, if its class is enabled. Call only if config.notify_keyspace_events is
- * not zero. */
-void pubsub_notify(struct call *call, enum event_class class, const char *event, struct slice key);
+ * not zero. If it could be inlined, the flattened lookups of keys would each take in all of pub/sub. */
+[[gnu::noinline]] void pubsub_notify(struct call *call, enum event_class class, const char *event,
+                                     struct slice key);
 
 /* Subkey notifications name the fields that an event touched. Collect those only if this says so, and
  * report them straight after the event itself. */
