@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,8 +18,9 @@
 #include "storage/base/log.h"
 
 /* Space is reserved ahead of the end. So a disk that fills up is noticed while the writes that were already
- * admitted still fit, and later ones get an error before they change anything. */
-enum { RESERVE_MIN_BYTES = 512 * 1024, RESERVE_BYTES = 4 << 20 };
+ * admitted still fit, and later ones get an error before they change anything. Reserving can wait long
+ * behind other work on the disk, so it is left out while the disk has ample room. */
+enum { RESERVE_MIN_BYTES = 512 * 1024, RESERVE_BYTES = 4 << 20, AMPLE_BYTES = 1 << 30 };
 
 enum { SECOND_US = 1000000, RETRY_US = 100000 };
 
@@ -33,7 +35,8 @@ static struct {
     alignas(CACHE_LINE) pthread_mutex_t lock;
     int fd;
     off_t size;
-    off_t reserved;
+    off_t reserved; /* Or, on a roomy disk, where the next look at it is due. */
+    bool is_on_roomy_disk;
     struct output writing;
     struct output_position writing_done;
     uint64_t writing_end;
@@ -96,13 +99,22 @@ static void set_error(atomic_int *state, int error, const char *action)
         log_write(LOG_NOTICE, "It is possible to %s the append-only file again", action);
 }
 
+static bool disk_has_ample_room(size_t bytes)
+{
+    struct statvfs disk;
+    return fstatvfs(file.fd, &disk) == 0 && (uint64_t)disk.f_bavail * disk.f_frsize >= bytes + AMPLE_BYTES;
+}
+
 static void reserve_room(size_t bytes)
 {
     off_t end = file.size + (off_t)bytes;
     if (likely(end + RESERVE_MIN_BYTES <= file.reserved))
         return;
-    int error =
-        fallocate(file.fd, FALLOC_FL_KEEP_SIZE, file.size, (off_t)bytes + RESERVE_BYTES) == 0 ? 0 : errno;
+    file.is_on_roomy_disk = disk_has_ample_room(bytes);
+    int error = 0;
+    if (!file.is_on_roomy_disk &&
+        fallocate(file.fd, FALLOC_FL_KEEP_SIZE, file.size, (off_t)bytes + RESERVE_BYTES) != 0)
+        error = errno;
     /* Any other error means that this file system reserves nothing. */
     bool is_full = error == ENOSPC || error == EDQUOT || error == EFBIG;
     if (!is_full)
@@ -233,6 +245,11 @@ static void sync_files(bool current_too)
         commit();
         reserve_room(0);
     }
+    /* Other files can fill the disk while this one hardly grows. */
+    if (file.fd >= 0 && file.is_on_roomy_disk) {
+        file.reserved = 0;
+        reserve_room(0);
+    }
     int *old_fds = file.old_fds;
     size_t old_count = file.old_count;
     file.old_fds = nullptr;
@@ -302,7 +319,7 @@ void aof_request_sync(void)
 /* Truncating a file to its own size gives back the space reserved beyond it. */
 static void release_room(void)
 {
-    if (file.reserved > file.size && ftruncate(file.fd, file.size) != 0)
+    if (!file.is_on_roomy_disk && file.reserved > file.size && ftruncate(file.fd, file.size) != 0)
         log_write(LOG_VERBOSE, "Cannot release the append-only file's spare space: %s", strerror(errno));
     file.reserved = 0;
 }

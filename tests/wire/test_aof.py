@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import shutil
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -388,3 +389,29 @@ def test_a_stored_sort_is_replayed_without_the_fields_that_had_expired(start):
     time.sleep(0.01)
     run_and_kill(server, ["SORT", "ids", "GET", "user:*->name", "STORE", "names"])
     assert start().connect()("LRANGE", "names", 0, -1) == [b"", b"b"]
+
+
+@pytest.fixture
+def resize_disk(tmp_path):
+    """Puts a file system of 2 GB at tmp_path, and gives a function that changes its size."""
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2g", "tmpfs", tmp_path]).returncode:
+        pytest.skip("may not mount a file system")
+    yield lambda size: subprocess.run(["mount", "-o", f"remount,size={size}", tmp_path], check=True)
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_a_disk_that_others_fill_refuses_writes_before_any_is_lost(resize_disk, start_server, tmp_path):
+    server = start_server(directory=tmp_path)
+    client, value = server.connect(), b"x" * 50_000
+    client("SET", "first", value)
+    file = increment(tmp_path)
+    assert file.stat().st_blocks * 512 < 1 << 20
+    resize_disk("10m")
+    wait_until(lambda: file.stat().st_blocks * 512 > 4 << 20)
+
+    count = next(number for number in range(400) if client("SET", number, value) != "OK")
+    assert client("SET", "more", 1).code == "MISCONF"
+    resize_disk("2g")
+    wait_until(lambda: client("SET", "more", 1) == "OK")
+    server.kill()
+    assert start_server(directory=tmp_path).connect()("DBSIZE") == count + 2
